@@ -1,0 +1,1 @@
+"""Streaming outlier detection: who left their peers, which records are odd, and why."""

@@ -1,0 +1,1 @@
+"""The settings, one section to a file."""

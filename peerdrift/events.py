@@ -1,0 +1,148 @@
+"""Events in columns: what sources make, the dataflow moves and detectors read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Bools = NDArray[np.bool_]
+Strings = NDArray[np.object_]
+
+# What a stateful part hands over to be stored: nested dicts (with text keys) and lists of JSON scalars,
+# bytes, numpy arrays of numbers or strings, and scipy CSR arrays.
+State = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Texts:
+    """A column whose cells each hold any number of distinct strings. An empty cell is a missing value.
+
+    >>> Texts.from_cells([["a", "b"], [], ["c"]])[np.array([2, 0])].cells()
+    [['c'], ['a', 'b']]
+    """
+
+    offsets: Ints  # cell i is values[offsets[i]:offsets[i + 1]]
+    values: Strings
+
+    @classmethod
+    def from_lengths(cls, lengths: Ints, values: Strings) -> Self:
+        offsets = np.zeros(len(lengths) + 1, np.int64)
+        np.cumsum(lengths, out=offsets[1:])
+        return cls(offsets, values)
+
+    @classmethod
+    def from_cells(cls, cells: Sequence[Sequence[str]]) -> Self:
+        lengths = np.fromiter(map(len, cells), np.int64, len(cells))
+        return cls.from_lengths(lengths, np.fromiter(chain.from_iterable(cells), object))
+
+    @classmethod
+    def blank(cls, rows: int) -> Self:
+        return cls(np.zeros(rows + 1, np.int64), np.empty(0, object))
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        lengths = np.concatenate([part.lengths for part in parts])
+        return cls.from_lengths(lengths, np.concatenate([part.values for part in parts]))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, rows: slice | Ints | Bools) -> Self:
+        starts = self.offsets[:-1][rows]
+        lengths = self.offsets[1:][rows] - starts
+        shifts = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+        return self.from_lengths(lengths, self.values[shifts + np.arange(len(shifts))])
+
+    @property
+    def lengths(self) -> Ints:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def owners(self) -> Ints:
+        """The cell that each of `values` is in."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    def cell(self, row: int) -> list[str]:
+        return list(self.values[self.offsets[row] : self.offsets[row + 1]])
+
+    def cells(self) -> list[list[str]]:
+        values = self.values.tolist()
+        return [values[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+    def firsts(self) -> Strings:
+        """Each cell's first string, or "" where it is empty."""
+        firsts = np.full(len(self), "", object)
+        filled = self.lengths > 0
+        firsts[filled] = self.values[self.offsets[:-1][filled]]
+        return firsts
+
+
+@dataclass(frozen=True, slots=True)
+class Events:
+    """A batch of events. `attributes` and the columns of `numbers` are in the order that the settings name."""
+
+    time: Ints
+    row: Ints  # the place in the input: a file's data rows count from 0, Kafka gives its offset
+    record_id: Texts
+    entities: Texts
+    attributes: tuple[Texts, ...]
+    numbers: Floats  # any finite value, or NaN where it is missing
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        """Join one batch or more."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            np.concatenate([part.time for part in parts]),
+            np.concatenate([part.row for part in parts]),
+            Texts.concat([part.record_id for part in parts]),
+            Texts.concat([part.entities for part in parts]),
+            tuple(map(Texts.concat, zip(*(part.attributes for part in parts), strict=True))),
+            np.concatenate([part.numbers for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: slice | Ints | Bools) -> Self:
+        return type(self)(
+            self.time[rows],
+            self.row[rows],
+            self.record_id[rows],
+            self.entities[rows],
+            tuple(column[rows] for column in self.attributes),
+            self.numbers[rows],
+        )
+
+    def state(self) -> State:
+        texts = (self.record_id, self.entities, *self.attributes)
+        return {
+            "time": self.time,
+            "row": self.row,
+            "texts": [[column.offsets, column.values] for column in texts],
+            "numbers": self.numbers,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        record_id, entities, *attributes = (Texts(*column) for column in state["texts"])
+        return cls(state["time"], state["row"], record_id, entities, tuple(attributes), state["numbers"])
+
+
+@dataclass(frozen=True, slots=True)
+class Reject:
+    """A row that could not be used."""
+
+    position: str  # `events.csv:17` for a file's line, `logins/3@1042` for a topic's partition and offset
+    reason: str  # `cause: detail`; rejects are counted by the cause, so it holds none of the row's text
+    raw: str
+
+    @property
+    def cause(self) -> str:
+        return self.reason.partition(":")[0]

@@ -1,0 +1,1 @@
+"""Files and Kafka topics, read into batches of events."""

@@ -1,0 +1,43 @@
+"""What the sequencer asks of any input."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from peerdrift.events import Events, Reject, State
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    """Consecutive rows of one partition. Each has become either an event or a reject."""
+
+    events: Events
+    rejects: list[Reject]
+    origin: Callable[[int], tuple[str, str]]  # the position and raw text of the event at an index
+
+    def __len__(self) -> int:
+        return len(self.events) + len(self.rejects)
+
+
+class Source(Protocol):
+    """Partitions that give the same rows in the same order, whenever they are read from the same position."""
+
+    def partitions(self) -> Sequence[str]:
+        """The names known now. It is called often, and a name means the same after a restart."""
+
+    def read(self, partition: str, limit: int) -> Chunk | None:
+        """Up to `limit` further rows, or None if there is none at hand. It does not wait."""
+
+    def caught_up(self, partition: str) -> bool:
+        """Whether it is known that all there is has been read. In an outage it is not."""
+
+    def positions(self) -> State:
+        """Where to resume in order to get the rows that `read` has not yet returned."""
+
+    def acknowledge(self, positions: State) -> None:
+        """A snapshot holds these earlier `positions`, so the rows before them will not be needed again."""
+
+    def lag(self) -> int:
+        """How much is unread: messages of a topic, bytes of a file."""
+
+    def close(self) -> None: ...

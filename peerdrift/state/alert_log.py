@@ -1,0 +1,77 @@
+"""The log of alerts in history.db, and each sink's place in it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from peerdrift.alerts import Alert
+from peerdrift.state.database import connect
+
+TABLES = """
+create table if not exists alerts (
+    position integer primary key autoincrement,
+    id text not null unique,
+    type text not null,
+    time text not null,
+    entity text,
+    window_start text not null,
+    score real not null,
+    notify integer not null,
+    body text not null
+);
+create index if not exists alerts_by_entity on alerts (entity);
+create table if not exists cursors (sink text primary key, position integer not null, note text not null);
+"""
+
+
+class Entry(NamedTuple):
+    position: int  # counts from 1
+    alert: Alert
+
+
+class Cursor(NamedTuple):
+    position: int = 0  # the last entry that the sink is done with
+    note: str = ""  # whatever else the sink needs in order to resume
+
+
+class AlertLog:
+    """Each thread opens its own."""
+
+    def __init__(self, path: Path) -> None:
+        self._db = connect(path, TABLES)
+
+    def append(self, alerts: Iterable[Alert], *, notify: bool = True) -> int:
+        """Add the alerts whose id is new, and count them: work redone after a crash adds nothing."""
+        rows = [
+            (a.id, a.type, a.time, a.entity, a.window_start, a.score, notify, a.to_json().decode())
+            for a in alerts
+        ]
+        with self._db:
+            return self._db.executemany(
+                "insert into alerts (id, type, time, entity, window_start, score, notify, body)"
+                " select ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8 where not exists (select 1 from alerts where id = ?1)",
+                rows,
+            ).rowcount
+
+    def pending(self, position: int, limit: int) -> list[Entry]:
+        """The next entries after `position` that sinks should hear of."""
+        rows = self._db.execute(
+            "select position, body from alerts where position > ? and notify order by position limit ?",
+            (position, limit),
+        )
+        return [Entry(place, Alert.from_json(body)) for place, body in rows]
+
+    def backlog(self, position: int) -> int:
+        query = "select count(*) from alerts where position > ? and notify"
+        return int(self._db.execute(query, (position,)).fetchone()[0])
+
+    def cursor(self, sink: str) -> Cursor:
+        row = self._db.execute("select position, note from cursors where sink = ?", (sink,)).fetchone()
+        return Cursor(*row or ())
+
+    def move_cursor(self, sink: str, cursor: Cursor) -> None:
+        with self._db:
+            self._db.execute("insert or replace into cursors values (?, ?, ?)", (sink, *cursor))
+
+    def close(self) -> None:
+        self._db.close()

@@ -1,0 +1,87 @@
+"""States as versioned bytes: safetensors for the arrays, JSON for the rest, and never a pickle."""
+
+from typing import Any
+
+import numpy as np
+import orjson
+import safetensors.numpy
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from peerdrift.errors import UsageError
+from peerdrift.events import State
+
+VERSION = 1
+OUTLINE = "outline"  # the tensor that holds the JSON, in which each array is a reference
+
+Tensors = dict[str, NDArray[Any]]
+
+
+def encode(state: State) -> bytes:
+    """Equal states give equal bytes. Tuples come back as lists.
+
+    >>> decode(encode({"counts": np.arange(3), "names": ("a", None)}))
+    {'counts': array([0, 1, 2]), 'names': ['a', None]}
+    """
+    tensors: Tensors = {}
+    outline = orjson.dumps({"version": VERSION, "state": _outline(state, tensors)})
+    return safetensors.numpy.save({**tensors, OUTLINE: np.frombuffer(outline, np.uint8)})
+
+
+def decode(blob: bytes) -> State:
+    tensors = safetensors.numpy.load(blob)
+    outline = orjson.loads(tensors[OUTLINE].tobytes())
+    refuse_newer("the stored state", outline["version"], VERSION)
+    state: State = _rebuild(outline["state"], tensors)
+    return state
+
+
+def refuse_newer(what: str, found: int, known: int) -> None:
+    if found > known:
+        raise UsageError(
+            f"{what} has format version {found}, and this peerdrift reads up to {known}. Upgrade peerdrift."
+        )
+
+
+def _outline(value: Any, tensors: Tensors) -> Any:
+    """A scalar stands for itself, and anything else becomes `[kind, content]`."""
+    match value:
+        case dict():
+            return ["dict", {key: _outline(item, tensors) for key, item in value.items()}]
+        case list() | tuple():
+            return ["list", [_outline(item, tensors) for item in value]]
+        case np.ndarray() if value.dtype == object:
+            return ["strings", value.tolist()]
+        case np.ndarray():
+            name = str(len(tensors))
+            tensors[name] = np.asarray(value, order="C")
+            return ["array", name]
+        case bytes():
+            return ["bytes", _outline(np.frombuffer(value, np.uint8), tensors)]
+        case csr_array():
+            return ["csr", _outline([value.data, value.indices, value.indptr, value.shape], tensors)]
+        case np.generic():
+            return _outline(value.item(), tensors)
+        case float() if not np.isfinite(value):
+            return ["float", str(value)]
+    return value
+
+
+def _rebuild(outline: Any, tensors: Tensors) -> Any:
+    match outline:
+        case ["dict", items]:
+            return {key: _rebuild(item, tensors) for key, item in items.items()}
+        case ["list", items]:
+            return [_rebuild(item, tensors) for item in items]
+        case ["strings", strings]:
+            return np.array(strings, object)
+        case ["array", name]:
+            return tensors[name]
+        case ["bytes", array]:
+            return _rebuild(array, tensors).tobytes()
+        case ["csr", parts]:
+            *arrays, shape = _rebuild(parts, tensors)
+            return csr_array(tuple(arrays), tuple(shape))
+        case ["float", text]:
+            return float(text)
+    return outline

@@ -1,0 +1,15 @@
+import pytest
+from hypothesis import settings
+
+from tests.servers import RedisServer
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def redis_server():
+    server = RedisServer()
+    server.start()
+    yield server
+    server.stop()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from peerdrift.events import Events, Reject, State
+from peerdrift.events import Bools, Events, Reject, State
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,10 +13,11 @@ class Chunk:
 
     events: Events
     rejects: list[Reject]
+    usable: Bools  # for each row in order, whether it became an event
     origin: Callable[[int], tuple[str, str]]  # the position and raw text of the event at an index
 
     def __len__(self) -> int:
-        return len(self.events) + len(self.rejects)
+        return len(self.usable)
 
 
 class Source(Protocol):

@@ -1,0 +1,194 @@
+"""LUNAR: a neighbour graph whose aggregate is learned."""
+
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils._param_validation import StrOptions
+
+from peerdrift.detectors.estimators import aggregator
+from peerdrift.detectors.estimators.detector import COUNT, NOT_NEGATIVE, POSITIVE, SEED, SHARE
+from peerdrift.detectors.estimators.graph import GraphDetector, Layer, edge_length
+from peerdrift.detectors.estimators.negatives import UNIFORM_SHARE, make_negatives
+from peerdrift.detectors.estimators.neighbours import Matrix, bounded
+from peerdrift.detectors.estimators.network import descend
+from peerdrift.events import Floats
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+PUBLISHED = {
+    "n_neighbors": 100,
+    "hidden": (256, 256, 256),
+    "monotone": False,
+    "scaling": "minmax",
+    "max_samples": None,
+    "validation_share": 0.15,
+    "learning_rate": 0.001,
+    "weight_decay": 0.1,
+}
+LOG_FLOOR = 0.1  # of the usual distance: identical rows must not reach minus infinity
+WARM_SHARE = 0.25  # of `steps` is enough for a network that fitted similar rows before
+LABELLED_SHARE = 0.25  # of the negatives: a few labels count, and unseen kinds of outlier still do
+TAIL_SLOPE = 0.1  # small beside the log-odds, and far above their rounding
+
+
+class LUNAR(GraphDetector):
+    """A network reads a row's k sorted neighbour distances, and learns to tell real rows from made-up ones.
+
+    Goodge, Hooi, Ng and Ng, "LUNAR: Unifying Local Outlier Detection Methods via Graph Neural Networks",
+    AAAI 2022. `LUNAR.as_published()` has the paper's settings, which need clean training rows.
+
+    hidden: the sizes of the tanh layers.
+    monotone: read log-distances through non-negative weights, so that farther is never more normal, and
+        train on cross-entropy. Otherwise read plain distances and train on squared error, as published.
+    scaling: how columns are made comparable; None if they already are.
+    negatives, epsilon, box: which outliers are made up; see `make_negatives`.
+    max_samples: train on at most this many rows, and as many negatives. All rows serve as neighbours.
+    validation_share: hold out this share of those examples, and keep the step that ranks them best.
+    warm_start: `fit` continues from the last network, for a quarter of the `steps`.
+
+    >>> rows = np.random.default_rng(0).normal(size=(200, 2))
+    >>> LUNAR().fit(rows).predict([[0, 0], [6, 6]])
+    array([0, 1])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **GraphDetector._parameter_constraints,
+        "hidden": [tuple, list],
+        "monotone": ["boolean"],
+        "scaling": [StrOptions({"standard", "minmax"}), None],
+        "negatives": [StrOptions(set(UNIFORM_SHARE))],
+        "epsilon": POSITIVE,
+        "box": [tuple, list],
+        "max_samples": [*COUNT, None],
+        "validation_share": SHARE,
+        "steps": COUNT,
+        "learning_rate": POSITIVE,
+        "weight_decay": NOT_NEGATIVE,
+        "warm_start": ["boolean"],
+        "random_state": SEED,
+    }
+
+    def __init__(
+        self,
+        n_neighbors: int = 20,
+        *,
+        hidden: tuple[int, ...] = (32,),
+        monotone: bool = True,
+        scaling: Literal["standard", "minmax"] | None = "standard",
+        negatives: Literal["mixed", "uniform", "subspace"] = "mixed",
+        epsilon: float = 0.1,
+        box: tuple[float, float] = (-0.1, 1.1),
+        max_samples: int | None = 512,
+        validation_share: float = 0.0,
+        steps: int = 200,
+        learning_rate: float = 0.003,
+        weight_decay: float = 0.1,
+        warm_start: bool = False,
+        contamination: float = 0.1,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.hidden = hidden
+        self.monotone = monotone
+        self.scaling = scaling
+        self.negatives = negatives
+        self.epsilon = epsilon
+        self.box = box
+        self.max_samples = max_samples
+        self.validation_share = validation_share
+        self.steps = steps
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.warm_start = warm_start
+        self.contamination = contamination
+        self.random_state = random_state
+
+    @classmethod
+    def as_published(cls, **changes: Any) -> Self:
+        return cls(**{**PUBLISHED, **changes})
+
+    def fit(self, X: ArrayLike, y: object = None, *, outliers: ArrayLike | None = None) -> Self:
+        """Learn from the rows of `X`. Rows known to be `outliers` join the negatives. `y` is ignored."""
+        rows = self._training_rows(X)
+        return self._set_scores(self._learn(rows, self._known_outliers(outliers)))
+
+    def score_rows(self, rows: Matrix) -> Floats:
+        return super().score_rows(self._scaled(rows))
+
+    def score_distances(self, distances: Matrix) -> Floats:
+        """Score rows from their `n_neighbors_` sorted distances to the scaled training rows."""
+        messages = self._messages(distances)
+        scores = aggregator.log_odds(self.network_, messages).astype(np.float64)
+        # tanh levels off, which would give all far rows one score.
+        return scores + TAIL_SLOPE * messages.mean(axis=1) if self.monotone else scores
+
+    def _layers(self) -> list[Layer]:
+        return [Layer(edge_length, self.score_distances)]
+
+    def _learn(self, rows: Matrix, outliers: Matrix | None = None) -> Floats:
+        random = np.random.default_rng(self.random_state)
+        self.centre_, self.spread_ = _scale(bounded(rows, np.float64), self.scaling)
+        edges = self._connect(self._scaled(rows))
+        normal = edges.distances[random.permutation(len(rows))[: self.max_samples]]
+        odd = self.neighbours_.distances(self._negatives(len(normal), outliers, random), self.n_neighbors_)
+        self.usual_distance_ = float(normal.mean() or odd.mean() or 1)
+        self._train(self._messages(np.vstack([normal, odd])), random)
+        return self._propagate(edges)
+
+    def _scaled(self, rows: Matrix) -> Matrix:
+        return bounded(rows if self.scaling is None else (rows - self.centre_) / self.spread_, np.float32)
+
+    def _messages(self, distances: Matrix) -> Matrix:
+        distances = np.ascontiguousarray(distances, np.float64)
+        messages = np.log(distances / self.usual_distance_ + LOG_FLOOR) if self.monotone else distances
+        return messages.astype(np.float32)
+
+    def _negatives(self, count: int, outliers: Matrix | None, random: np.random.Generator) -> Matrix:
+        negatives = make_negatives(
+            self.neighbours_.reference, count, self.negatives, self.epsilon, self.box, random
+        )
+        if outliers is not None:
+            places = random.permutation(count)[: int(count * LABELLED_SHARE)]
+            negatives[places] = self._scaled(random.choice(outliers, len(places)))
+        return negatives
+
+    def _train(self, messages: Matrix, random: np.random.Generator) -> None:
+        """The first half of `messages` comes from real rows, and the second from negatives."""
+        import torch
+
+        pairs = len(messages) // 2
+        held = np.tile(random.permutation(pairs) < int(pairs * self.validation_share), 2)
+        labels = np.repeat(np.array([0, 1], np.float32), pairs)
+        inputs, targets = torch.from_numpy(messages[~held]), torch.from_numpy(labels[~held])
+
+        def loss(parameters: list["Tensor"]) -> "Tensor":
+            odds = aggregator.trainable_log_odds(parameters, inputs)
+            if self.monotone:
+                return torch.nn.functional.binary_cross_entropy_with_logits(odds, targets, reduction="sum")
+            return (odds.sigmoid() - targets).square().sum()
+
+        network, steps = self._starting_point(random)
+        self.network_, best = network, 0.0
+        for _ in descend(network, loss, steps, self.learning_rate, self.weight_decay):
+            if self.monotone:
+                aggregator.keep_monotone(network)
+            if held.any() and (auc := aggregator.auc(network, messages[held], labels[held])) >= best:
+                self.network_, best = [array.copy() for array in network], auc
+
+    def _starting_point(self, random: np.random.Generator) -> tuple[list[Matrix], int]:
+        fresh = aggregator.new_network([self.n_neighbors_, *self.hidden, 1], self.monotone, random)
+        last = getattr(self, "network_", []) if self.warm_start else []
+        if [array.shape for array in last] == [array.shape for array in fresh]:
+            return [array.copy() for array in last], int(np.ceil(self.steps * WARM_SHARE))
+        return fresh, self.steps
+
+
+def _scale(rows: Matrix, scaling: str | None) -> tuple[Matrix, Matrix]:
+    """Each column's centre and spread. A constant column keeps its unit."""
+    span = np.ptp(rows, axis=0)
+    centre, spread = (
+        (rows.min(axis=0), span) if scaling == "minmax" else (rows.mean(axis=0), rows.std(axis=0))
+    )
+    return centre, np.where((span > 0) & (spread > 0), spread, 1)

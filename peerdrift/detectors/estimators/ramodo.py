@@ -1,0 +1,168 @@
+"""RAMODO: learn a small representation in which a given detector ranks well."""
+
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+from sklearn.base import TransformerMixin, clone
+from sklearn.utils import Tags, get_tags
+
+from peerdrift.detectors.estimators.detector import COUNT, NOT_NEGATIVE, POSITIVE, SEED, Detector, Rows
+from peerdrift.detectors.estimators.neighbours import Matrix, bounded
+from peerdrift.detectors.estimators.network import affine, descend
+from peerdrift.detectors.estimators.triplets import Triplets
+from peerdrift.events import Floats
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class RAMODO(TransformerMixin, Detector):  # type: ignore[misc]  # scikit-learn ships no types
+    """`detector` picks likely outliers, one ReLU layer learns to set them apart, and it scores again there.
+
+    Pang, Cao, Chen and Liu, "Learning Representations of Ultrahigh-dimensional Data for Random
+    Distance-based Outlier Detection", KDD 2018. With d the squared distance to the nearest row of a query
+    set of inliers, the loss of a triplet is max(0, margin + d(inlier) - d(outlier)).
+
+    n_components: the width of the representation, which `transform` returns.
+    alpha: rows this many standard deviations above the mean score are the likely outliers.
+    query_size: the rows in each triplet's query set.
+    margin: in units of the mean variance of a column, so that the scale of the data does not matter.
+
+    >>> from peerdrift.detectors.estimators import KNN
+    >>> rows = np.random.default_rng(0).normal(size=(200, 50))
+    >>> RAMODO(KNN(), n_components=5).fit(rows).transform(rows).shape
+    (200, 5)
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Detector._parameter_constraints,
+        "detector": [Detector],
+        "n_components": COUNT,
+        "alpha": NOT_NEGATIVE,
+        "query_size": COUNT,
+        "margin": POSITIVE,
+        "steps": COUNT,
+        "batch_size": COUNT,
+        "learning_rate": POSITIVE,
+        "random_state": SEED,
+    }
+
+    def __init__(
+        self,
+        detector: Detector,
+        n_components: int = 20,
+        *,
+        alpha: float = 1.732,
+        query_size: int = 1,
+        margin: float = 1.0,
+        steps: int = 100,
+        batch_size: int = 256,
+        learning_rate: float = 0.001,
+        contamination: float = 0.1,
+        random_state: int | None = 0,
+    ) -> None:
+        self.detector = detector
+        self.n_components = n_components
+        self.alpha = alpha
+        self.query_size = query_size
+        self.margin = margin
+        self.steps = steps
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.contamination = contamination
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = get_tags(self._new_detector()).input_tags.sparse
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    def fit(self, X: ArrayLike, y: object = None, *, outliers: ArrayLike | None = None) -> Self:
+        """Learn from the rows of `X`. Rows known to be `outliers` join the negatives. `y` is ignored."""
+        rows = self._training_rows(X)
+        return self._set_scores(self._learn(rows, self._known_outliers(outliers)))
+
+    def transform(self, X: ArrayLike) -> Matrix:
+        return self.transform_rows(self._new_rows(X))
+
+    def transform_rows(self, rows: Rows) -> Matrix:
+        """`transform` without its checks."""
+        return np.maximum(affine(rows, self.weights_, self.bias_), 0)
+
+    def score_rows(self, rows: Rows) -> Floats:
+        return self.detector_.score_rows(self.transform_rows(rows))
+
+    def _new_detector(self) -> Detector:
+        detector: Detector = clone(self.detector)
+        return detector
+
+    def _learn(self, rows: Rows, outliers: Rows | None = None) -> Floats:
+        random = np.random.default_rng(self.random_state)
+        scores = self._new_detector().fit(rows).decision_scores_
+        triplets = Triplets(scores, self.alpha, 0 if outliers is None else outliers.shape[0])
+        pool, centre, unit = _standardised(rows, outliers)
+        weights, bias = self._train(pool, triplets, random)
+        self.weights_ = (weights / unit).astype(np.float32)
+        self.bias_ = (bias - centre @ self.weights_).astype(np.float32)
+        self.detector_ = self._new_detector().fit(self.transform_rows(rows))
+        return self.detector_.decision_scores_
+
+    def _train(self, pool: Rows, triplets: Triplets, random: np.random.Generator) -> list[Matrix]:
+        import torch
+
+        bound = np.sqrt(6 / (pool.shape[1] + self.n_components))  # Glorot's start, as in the authors' code
+        weights = random.uniform(-bound, bound, (pool.shape[1], self.n_components)).astype(np.float32)
+        layer: list[Matrix] = [weights, np.zeros(self.n_components, np.float32)]
+
+        def loss(parameters: list["Tensor"]) -> "Tensor":
+            drawn = triplets.draw(self.batch_size, self.query_size, random)
+            distinct, places = np.unique(drawn, return_inverse=True)
+            embedded = (_tensor(pool[distinct]) @ parameters[0] + parameters[1]).relu()
+            return ranking_loss(embedded[torch.from_numpy(places.reshape(drawn.shape))], self.margin)
+
+        for _ in descend(layer, loss, self.steps, self.learning_rate):
+            pass
+        return layer
+
+
+def ranking_loss(triplets: "Tensor", margin: float) -> "Tensor":
+    """Each line of `triplets` holds the representations of an inlier, an outlier, and then the query set."""
+    pairs, queries = triplets[:, :2, None], triplets[:, None, 2:]
+    inlier, outlier = (pairs - queries).square().sum(dim=3).amin(dim=2).unbind(dim=1)
+    return (margin + inlier - outlier).relu().mean()
+
+
+def _standardised(rows: Rows, outliers: Rows | None) -> tuple[Rows, Floats, float]:
+    """All training rows with a mean column variance of 1, and the centre and unit that did it.
+
+    One unit for all columns keeps their weights in a distance. Sparse rows are not centred.
+    """
+    from scipy.sparse import vstack
+
+    if isinstance(rows, csr_array):
+        pool = csr_array(
+            vstack([rows] if outliers is None else [rows, csr_array(outliers)]), dtype=np.float64
+        )
+        unit = float(np.sqrt(pool.power(2).mean())) or 1.0
+        return (pool / unit).astype(np.float32), np.zeros(rows.shape[1]), unit
+    extra = [] if outliers is None else [csr_array(outliers).toarray()]
+    dense = bounded(np.vstack([rows, *extra]), np.float32)
+    centre = dense.mean(axis=0, dtype=np.float64)
+    dense -= centre
+    unit = float(dense.std(dtype=np.float64)) or 1.0
+    return dense / unit, centre, unit
+
+
+def _tensor(rows: Rows) -> "Tensor":
+    import torch
+
+    if isinstance(rows, csr_array):
+        cells = rows.tocoo()
+        places = torch.from_numpy(np.vstack(cells.coords))
+        return torch.sparse_coo_tensor(
+            places, torch.from_numpy(cells.data), rows.shape, check_invariants=False
+        )
+    return torch.from_numpy(rows)

@@ -32,6 +32,9 @@ class Source(Protocol):
     def caught_up(self, partition: str) -> bool:
         """Whether it is known that all there is has been read. In an outage it is not."""
 
+    def ended(self, partition: str) -> bool:
+        """Whether it will never give another row."""
+
     def positions(self) -> State:
         """Where to resume in order to get the rows that `read` has not yet returned."""
 

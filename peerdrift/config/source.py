@@ -1,0 +1,81 @@
+"""The `[source]` section: where a live run reads its rows."""
+
+import glob
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationInfo
+
+from peerdrift.config.section import Section
+
+
+def _glob_from_settings_folder(pattern: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return glob.escape(str(folder)) / pattern.expanduser()
+
+
+def _split_at_commas(names: Any) -> Any:
+    return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names
+
+
+def _as_option_text(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool | int | float) else value
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_split_at_commas), Field(min_length=1)]
+KafkaOptions = dict[str, Annotated[SecretStr, BeforeValidator(_as_option_text)]]
+
+
+class TextSource(Section):
+    """What files and standard input share."""
+
+    format: Literal["auto", "jsonl", "csv"] = "auto"
+    """`auto` reads CSV if the name holds `.csv` or `.tsv`, and otherwise JSON Lines."""
+    delimiter: Annotated[str, Field(pattern=r'^[^"\r\n]?$')] = ""
+    """What separates CSV cells. Left out, it is a tab if the name holds `.tsv`, and otherwise a comma."""
+    encoding: Literal["utf-8", "cp1252", "latin-1", "gb18030"] = "utf-8"
+    """The encoding of CSV. JSON is always UTF-8."""
+    max_row_bytes: Annotated[int, Field(ge=1024)] = 1_048_576
+    """A longer row is rejected, so that one endless line cannot fill the memory."""
+
+
+class FileSource(TextSource):
+    type: Literal["file"] = "file"
+    """JSON Lines or CSV files, plain or gzipped."""
+    path: Annotated[Path, AfterValidator(_glob_from_settings_folder)]
+    """A file or a glob, in which `**` matches folders at any depth."""
+    follow: bool = True
+    """Wait for more rows and more files. If false, `run` stops at the end of the input."""
+    if_gone: Literal["stop", "skip"] = "stop"
+    """What to do if a file has vanished with rows known to be unread: stop, or log the loss and go on."""
+
+
+class KafkaSource(Section):
+    type: Literal["kafka"] = "kafka"
+    """Kafka topics of JSON, or of Avro or JSON in the Schema Registry's framing."""
+    brokers: Names
+    """`host:port` of one broker or more."""
+    topics: Names
+    """The topics. All their partitions are read, also those that are added later."""
+    group: Annotated[str, Field(min_length=1)] = "peerdrift"
+    """The consumer group under which offsets are committed for lag monitors. They are never read back."""
+    start: Literal["earliest", "latest"] = "earliest"
+    """Where the very first run begins. Later runs resume."""
+    follow: bool = True
+    """Wait for more messages. If false, `run` stops at the end that each partition had at its start."""
+    if_gone: Literal["stop", "skip"] = "stop"
+    """What to do if unread messages have expired: stop, or log the loss and go on with the earliest kept."""
+    schema_registry: SecretStr | None = None
+    """The Schema Registry's URL, which Avro needs. It may hold `user:password@`."""
+    options: KafkaOptions = Field(default_factory=dict)
+    """Passed to librdkafka, for TLS and SASL among others."""
+
+
+class StdinSource(TextSource):
+    type: Literal["stdin"] = "stdin"
+    """JSON Lines or CSV on standard input."""
+    follow: bool = False
+    """Keep running after standard input has closed. If false, `run` stops there."""
+
+
+SourceSettings = Annotated[FileSource | KafkaSource | StdinSource, Field(discriminator="type")]

@@ -1,0 +1,160 @@
+"""The `[[sinks]]` tables: who hears of which alerts."""
+
+import base64
+import re
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
+
+from peerdrift.alerts import Alert, AlertType
+from peerdrift.config.section import LocalPath, Section
+
+
+def _known_type(pattern: str) -> str:
+    if not any(fnmatchcase(kind, pattern) for kind in AlertType):
+        raise ValueError(f"{pattern!r} matches no alert type; the types are {', '.join(AlertType)}")
+    return pattern
+
+
+def _url(*schemes: str) -> AfterValidator:
+    def check(url: SecretStr) -> SecretStr:
+        try:
+            parts = urlsplit(url.get_secret_value())
+            whole = parts.path if parts.scheme == "unix" else parts.hostname and parts.port != 0
+            if whole and parts.scheme in schemes and url.get_secret_value().isprintable():
+                return url
+        except ValueError:
+            pass  # its message may quote a password
+        raise ValueError(f"must be a URL that starts with {':// or '.join(schemes)}://")
+
+    return AfterValidator(check)
+
+
+def signing_key(secret: SecretStr) -> bytes:
+    return base64.b64decode(secret.get_secret_value().removeprefix("whsec_"), validate=True)
+
+
+def _signing_secret(secret: SecretStr) -> SecretStr:
+    try:
+        if signing_key(secret):
+            return secret
+    except ValueError:
+        pass
+    raise ValueError("must be whsec_ and then base64, such as the output of `openssl rand -base64 32`")
+
+
+def _header_value(value: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"[!-~]([ -~]*[!-~])?", value.get_secret_value()):
+        raise ValueError("must be one line of ASCII with no space at either end")
+    return value
+
+
+def _as_text(value: object) -> object:
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
+HttpUrl = Annotated[SecretStr, _url("http", "https")]
+HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+Headers = dict[HeaderName, Annotated[SecretStr, AfterValidator(_header_value)]]
+LabelName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class Sink(Section):
+    """The keys that every sink takes."""
+
+    name: str = ""
+    """What logs and metrics call it. Left out: its type, numbered if there are several."""
+    types: Annotated[tuple[Annotated[str, AfterValidator(_known_type)], ...], Field(min_length=1)] = ("*",)
+    """The alert types that it gets, such as `["entity.drifted", "pipeline.*"]`."""
+    min_score: float | None = Field(None, allow_inf_nan=False)
+    """It gets no finding with a lower score. `pipeline.*` alerts pass whatever their score."""
+    backfill: bool = False
+    """When this sink is added to a pipeline that has run before, send it the earlier alerts too."""
+
+    def wants(self, alert: Alert) -> bool:
+        high = self.min_score is None or alert.score >= self.min_score or alert.type.startswith("pipeline.")
+        return high and any(fnmatchcase(alert.type, pattern) for pattern in self.types)
+
+
+class StdoutSink(Sink):
+    """JSON Lines on standard output."""
+
+    type: Literal["stdout"] = "stdout"
+
+
+class FileSink(Sink):
+    """JSON Lines appended to a file, each alert exactly once."""
+
+    type: Literal["file"] = "file"
+    path: LocalPath
+    """The file. What it already holds is kept."""
+
+
+class KafkaSink(Sink):
+    """A message for each alert, keyed by entity."""
+
+    type: Literal["kafka"] = "kafka"
+    brokers: Annotated[
+        str,
+        BeforeValidator(lambda v: ",".join(map(str, v)) if isinstance(v, list) else v),
+        Field(min_length=1),
+    ]
+    """`host:port`, or a list of them."""
+    topic: str = Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")
+    """The topic to write to."""
+    options: dict[str, Annotated[SecretStr, BeforeValidator(_as_text)]] = Field(default_factory=dict)
+    """Passed to librdkafka's producer, for TLS and SASL. Quote the keys: `"security.protocol" = "SSL"`."""
+
+
+class RedisSink(Sink):
+    """An entry in a Redis stream for each alert."""
+
+    type: Literal["redis"] = "redis"
+    url: Annotated[SecretStr, _url("redis", "rediss", "unix")]
+    """Such as `redis://localhost:6379/0`."""
+    stream: str = Field("peerdrift:alerts", min_length=1)
+    """The stream's key."""
+    max_length: int | None = Field(None, gt=0)
+    """Trim the stream to about this many entries. Left out: keep them all."""
+
+
+class WebhookSink(Sink):
+    """A POST for each alert, as Standard Webhooks defines it."""
+
+    type: Literal["webhook"] = "webhook"
+    url: HttpUrl
+    """Where to post."""
+    secret: Annotated[SecretStr, AfterValidator(_signing_secret)] | None = None
+    """`whsec_` and then base64. Left out: requests are not signed."""
+    headers: Headers = Field(default_factory=dict)
+    """Further request headers, such as `Authorization`."""
+
+
+class SlackSink(Sink):
+    """A message for each alert, or a digest when several are waiting."""
+
+    type: Literal["slack"] = "slack"
+    url: HttpUrl
+    """The incoming webhook's URL."""
+
+
+class AlertmanagerSink(Sink):
+    """Alerts for Prometheus Alertmanager, through its API v2."""
+
+    type: Literal["alertmanager"] = "alertmanager"
+    url: HttpUrl
+    """Its base URL, such as `http://localhost:9093`. It may hold `user:password@`."""
+    labels: dict[LabelName, str] = Field(default_factory=dict)
+    """Added to every alert, for routing: `{severity = "warning"}`."""
+    active_hours: float = Field(24, gt=0, le=24 * 366)
+    """How long an alert stays active after its delivery."""
+    headers: Headers = Field(default_factory=dict)
+    """Further request headers, such as `Authorization`."""
+
+
+SinkSettings = Annotated[
+    StdoutSink | FileSink | KafkaSink | RedisSink | WebhookSink | SlackSink | AlertmanagerSink,
+    Field(discriminator="type"),
+]

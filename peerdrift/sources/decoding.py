@@ -1,0 +1,89 @@
+"""Rows to events. Every source decodes here, so a row means the same wherever it came from."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from peerdrift.config.fields import Fields
+from peerdrift.events import Events, Ints, Reject, Texts
+from peerdrift.sources.limits import LONGEST_LINE
+from peerdrift.sources.numbers import NumberReader
+from peerdrift.sources.source import Chunk
+from peerdrift.sources.tables import Faults, Objects, Table, Unreadable, parse_json_lines
+from peerdrift.sources.texts import TextReader
+from peerdrift.sources.times import TimeReader, time_column
+
+__all__ = ["Decoder", "Unreadable", "storable"]
+
+Describe = Callable[[int], str]  # takes an index into the batch
+KEPT_OF_LONG_LINE = 1000  # characters; enough to recognise the row
+
+
+class Decoder:
+    """It keeps no state, and what becomes of a row does not depend on the rest of its batch.
+
+    >>> decoder = Decoder(Fields(time="ts", entity="who.id"))
+    >>> chunk = decoder.json_lines([b'{"ts": "2024-01-31", "who": {"id": 42}}', b"{}"], np.arange(2), str)
+    >>> chunk.events.entities.cells(), chunk.rejects
+    ([['42']], [Reject(position='1', reason='ts is missing: None', raw='{}')])
+    """
+
+    def __init__(self, fields: Fields, need_entity: bool = False) -> None:
+        self._fields = fields
+        self._need_entity = need_entity
+        self._time = TimeReader(fields)
+        self._numbers = {name: NumberReader(name, fields) for name in fields.numbers}
+        self._texts = {
+            name: TextReader(name, fields) for name in (fields.record_id, fields.entity, *fields.attributes)
+        }
+
+    def json_lines(self, lines: Sequence[bytes], rows: Ints, position: Describe) -> Chunk:
+        def raw(index: int) -> str:
+            return lines[index].decode(errors="backslashreplace").rstrip("\r\n")
+
+        return self.objects(parse_json_lines(lines), rows, position, raw)
+
+    def objects(self, objects: Sequence[Any], rows: Ints, position: Describe, raw: Describe) -> Chunk:
+        """Rows already parsed into dicts. An item may be `Unreadable`."""
+        return self.table(Objects(objects), rows, position, raw)
+
+    def table(self, table: Table, rows: Ints, position: Describe, raw: Describe) -> Chunk:
+        faults = dict(table.faults)
+        events = self._events(table, np.asarray(rows, np.int64), faults)
+        usable = np.ones(len(table), bool)
+        if faults:
+            usable[list(faults)] = False
+            events = events[usable]
+        rejects = [Reject(position(i), storable(faults[i]), storable(raw(i))) for i in sorted(faults)]
+        kept = np.flatnonzero(usable)
+
+        def origin(index: int) -> tuple[str, str]:
+            return position(int(kept[index])), storable(raw(int(kept[index])))
+
+        return Chunk(events, rejects, usable, origin)
+
+    def _events(self, table: Table, rows: Ints, faults: Faults) -> Events:
+        fields = self._fields
+        time = self._time.column(time_column(table, fields.time), faults)
+        texts = {
+            name: reader.column(table.column(name), faults) if name else Texts.blank(len(table))
+            for name, reader in self._texts.items()
+        }
+        numbers = np.empty((len(table), len(fields.numbers)))
+        for place, (name, reader) in enumerate(self._numbers.items()):
+            numbers[:, place] = reader.column(table.column(name), faults)
+        if fields.record_id:
+            for index in np.flatnonzero(texts[fields.record_id].lengths > 1).tolist():
+                faults.setdefault(index, f"{fields.record_id} is a list: a record has one id")
+        if self._need_entity:
+            for index in np.flatnonzero(texts[fields.entity].lengths == 0).tolist():
+                faults.setdefault(index, f"{fields.entity} is missing: the row belongs to no entity")
+        attributes = tuple(texts[name] for name in fields.attributes)
+        return Events(time, rows, texts[fields.record_id], texts[fields.entity], attributes, numbers)
+
+
+def storable(text: str) -> str:
+    """Text that any JSON writer takes: undecoded bytes are escaped, and a line past the limit is cut."""
+    kept = text if len(text) <= LONGEST_LINE else text[:KEPT_OF_LONG_LINE] + "…"
+    return kept.encode(errors="backslashreplace").decode()

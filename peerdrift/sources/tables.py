@@ -1,0 +1,171 @@
+"""A batch of parsed rows, read a column at a time, whatever format it came from."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import repeat
+from typing import Any, Protocol
+
+import orjson
+
+from peerdrift.sources import limits
+
+Faults = dict[int, str]  # why the row at an index cannot be used, as `cause: detail`
+
+BAD_BYTES = "the row has bytes that are not text: if the file is not damaged, name its --encoding"
+UNDECODED = re.compile("[\ud800-\udfff]")  # what a byte that is not text is decoded to
+DEEPEST_LISTED = 8  # levels that are searched for fields; deeper ones are read when they are named
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    """Stands for a row that could not be parsed."""
+
+    reason: str
+
+
+class Table(Protocol):
+    faults: Faults
+
+    def __len__(self) -> int: ...
+
+    def names(self) -> list[str]: ...
+
+    def column(self, name: str) -> Sequence[Any]:
+        """A value for each row, None where there is none."""
+
+
+@lru_cache(maxsize=2 * limits.MOST_FIELDS)
+def plain_name(name: str) -> str:
+    """What spellings of one name share.
+
+    >>> plain_name(" Latency (ms)") == plain_name("latency_ms")
+    True
+    """
+    return re.sub(r"[\s_()\[\]-]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+class Cells:
+    """Rows of cells under a header. Letter case, spaces and brackets do not matter in a column's name."""
+
+    def __init__(self, header: Sequence[str], rows: Sequence[Sequence[Any] | Unreadable]) -> None:
+        self.faults: Faults = {}
+        self._length = len(rows)
+        width = len(header)
+        fitted = [
+            row if isinstance(row, list) and len(row) == width else self._fitted(index, row, width)
+            for index, row in enumerate(rows)
+        ]
+        self._columns = dict(zip(header, zip(*fitted, strict=True) if rows else repeat(()), strict=False))
+        self._spellings = {plain_name(name): name for name in reversed(header)}
+
+    def _fitted(self, index: int, row: Sequence[Any] | Unreadable, width: int) -> Sequence[Any]:
+        if isinstance(row, Unreadable):
+            self.faults[index] = row.reason
+        elif len(row) < width or any(str(cell).strip() for cell in row[width:]):
+            self.faults[index] = f"the row does not fit the header: it has {len(row)} cells, not {width}"
+        else:
+            return row[:width]
+        return [None] * width
+
+    def __len__(self) -> int:
+        return self._length
+
+    def names(self) -> list[str]:
+        return list(self._columns)
+
+    def column(self, name: str) -> Sequence[Any]:
+        spelled = name if name in self._columns else self._spellings.get(plain_name(name))
+        return [None] * len(self) if spelled is None else self._columns[spelled]
+
+
+class Objects:
+    """Rows as dicts, which may be nested."""
+
+    def __init__(self, objects: Sequence[Any]) -> None:
+        self.faults: Faults = {}
+        self._objects = [
+            item if isinstance(item, dict) and len(item) <= limits.MOST_FIELDS else self._refused(index, item)
+            for index, item in enumerate(objects)
+        ]
+
+    def _refused(self, index: int, item: Any) -> dict[str, Any]:
+        if isinstance(item, Unreadable):
+            self.faults[index] = item.reason
+        else:
+            self.faults[index] = limits.TOO_MANY_FIELDS if isinstance(item, dict) else "not a JSON object"
+        return {}
+
+    def __len__(self) -> int:
+        return len(self._objects)
+
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(path for item in self._objects for path in _paths(item, "", 1)))
+
+    def column(self, name: str) -> Sequence[Any]:
+        return _pluck(self._objects, name)
+
+
+def _paths(item: dict[Any, Any], prefix: str, depth: int) -> Iterator[str]:
+    for key, value in item.items():
+        inner = value[0] if isinstance(value, list) and value else value
+        if not isinstance(inner, dict):
+            yield f"{prefix}{key}"
+        elif depth < DEEPEST_LISTED:
+            yield from _paths(inner, f"{prefix}{key}.", depth + 1)
+
+
+def _pluck(objects: Sequence[dict[str, Any]], path: str) -> list[Any]:
+    """Any dot may be part of a key, and a path through a list gives a list.
+
+    >>> _pluck([{"a.b": 1}, {"a": {"b": 2}}, {"a": [{"b": 3}, {"b": [4]}]}, {"a": 5}], "a.b")
+    [1, 2, [3, 4], None]
+    """
+    values = list(map(dict.get, objects, repeat(path)))
+    for dot in re.finditer(r"\.", path) if "." in path else ():
+        holders = list(map(dict.get, objects, repeat(path[: dot.start()])))
+        if any(holder is not None for holder in holders):
+            inner = _pluck_inside(holders, path[dot.end() :])
+            values = [found if value is None else value for value, found in zip(values, inner, strict=True)]
+    return values
+
+
+def _pluck_inside(holders: list[Any], path: str) -> list[Any]:
+    values = _pluck([holder if isinstance(holder, dict) else {} for holder in holders], path)
+    for index, holder in enumerate(holders):
+        if isinstance(holder, list):
+            found = _pluck([item for item in holder if isinstance(item, dict)], path)
+            values[index] = [v for value in found for v in (value if isinstance(value, list) else [value])]
+    return values
+
+
+def parse_json_lines(lines: Sequence[bytes] | Sequence[str]) -> list[Any]:
+    """The value on each line, or `Unreadable`."""
+    if max(map(len, lines), default=0) <= limits.LONGEST_LINE:
+        try:
+            return list(map(orjson.loads, lines))
+        except orjson.JSONDecodeError:
+            pass
+    return list(map(parse_json, lines))
+
+
+def parse_json(line: bytes | str) -> Any:
+    if len(line) > limits.LONGEST_LINE:
+        return Unreadable(limits.LINE_TOO_LONG)
+    try:
+        return orjson.loads(line)
+    except orjson.JSONDecodeError as error:
+        if "depth" in error.msg or "recursion" in error.msg:
+            return Unreadable(limits.NESTED_TOO_DEEP)
+    text = line if isinstance(line, str) else line.decode(errors="surrogateescape")
+    if UNDECODED.search(text):
+        return Unreadable(BAD_BYTES)
+    try:  # Python writes NaN and Infinity, which only its own parser reads
+        return json.loads(text.strip().lstrip("\ufeff"), strict=False)
+    except RecursionError:
+        return Unreadable(limits.NESTED_TOO_DEEP)
+    except ValueError as error:
+        return Unreadable(f"not valid JSON: {error}")

@@ -1,0 +1,202 @@
+"""Event times, from ISO 8601, epoch counts and written dates."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from peerdrift.config.fields import Fields
+from peerdrift.events import Ints
+from peerdrift.sources.tables import Faults, Table
+from peerdrift.sources.values import BadValue, read_each
+from peerdrift.windows import EARLIEST, EPOCH, LATEST, MICROSECOND
+
+PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+# 1985 to 2128. A count shows its unit in this span, and no date in digits (20240131) falls into it.
+EVIDENT_SECONDS = (5 * 10**8, 5 * 10**9)
+EXCEL_EPOCH = datetime(1899, 12, 30)  # noqa: DTZ001
+BARE_EPOCH = EPOCH.replace(tzinfo=None)
+LONGEST_TIME = 100  # characters; JavaScript's dates, the wordiest, have about 70
+
+COUNT = re.compile(r"-?\d+(\.\d*)?([eE]\+?\d+)?")
+CLOCK = re.compile(
+    r"(?:^|(?<=\d)[T:_]|[\s,]+(?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
+    r"(?: ?(?P<half>[AaPp])\.?[Mm]\b\.?)?"
+    r"(?: ?(?:UTC|GMT)?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?: [A-Z]{3,5}| ?[(\[].*[)\]])?"
+    r"| ?(?P<zone>Z|[A-Z]{3,5})\b)?"
+)
+WEEKDAY = re.compile(
+    r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b", re.IGNORECASE
+)
+EVIDENT_DATES = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d", "%d %b %y", "%Y %m")
+ORDERED_DATES = {
+    "day-first": ("%d %m %Y", "%d %m %y"),
+    "month-first": ("%m %d %Y", "%m %d %y"),
+    "year-first": ("%y %m %d",),
+}
+NOT_A_TIME = "is not a time"
+FORMAT_ADVICE = "if it is one, describe it with --time-format"
+
+
+def time_column(table: Table, name: str) -> Sequence[Any]:
+    """The field's values. For `date+clock`, unless a field has that very name, those of both joined."""
+    values = table.column(name)
+    day, plus, clock = name.partition("+")
+    if not plus:
+        return values
+    return [
+        _joined(*parts) if value is None else value
+        for value, *parts in zip(values, table.column(day), table.column(clock), strict=True)
+    ]
+
+
+def _joined(day: Any, clock: Any) -> str | None:
+    if not (isinstance(day, str | date) and isinstance(clock, str | time) and str(clock).strip()):
+        return None
+    return f"{day.date() if isinstance(day, datetime) else day} {clock}"
+
+
+class TimeReader:
+    """
+    >>> read = TimeReader(Fields(time="ts")).read
+    >>> {read("2001-09-09T01:46:40Z"), read(10**12), read("[09/Sep/2001:03:46:40 +0200]")}
+    {1000000000000000}
+    """
+
+    def __init__(self, fields: Fields) -> None:
+        self._name = fields.time
+        self._format = fields.time_format
+        self._pattern = fields.time_format if "%" in fields.time_format else ""
+        self._zone: tzinfo = UTC if fields.timezone == "UTC" else ZoneInfo(fields.timezone)
+        self._missing = {"", *fields.missing}
+
+    def column(self, values: Sequence[Any], faults: Faults) -> Ints:
+        return np.array(read_each(self.read, values, 0, self._name, faults), np.int64)
+
+    def read(self, value: Any) -> int:
+        moment = self.moment(value)
+        if moment.tzinfo is not None:
+            stamp = (moment - EPOCH) // MICROSECOND
+        else:
+            stamp = (moment - BARE_EPOCH - self._zone.utcoffset(moment)) // MICROSECOND  # type: ignore[operator]
+        if not EARLIEST <= stamp <= LATEST:
+            raise BadValue("is outside the years 200 to 9800")
+        return stamp
+
+    def moment(self, value: Any) -> datetime:
+        """The time as it is written, with no zone where it names none."""
+        try:
+            if not isinstance(value, str):
+                return self._from_object(value)
+            # Python takes any character after the date for the T, even the sign of an offset.
+            if value[4:5] == "-" and value[10:11] in "T " and not self._pattern:
+                try:
+                    return datetime.fromisoformat(value)
+                except ValueError:
+                    pass
+            return self._from_text(value.strip())
+        except BadValue:
+            raise
+        except (ValueError, ArithmeticError):
+            raise BadValue(NOT_A_TIME, FORMAT_ADVICE) from None
+
+    def _from_object(self, value: Any) -> datetime:
+        if isinstance(value, np.generic):
+            value = (value.astype("datetime64[us]") if isinstance(value, np.datetime64) else value).item()
+        if value is None or (isinstance(value, float | datetime) and value != value):
+            raise BadValue("is missing")
+        if isinstance(value, datetime):
+            return datetime.combine(value.date(), value.timetz())  # a plain one, where pandas gave its own
+        if isinstance(value, date):
+            return datetime.combine(value, time())
+        if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+            raise BadValue(NOT_A_TIME)
+        if self._pattern:
+            return self._from_text(str(value).removesuffix(".0"))
+        return self._from_count(value if isinstance(value, int) else float(value))
+
+    def _from_text(self, text: str) -> datetime:
+        if text in self._missing:
+            raise BadValue("is missing")
+        if len(text) > LONGEST_TIME:
+            raise BadValue(NOT_A_TIME)
+        if self._pattern:
+            return datetime.strptime(text, self._pattern)  # noqa: DTZ007
+        text = unicodedata.normalize("NFKC", text)
+        if COUNT.fullmatch(count := text.replace(",", ".")):
+            return self._from_count(int(count) if count.isdigit() else float(count))
+        if re.match(r"\d{8}T|\d{4}-\d\d-\d\d[Tt][\d:.]+[Zz]?$", text):
+            return datetime.fromisoformat(text.upper())
+        return self._from_written(text[1:-1] if text.startswith("[") else text)
+
+    def _from_count(self, count: float) -> datetime:
+        if self._format == "excel":
+            return EXCEL_EPOCH + timedelta(milliseconds=round(count * 86_400_000))
+        per_second = PER_SECOND.get(self._format) or PER_SECOND.get(evident_unit(count))
+        if not per_second:
+            raise BadValue("is a number of no evident unit", "set --time-format to s, ms, us, ns or excel")
+        whole, part = divmod(count, 1)
+        return EPOCH + MICROSECOND * ((int(whole) * 10**6 + round(part * 10**6)) // per_second)
+
+    def _from_written(self, text: str) -> datetime:
+        clock = CLOCK.search(text)
+        if not clock:
+            return _day(text, self._format)
+        hour = int(clock["hour"])
+        if clock["half"] and hour <= 12:
+            hour = hour % 12 + (12 if clock["half"] in "Pp" else 0)
+        minute, second = int(clock["minute"]), int(clock["second"] or 0)
+        if (hour, minute, second) > (24, 0, 0) or minute > 59 or second > 60:
+            raise BadValue(NOT_A_TIME)
+        moment = _day(f"{text[: clock.start()]} {text[clock.end() :]}", self._format) + timedelta(
+            seconds=hour * 3600 + minute * 60 + second,
+            microseconds=int((clock["part"] or "")[:6].ljust(6, "0")),
+        )
+        if clock["sign"]:
+            offset = timedelta(hours=int(clock["hours"]), minutes=int(clock["minutes"] or 0))
+            return (moment - offset if clock["sign"] == "+" else moment + offset).replace(tzinfo=UTC)
+        return self._in_named_zone(moment, clock["zone"]) if clock["zone"] else moment
+
+    def _in_named_zone(self, moment: datetime, name: str) -> datetime:
+        """CST is in America and in China, so an abbreviation counts only if it is the chosen zone's."""
+        if name in ("Z", "UTC", "GMT"):
+            return moment.replace(tzinfo=UTC)
+        for fold in (0, 1):
+            if (zoned := moment.replace(tzinfo=self._zone, fold=fold)).tzname() == name:
+                return zoned
+        raise BadValue("names a zone by its abbreviation", "set --timezone to the zone that it stands for")
+
+
+def evident_unit(count: float) -> str:
+    low, high = EVIDENT_SECONDS
+    for unit, per_second in PER_SECOND.items():
+        if low * per_second <= count < high * per_second:
+            return unit
+    return ""
+
+
+@lru_cache(maxsize=4096)
+def _day(text: str, order: str) -> datetime:
+    words = " ".join(re.sub(r"[-/.,年月日]", " ", WEEKDAY.sub("", text.strip())).split())
+    if day := _first_match(words, EVIDENT_DATES + ORDERED_DATES.get(order, ())):
+        return day
+    if any(_first_match(words, patterns) for patterns in ORDERED_DATES.values()):
+        if order in ORDERED_DATES:
+            raise BadValue(f"is not a {order} date")
+        raise BadValue("could be day-first or month-first", "set --time-format to one of them")
+    raise BadValue(NOT_A_TIME, FORMAT_ADVICE)
+
+
+def _first_match(words: str, patterns: Sequence[str]) -> datetime | None:
+    for pattern in patterns if re.search(r"\w \w.*\d$|^\d{4} \d\d$", words) else ():
+        try:
+            return datetime.strptime(words, pattern)  # noqa: DTZ007
+        except ValueError:
+            continue
+    return None

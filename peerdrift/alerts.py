@@ -1,7 +1,7 @@
 """An alert: one finding, with a sentence for the person on call and the evidence behind it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Self
 
@@ -29,6 +29,7 @@ class Alert:
     score: float
     summary: str
     evidence: dict[str, Any]
+    population: str = ""  # the value of the field that `partition_by` names
 
     @classmethod
     def create(
@@ -44,9 +45,8 @@ class Alert:
         identity: object = None,
     ) -> Self:
         """`identity` is the event data that tells apart two alerts of one type, time and entity."""
-        facts = _to_json([kind, time, entity, identity])
         return cls(
-            hashlib.sha256(facts).hexdigest()[:16],
+            _fingerprint([kind, time, entity, identity]),
             kind,
             to_iso(time),
             entity,
@@ -55,6 +55,12 @@ class Alert:
             summary,
             orjson.loads(_to_json(evidence)),  # plain values, so that it equals its stored copy
         )
+
+    def within(self, population: str) -> Self:
+        """The same finding, told apart from its twins in other populations."""
+        if not population:
+            return self
+        return replace(self, id=_fingerprint([self.id, population]), population=population)
 
     def to_json(self) -> bytes:
         return _to_json(self)
@@ -67,3 +73,7 @@ class Alert:
 
 def _to_json(value: object) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _fingerprint(facts: object) -> str:
+    return hashlib.sha256(_to_json(facts)).hexdigest()[:16]

@@ -1,0 +1,46 @@
+"""What users tell the pipeline: labels, which teach it, and silences, which mute it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from peerdrift.alerts import Alert
+from peerdrift.windows import to_stamp
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    alert: Alert
+    is_true: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Silence:
+    """It mutes the alerts that match all its given parts. A later one with the same parts replaces it."""
+
+    until: int  # compared with an alert's event time, so that a replay mutes the same alerts
+    entity: str | None = None
+    group: int | None = None
+    type: str | None = None
+    population: str | None = None
+
+    @property
+    def parts(self) -> tuple[str | None, int | None, str | None, str | None]:
+        return self.entity, self.group, self.type, self.population
+
+    def mutes(self, alert: Alert) -> bool:
+        return (
+            self.entity in (None, alert.entity)
+            and self.group in (None, *groups_of(alert))
+            and self.type in (None, alert.type)
+            and self.population in (None, alert.population)
+            and to_stamp(datetime.fromisoformat(alert.time)) < self.until
+        )
+
+
+Feedback = Label | Silence
+
+
+def groups_of(alert: Alert) -> list[int]:
+    """The groups that an entity left and joined, or the group that a notice is about."""
+    named = (alert.evidence.get(key) for key in ("left", "joined", "group"))
+    return [group["id"] for group in named if group]

@@ -1,0 +1,71 @@
+"""Labels and silences in history.db, in the order given. The pipeline takes them up from there."""
+
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import orjson
+
+from peerdrift.alerts import Alert
+from peerdrift.feedback import Feedback, Label, Silence
+from peerdrift.state.database import connect
+
+TABLES = """
+create table if not exists feedback (
+    number integer primary key autoincrement,
+    given_at text not null,
+    alert_id text,
+    is_true integer,
+    body text not null
+);
+"""
+
+
+class Given(NamedTuple):
+    number: int  # counts from 1
+    given_at: str
+    feedback: Feedback
+
+
+class FeedbackLog:
+    def __init__(self, path: Path) -> None:
+        self._db = connect(path, TABLES)
+
+    def add(self, feedback: Feedback, given_at: str | None = None) -> None:
+        """A label keeps its own copy of the alert, so that it outlives the history's retention."""
+        row: tuple[str | None, bool | None, bytes]
+        if isinstance(feedback, Label):
+            row = feedback.alert.id, feedback.is_true, feedback.alert.to_json()
+        else:
+            row = None, None, orjson.dumps(asdict(feedback))
+        with self._db:
+            self._db.execute(
+                "insert into feedback values (null, ?, ?, ?, cast(? as text))",
+                (given_at or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", *row),
+            )
+
+    def after(self, number: int) -> list[Given]:
+        rows = self._db.execute("select * from feedback where number > ? order by number", (number,))
+        return [
+            Given(
+                place,
+                given_at,
+                Label(Alert.from_json(body), bool(is_true)) if alert_id else Silence(**orjson.loads(body)),
+            )
+            for place, given_at, alert_id, is_true, body in rows
+        ]
+
+    def labels(self) -> dict[str, bool]:
+        """The latest word on each labelled alert, by its id."""
+        query = "select alert_id, is_true from feedback where alert_id is not null order by number"
+        return {alert_id: bool(is_true) for alert_id, is_true in self._db.execute(query)}
+
+    def silences(self) -> list[Silence]:
+        """Those that were not replaced. Some may have run out."""
+        rows = self._db.execute("select body from feedback where alert_id is null order by number")
+        silences = (Silence(**orjson.loads(body)) for (body,) in rows)
+        return list({silence.parts: silence for silence in silences}.values())
+
+    def close(self) -> None:
+        self._db.close()

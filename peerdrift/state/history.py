@@ -1,0 +1,193 @@
+"""history.db: what the pipeline found, for the dashboard, the report and `explain` to read.
+
+Every write is keyed by event data, so that work redone after a crash changes nothing.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from itertools import repeat
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import orjson
+
+from peerdrift.alerts import Alert
+from peerdrift.errors import UsageError
+from peerdrift.state.database import connect
+from peerdrift.verdicts import Verdict
+from peerdrift.windows import Window, to_iso
+
+ODDEST = 10  # records that are listed even when none is an alert
+
+TABLES = """
+create table if not exists facts (name text primary key, value text not null);
+create table if not exists windows (
+    window_start text primary key,
+    window_end text not null,
+    records integer not null,
+    closed integer not null
+);
+create table if not exists entity_windows (
+    window_start text,
+    population text,
+    entity text,
+    records integer not null,
+    score real,
+    former_group integer not null,
+    group_id integer not null,
+    reason text not null,
+    top_values text not null,
+    primary key (window_start, population, entity)
+) without rowid;
+create table if not exists entities (
+    entity text,
+    population text,
+    primary key (entity, population)
+) without rowid;
+create table if not exists groups (
+    window_start text,
+    population text,
+    group_id integer,
+    name text not null,
+    size integer not null,
+    telling_values text not null,
+    primary key (window_start, population, group_id)
+) without rowid;
+create table if not exists moves (
+    window_start text,
+    population text,
+    former_group integer,
+    group_id integer,
+    entities integer not null,
+    judged integer not null,
+    primary key (window_start, population, former_group, group_id)
+) without rowid;
+create table if not exists flagged_records (
+    entity text,
+    population text,
+    ordinal integer,
+    time text not null,
+    score real not null,
+    record text not null,
+    primary key (entity, population, ordinal)
+) without rowid;
+create table if not exists oddest_records (
+    ordinal integer primary key,
+    row integer not null,
+    score real not null,
+    flagged integer not null,
+    time text not null,
+    body text not null
+);
+"""
+
+
+class FlaggedRecord(NamedTuple):
+    entity: str  # "" if it has none; a shared record is listed under each of its entities
+    population: str
+    ordinal: int  # its place in the stream
+    time: str
+    score: float
+    record: dict[str, Any]
+
+
+class OddRecord(NamedTuple):
+    ordinal: int
+    row: int
+    score: float
+    flagged: bool
+    finding: Alert
+
+
+def find_history(folder: Path) -> Path:
+    path = folder / "history.db"
+    if not path.is_file():
+        raise UsageError(f"{folder} holds no history.db. Name a scan's output or a run's state folder.")
+    return path
+
+
+class History:
+    def __init__(self, path: Path) -> None:
+        self._db = connect(path, TABLES)
+
+    def facts(self) -> dict[str, Any]:
+        """What is known of the run as a whole, such as its `fields`, `window`, `rows` and `clock`."""
+        return {name: orjson.loads(value) for name, value in self._db.execute("select * from facts")}
+
+    def set_facts(self, **facts: Any) -> None:
+        with self._db:
+            rows = [(name, _json(value)) for name, value in facts.items()]
+            self._db.executemany("insert or replace into facts values (?, ?)", rows)
+
+    def count_records(self, counts: Mapping[Window, int], *, closed: bool = False) -> None:
+        with self._db:
+            self._db.executemany(
+                "insert into windows values (?, ?, ?, ?) on conflict do update"
+                " set records = max(records, excluded.records), closed = closed or excluded.closed",
+                [(*map(to_iso, window), count, closed) for window, count in counts.items()],
+            )
+
+    def add_verdict(self, population: str, verdict: Verdict) -> None:
+        key = to_iso(verdict.window.start), population
+        former, groups = verdict.former.tolist(), verdict.groups.tolist()
+        entities = zip(
+            *map(repeat, key),
+            verdict.entities.tolist(),
+            verdict.records.tolist(),
+            verdict.scores.tolist(),  # SQLite stores NaN as null
+            former,
+            groups,
+            verdict.reasons.tolist(),
+            map(_json, verdict.top_values.cells()),
+            strict=False,
+        )
+        moves = Counter(zip(former, groups, strict=True))
+        is_judged = verdict.scores == verdict.scores
+        judged = Counter(zip(verdict.former[is_judged].tolist(), verdict.groups[is_judged].tolist(), strict=True))
+        unjudged = verdict.entities[~is_judged].tolist()  # an entity is never judged in its first window
+        with self._db:
+            self._put("entity_windows", 9, entities)
+            self._put("entities", 2, ((name, population) for name in unjudged))
+            self._put("groups", 6, ((*key, g.id, g.name, g.size, _json(g.values)) for g in verdict.group_list))
+            self._put("moves", 6, ((*key, *move, count, judged[move]) for move, count in moves.items()))
+
+    def add_records(self, flagged: Iterable[FlaggedRecord], oddest: Iterable[OddRecord]) -> None:
+        with self._db:
+            self._put("flagged_records", 6, ((*record[:-1], _json(record.record)) for record in flagged))
+            self._put("oddest_records", 6, ((*r[:-1], r.finding.time, _json(r.finding)) for r in oddest))
+            self._db.execute(
+                "delete from oddest_records where ordinal not in"
+                " (select ordinal from oddest_records order by score desc, ordinal limit ?)",
+                (ODDEST,),
+            )
+
+    def forget_before(self, stamp: int) -> None:
+        """Drop the windows that ended by then, with all they hold but the alerts that a sink still needs."""
+        query = "select max(window_end) from windows where closed and window_end <= ?"
+        (edge,) = self._db.execute(query, (to_iso(stamp),)).fetchone()
+        if edge is None:
+            return
+        with self._db:
+            for table in ("windows", "entity_windows", "groups", "moves"):
+                self._db.execute(f"delete from {table} where window_start < ?", (edge,))
+            for table in ("flagged_records", "oddest_records"):
+                self._db.execute(f"delete from {table} where time < ?", (edge.removesuffix("Z"),))
+            self._db.execute(
+                "delete from alerts where window_start < ?"
+                " and (not notify or position <= (select min(position) from cursors))",
+                (edge,),
+            )
+            self._db.execute(
+                "delete from entities where not exists (select 1 from windows cross join entity_windows e"
+                " using (window_start) where (e.population, e.entity) = (entities.population, entities.entity))"
+            )
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _put(self, table: str, width: int, rows: Iterable[tuple[Any, ...]]) -> None:
+        self._db.executemany(f"insert or replace into {table} values ({', '.join('?' * width)})", rows)
+
+
+def _json(value: object) -> str:
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode()

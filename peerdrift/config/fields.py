@@ -29,6 +29,8 @@ class Fields(Section):
     """Categorical fields. Each may hold a list."""
     numbers: tuple[str, ...] = ()
     """Numeric fields."""
+    partition_by: str = ""
+    """A field, such as a tenant, whose values are independent populations."""
     timezone: str = "UTC"
     """The zone of times that name none, and of windows of a day or longer."""
     time_format: str = ""

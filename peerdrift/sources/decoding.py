@@ -30,7 +30,7 @@ class Decoder:
     """
 
     def __init__(self, fields: Fields, need_entity: bool = False) -> None:
-        self._fields = fields
+        self.fields = fields
         self._need_entity = need_entity
         self._time = TimeReader(fields)
         self._numbers = {name: NumberReader(name, fields) for name in fields.numbers}
@@ -64,7 +64,7 @@ class Decoder:
         return Chunk(events, rejects, usable, origin)
 
     def _events(self, table: Table, rows: Ints, faults: Faults) -> Events:
-        fields = self._fields
+        fields = self.fields
         time = self._time.column(time_column(table, fields.time), faults)
         texts = {
             name: reader.column(table.column(name), faults) if name else Texts.blank(len(table))

@@ -50,7 +50,7 @@ def readings(text: str, unit: str = "") -> dict[str, float]:
 
 
 def unit_of(name: str) -> str:
-    """The one unit that a field's cells may carry: a column of `3 s` and `40 ms` must not be read as 3 and 40.
+    """The one unit that a field's cells may carry: `3 s` and `40 ms` must not be read as 3 and 40.
 
     >>> unit_of("Latency (ms)")
     'ms'

@@ -29,6 +29,7 @@ class Unreadable:
 
 class Table(Protocol):
     faults: Faults
+    ignores_spelling: bool  # of names, as `plain_name` does
 
     def __len__(self) -> int: ...
 
@@ -50,6 +51,8 @@ def plain_name(name: str) -> str:
 
 class Cells:
     """Rows of cells under a header. Letter case, spaces and brackets do not matter in a column's name."""
+
+    ignores_spelling = True
 
     def __init__(self, header: Sequence[str], rows: Sequence[Sequence[Any] | Unreadable]) -> None:
         self.faults: Faults = {}
@@ -84,6 +87,8 @@ class Cells:
 
 class Objects:
     """Rows as dicts, which may be nested."""
+
+    ignores_spelling = False
 
     def __init__(self, objects: Sequence[Any]) -> None:
         self.faults: Faults = {}

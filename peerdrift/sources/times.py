@@ -26,7 +26,8 @@ LONGEST_TIME = 100  # characters; JavaScript's dates, the wordiest, have about 7
 
 COUNT = re.compile(r"-?\d+(\.\d*)?([eE]\+?\d+)?")
 CLOCK = re.compile(
-    r"(?:^|(?<=\d)[T:_]|[\s,]+(?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
+    r"(?:^|(?<=\d)[T:_]|[\s,]+(?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)"
+    r"(?::(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
     r"(?: ?(?P<half>[AaPp])\.?[Mm]\b\.?)?"
     r"(?: ?(?:UTC|GMT)?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?: [A-Z]{3,5}| ?[(\[].*[)\]])?"
     r"| ?(?P<zone>Z|[A-Z]{3,5})\b)?"

@@ -1,0 +1,38 @@
+"""Rows as text, on their way from a file to the decoder. Every format is brought to this form."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from peerdrift.sources.tables import Objects, Table, parse_json_lines
+
+
+def parse_objects(texts: Sequence[str]) -> Table:
+    return Objects(parse_json_lines(texts))
+
+
+@dataclass(frozen=True)
+class Batch:
+    source: str
+    lines: Sequence[int]  # where each row starts, counted from 1
+    texts: Sequence[str]
+    parse: Callable[[Sequence[str]], Table] = parse_objects
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def position(self, index: int) -> str:
+        return f"{self.source}:{self.lines[index]}"
+
+    def table(self) -> Table:
+        return self.parse(self.texts)
+
+    def take(self, indices: Sequence[int]) -> Self:
+        return replace(self, lines=[self.lines[i] for i in indices], texts=[self.texts[i] for i in indices])
+
+    def without_blanks(self, filler: str = "") -> Self:
+        """A row of nothing but white space and `filler` is no row."""
+        blank = f" \t\x1a\xa0{filler}"
+        if all(text.lstrip(blank) for text in self.texts):
+            return self
+        return self.take([index for index, text in enumerate(self.texts) if text.lstrip(blank)])

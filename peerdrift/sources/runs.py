@@ -1,0 +1,119 @@
+"""Sorting past memory: stretches of the input are decoded and sorted into files, which are read back merged.
+
+The files live only as long as one scan and are read by the same program, so they are pickles.
+"""
+
+import pickle
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from backports import zstd
+
+from peerdrift.config.fields import Fields
+from peerdrift.events import Bools, Events, Reject
+from peerdrift.sources.batches import Batch
+from peerdrift.sources.decoding import Decoder
+
+BLOCKS_PER_RUN = 32  # merging holds about one block of every run
+SMALLEST_BLOCK = 512  # rows; below this, the cost of a block outweighs that of its rows
+MERGED_AT_ONCE = 16  # blocks
+
+
+class Place(NamedTuple):
+    path: Path
+    offset: int
+
+    @staticmethod
+    def write(path: Path, item: Any) -> "Place":
+        with path.open("wb") as file:
+            return _append(file, path, item)
+
+    def load(self) -> Any:
+        with self.path.open("rb") as file:
+            file.seek(self.offset)
+            return pickle.load(file)
+
+
+class Piece(NamedTuple):
+    """Consecutive rows, as in a `Chunk`."""
+
+    events: Events
+    rejects: list[Reject]
+    usable: Bools
+
+
+@dataclass
+class Run:
+    """Where the rows of one stretch of the input are."""
+
+    pieces: list[Place] = field(default_factory=list)  # in file order; when sorting, only the rejects
+    blocks: list[tuple[int, int, Place]] = field(default_factory=list)  # sorted: first time, first row
+    originals: list[tuple[int, Place]] = field(default_factory=list)  # each batch's text, by its first row
+    causes: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, Reject] = field(default_factory=dict)
+
+
+def write_run(
+    batches: Sequence[Batch], first_row: int, path: Path, fields: Fields, need_entity: bool, sort: bool
+) -> Run:
+    decoder, run, unsorted = Decoder(fields, need_entity), Run(), []
+    with path.open("wb") as file:
+        for batch in batches:
+            rows = np.arange(first_row, first_row + len(batch))
+            chunk = decoder.table(batch.table(), rows, batch.position, batch.texts.__getitem__)
+            original = pickle.dumps(Batch(batch.source, batch.lines, batch.texts), pickle.HIGHEST_PROTOCOL)
+            run.originals.append((first_row, _append(file, path, zstd.compress(original, level=-1))))
+            first_row += len(batch)
+            for reject in chunk.rejects:
+                run.causes[reject.cause] += 1
+                run.examples.setdefault(reject.cause, Reject(reject.position, reject.reason, ""))
+            if not sort:
+                run.pieces.append(_append(file, path, Piece(chunk.events, chunk.rejects, chunk.usable)))
+                continue
+            unsorted.append(chunk.events)
+            if chunk.rejects:
+                rejects = Piece(chunk.events[:0], chunk.rejects, np.zeros(len(chunk.rejects), bool))
+                run.pieces.append(_append(file, path, rejects))
+        for block in _sorted_blocks(unsorted) if sort else ():
+            run.blocks.append((int(block.time[0]), int(block.row[0]), _append(file, path, block)))
+    return run
+
+
+def _append(file: IO[bytes], path: Path, item: Any) -> Place:
+    place = Place(path, file.tell())
+    pickle.dump(item, file, pickle.HIGHEST_PROTOCOL)
+    return place
+
+
+def load_original(place: Place) -> Batch:
+    batch: Batch = pickle.loads(zstd.decompress(place.load()))
+    return batch
+
+
+def _sorted_blocks(parts: Sequence[Events]) -> Iterator[Events]:
+    events = Events.concat(parts)
+    order = np.argsort(events.time, kind="stable")
+    size = max(SMALLEST_BLOCK, -(-len(events) // BLOCKS_PER_RUN))
+    return (events[order[start : start + size]] for start in range(0, len(events), size))
+
+
+def merged(blocks: Sequence[tuple[int, int, Place]]) -> Iterator[Events]:
+    """Blocks are loaded in the order of their first events. What precedes the next block's first is final."""
+    waiting: list[Events] = []
+    start = 0
+    while start < len(blocks):
+        # Loading as much as is waiting keeps the work linear when there are many runs.
+        end = start + max(MERGED_AT_ONCE, sum(map(len, waiting)) // (4 * SMALLEST_BLOCK))
+        events = Events.concat(waiting + [place.load() for *_, place in blocks[start:end]])
+        order = np.lexsort((events.row, events.time))
+        final = len(events)
+        if end < len(blocks):
+            time, row, _ = blocks[end]
+            final = np.count_nonzero((events.time < time) | ((events.time == time) & (events.row < row)))
+        in_order = final == len(events) and (np.diff(order) > 0).all()
+        yield events if in_order else events[order[:final]]
+        waiting, start = [events[order[final:]]], end

@@ -1,0 +1,118 @@
+"""Settling how a file spells its times, numbers and lists, from a sample of its values."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from peerdrift.config.fields import Fields
+from peerdrift.errors import UsageError
+from peerdrift.sources.numbers import readings, unit_of
+from peerdrift.sources.times import ORDERED_DATES, TimeReader
+from peerdrift.sources.values import BadValue, quoted
+
+MOST = 0.9  # of a column's values; the rest may be dirt
+STRAY = 0.1  # evidence for one reading is dirt, if it is at most this share of that for another
+DIGIT_DATES = {4: "%Y", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+EXCEL_DAYS = re.compile(r"[2-6]\d{4}([.,]\d*)?")  # 1954 to 2091
+LIST_SEPARATORS = ";|,"
+SHARED_PLACES = 0.3  # in a list, this share of later values also lead a cell; in `Smith, Jo` hardly any do
+
+
+def stamps(values: Sequence[Any], fields: Fields, time_format: str) -> dict[int, int]:
+    """The time of each value that the format reads, by index."""
+    read = TimeReader(fields.model_copy(update={"time_format": time_format})).read
+    found = {}
+    for index, value in enumerate(values):
+        with suppress(BadValue):
+            found[index] = read(value)
+    return found
+
+
+def time_formats(values: Sequence[Any], fields: Fields) -> list[str]:
+    """The formats that read the values best: one, or several if they cannot be told apart."""
+    texts = [
+        str(value).strip().removesuffix(".0") for value in values if isinstance(value, str | int | float)
+    ]
+    enough = MOST * len(values)
+    for length, pattern in DIGIT_DATES.items():
+        digits = [text for text in texts if len(text) == length and text.startswith(("18", "19", "20"))]
+        if digits and len(digits) >= enough and len(stamps(digits, fields, pattern)) >= enough:
+            return [pattern]
+    if texts and sum(bool(EXCEL_DAYS.fullmatch(text)) for text in texts) >= enough:
+        return ["excel"]
+    evident = stamps(values, fields, "")
+    return _date_orders([value for index, value in enumerate(values) if index not in evident], fields)
+
+
+def _date_orders(values: Sequence[Any], fields: Fields) -> list[str]:
+    read = {order: stamps(values, fields, order) for order in ORDERED_DATES}
+    best = max(read, key=lambda order: len(read[order]))
+    if not read[best]:
+        return [""]
+    rivals = [
+        order
+        for order, found in read.items()
+        if order != best
+        and found != read[best]
+        and len(found.keys() - read[best].keys()) >= STRAY * len(read[best].keys() - found.keys())
+    ]
+    if best == "day-first" and re.match(r"\s*\d+\.\d+\.", str(values[next(iter(read[best]))])):
+        rivals = [order for order in rivals if order != "month-first"]  # nobody writes month.day.year
+    if "year-first" in rivals and _span(read["year-first"]) > _span(read[best]):
+        rivals.remove("year-first")  # the days of a month would be years
+    return [best, *rivals]
+
+
+def _span(found: Mapping[int, int]) -> int:
+    return max(found.values()) - min(found.values())
+
+
+def decimal_mark(columns: Mapping[str, Sequence[Any]], separators: set[str]) -> tuple[str, str]:
+    """The mark and, if the numbers are not all plain, the reason. "" leaves each cell to speak for itself."""
+    proofs: dict[str, list[str]] = {".": [], ",": []}
+    doubtful: list[str] = []
+    for name, values in columns.items():
+        unit = unit_of(name)
+        for text in dict.fromkeys(value for value in values if isinstance(value, str)):
+            if "," in text or "." in text:
+                found = readings(text, unit)
+                if found:
+                    (doubtful if len(found) > 1 else proofs[next(iter(found))]).append(
+                        f"{name} {quoted(text)}"
+                    )
+    points, commas = proofs["."], proofs[","]
+    if commas and len(points) <= STRAY * len(commas):
+        return ",", f"{commas[0]} has a decimal comma"
+    grouped = next((cell for cell in doubtful if "," in cell.rpartition(" ")[2]), "")
+    if points and len(commas) <= STRAY * len(points):
+        return ".", grouped and f"{points[0]} has a decimal point, so {grouped} has thousands"
+    if not (points or commas) and separators <= {","}:
+        return ".", grouped and f"{grouped} is taken to have thousands, as is usual in this kind of file"
+    if grouped or (doubtful and (commas or ";" in separators)):
+        raise UsageError(
+            f"{grouped or doubtful[0]} could have a decimal mark or a mark between thousands. "
+            "Say which is the decimal mark with --decimal . or --decimal ,"
+        )
+    return "", ""
+
+
+def list_separator(values: Sequence[Any]) -> str:
+    """The mark at which the cells are lists, if any.
+
+    >>> list_separator(["a;b", "b", "b;c;a"]), list_separator(["Smith, Jo", "Doe, Al", "Smith"])
+    (';', '')
+    """
+    texts = [value for value in values if isinstance(value, str) and not value.lstrip().startswith("[")]
+    joined = "".join(texts)
+    for mark in LIST_SEPARATORS:
+        if mark not in joined:
+            continue
+        cells = [[part.strip() for part in text.split(mark)] for text in texts if text.strip()]
+        leading = {cell[0] for cell in cells}
+        later = Counter(part for cell in cells for part in cell[1:] if part)
+        shared = sum(count for part, count in later.items() if part in leading)
+        if len(set(map(len, cells))) > 1 and shared > SHARED_PLACES * later.total():
+            return mark
+    return ""

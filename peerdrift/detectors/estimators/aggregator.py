@@ -19,9 +19,9 @@ def new_network(sizes: list[int], monotone: bool, random: np.random.Generator) -
     """A monotone unit starts near the mean of its inputs, and any other as torch's `Linear` does."""
     arrays = []
     for inputs, units in pairwise(sizes):
-        bound = 1 / np.sqrt(inputs)
-        weight_range, bias_range = ((0, 2 / inputs), (-1, 1)) if monotone else ((-bound, bound),) * 2
-        arrays += [random.uniform(*weight_range, (inputs, units)), random.uniform(*bias_range, units)]
+        bound = 1 / float(np.sqrt(inputs))
+        low, high, bias = (0.0, 2 / inputs, 1.0) if monotone else (-bound, bound, bound)
+        arrays += [random.uniform(low, high, (inputs, units)), random.uniform(-bias, bias, units)]
     return [array.astype(np.float32) for array in arrays]
 
 

@@ -8,6 +8,8 @@ from sklearn.utils._param_validation import Interval
 
 from peerdrift.detectors.estimators.detector import POSITIVE, Detector
 from peerdrift.detectors.estimators.graph import GraphDetector, Layer, edge_length, largest, reach, smallest
+from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.events import Floats
 
 
 class DBSCAN(GraphDetector):
@@ -40,6 +42,11 @@ class DBSCAN(GraphDetector):
         core_radius = Layer(edge_length, largest)
         nearest_core = Layer(reach, smallest, np.minimum)
         return [core_radius, nearest_core]
+
+    def _learn(self, rows: Matrix) -> Floats:
+        if self.eps is not None and len(rows) < self.min_samples:
+            raise ValueError(f"{len(rows)} rows cannot hold a cluster of min_samples={self.min_samples}")
+        return super()._learn(rows)
 
     def _threshold(self) -> float:
         return super()._threshold() if self.eps is None else float(self.eps)

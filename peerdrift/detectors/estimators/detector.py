@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from peerdrift.detectors.estimators.neighbours import Matrix, Neighbours
 from peerdrift.events import Floats, Ints, State
 
-Rows = Matrix | csr_array
+Rows: TypeAlias = Matrix | csr_array
 
 # The values that parameters may take, in scikit-learn's notation.
 COUNT = [Interval(Integral, 1, None, closed="left")]
@@ -106,7 +106,8 @@ class Detector(BaseEstimator, ABC):  # type: ignore[misc]  # scikit-learn ships 
 
 def _build(state: State) -> Detector:
     detector = Detector._kinds[state["kind"]](**_restore(state["parameters"]))
-    vars(detector).update(_restore(state["learned"]))
+    for name, value in _restore(state["learned"]).items():
+        setattr(detector, name, value)
     return detector
 
 

@@ -10,9 +10,9 @@ from peerdrift.detectors.estimators import aggregator
 from peerdrift.detectors.estimators.detector import COUNT, NOT_NEGATIVE, POSITIVE, SEED, SHARE
 from peerdrift.detectors.estimators.graph import GraphDetector, Layer, edge_length
 from peerdrift.detectors.estimators.negatives import UNIFORM_SHARE, make_negatives
-from peerdrift.detectors.estimators.neighbours import Matrix, bounded
+from peerdrift.detectors.estimators.neighbours import Matrix, Neighbours, bounded
 from peerdrift.detectors.estimators.network import descend
-from peerdrift.events import Floats
+from peerdrift.events import Floats, Ints
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -45,7 +45,7 @@ class LUNAR(GraphDetector):
     scaling: how columns are made comparable; None if they already are.
     negatives, epsilon, box: which outliers are made up; see `make_negatives`.
     max_samples: train on at most this many rows, and as many negatives. All rows serve as neighbours.
-    validation_share: hold out this share of those examples, and keep the step that ranks them best.
+    validation_share: hold out this share of the rows, and keep the step that ranks them best.
     warm_start: `fit` continues from the last network, for a quarter of the `steps`.
 
     >>> rows = np.random.default_rng(0).normal(size=(200, 2))
@@ -131,14 +131,18 @@ class LUNAR(GraphDetector):
         random = np.random.default_rng(self.random_state)
         self.centre_, self.spread_ = _scale(bounded(rows, np.float64), self.scaling)
         edges = self._connect(self._scaled(rows))
-        normal = edges.distances[random.permutation(len(rows))[: self.max_samples]]
+        held_count = min(int(len(rows) * self.validation_share), len(rows) - self.n_neighbors_)
+        held, kept = np.split(random.permutation(len(rows)), [held_count])
+        normal = edges.distances[kept[: self.max_samples]]
         odd = self.neighbours_.distances(self._negatives(len(normal), outliers, random), self.n_neighbors_)
         self.usual_distance_ = float(normal.mean() or odd.mean() or 1)
-        self._train(self._messages(np.vstack([normal, odd])), random)
+        validation = self._validation(held[: self.max_samples], kept, random) if held_count else None
+        self._train(self._messages(np.vstack([normal, odd])), validation, random)
         return self._propagate(edges)
 
     def _scaled(self, rows: Matrix) -> Matrix:
-        return bounded(rows if self.scaling is None else (rows - self.centre_) / self.spread_, np.float32)
+        with np.errstate(over="ignore"):  # infinity is clipped like any other huge value
+            return bounded(rows if self.scaling is None else (rows - self.centre_) / self.spread_, np.float32)
 
     def _messages(self, distances: Matrix) -> Matrix:
         distances = np.ascontiguousarray(distances, np.float64)
@@ -154,14 +158,18 @@ class LUNAR(GraphDetector):
             negatives[places] = self._scaled(random.choice(outliers, len(places)))
         return negatives
 
-    def _train(self, messages: Matrix, random: np.random.Generator) -> None:
-        """The first half of `messages` comes from real rows, and the second from negatives."""
+    def _validation(self, held: Ints, kept: Ints, random: np.random.Generator) -> Matrix:
+        """No held-out row is a neighbour, or the best step would spot negatives by their origins."""
+        rows = self.neighbours_.reference
+        negatives = make_negatives(rows[held], len(held), self.negatives, self.epsilon, self.box, random)
+        examples = np.vstack([rows[held], negatives])
+        return self._messages(Neighbours(rows[kept]).distances(examples, self.n_neighbors_))
+
+    def _train(self, messages: Matrix, validation: Matrix | None, random: np.random.Generator) -> None:
+        """In both sets of messages the first half comes from real rows, and the second from negatives."""
         import torch
 
-        pairs = len(messages) // 2
-        held = np.tile(random.permutation(pairs) < int(pairs * self.validation_share), 2)
-        labels = np.repeat(np.array([0, 1], np.float32), pairs)
-        inputs, targets = torch.from_numpy(messages[~held]), torch.from_numpy(labels[~held])
+        inputs, targets = torch.from_numpy(messages), torch.from_numpy(_labels(messages))
 
         def loss(parameters: list["Tensor"]) -> "Tensor":
             odds = aggregator.trainable_log_odds(parameters, inputs)
@@ -174,7 +182,10 @@ class LUNAR(GraphDetector):
         for _ in descend(network, loss, steps, self.learning_rate, self.weight_decay):
             if self.monotone:
                 aggregator.keep_monotone(network)
-            if held.any() and (auc := aggregator.auc(network, messages[held], labels[held])) >= best:
+            if (
+                validation is not None
+                and (auc := aggregator.auc(network, validation, _labels(validation))) >= best
+            ):
                 self.network_, best = [array.copy() for array in network], auc
 
     def _starting_point(self, random: np.random.Generator) -> tuple[list[Matrix], int]:
@@ -183,6 +194,10 @@ class LUNAR(GraphDetector):
         if [array.shape for array in last] == [array.shape for array in fresh]:
             return [array.copy() for array in last], int(np.ceil(self.steps * WARM_SHARE))
         return fresh, self.steps
+
+
+def _labels(messages: Matrix) -> Matrix:
+    return np.repeat(np.array([0, 1], np.float32), len(messages) // 2)
 
 
 def _scale(rows: Matrix, scaling: str | None) -> tuple[Matrix, Matrix]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from peerdrift.events import Ints
 
@@ -82,6 +83,10 @@ def bounded(values: Matrix, precision: Any) -> Matrix:
     limit = np.sqrt(np.finfo(precision).max) / HEADROOM
     copy: Matrix = np.clip(values, -limit, limit, out=np.empty(values.shape, precision))
     return copy
+
+
+def bounded_sparse(rows: csr_array, precision: Any) -> csr_array:
+    return csr_array((bounded(rows.data, precision), rows.indices, rows.indptr), rows.shape, copy=True)
 
 
 # The kernels allocate nothing and use plain loops, which keeps their first compilation short.

@@ -8,7 +8,7 @@ from numba import njit
 from scipy.sparse import csr_array
 
 from peerdrift.detectors.estimators.detector import Rows
-from peerdrift.detectors.estimators.neighbours import Matrix, bounded
+from peerdrift.detectors.estimators.neighbours import Matrix, bounded, bounded_sparse
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -19,22 +19,23 @@ EPSILON = 1e-8
 
 
 def affine(rows: Rows, weights: Matrix, bias: Matrix) -> Matrix:
-    """`rows @ weights + bias` in float32, summed in column order so that the batch does not matter."""
+    """`rows @ weights + bias` in float32, summed row by row so that the batch does not matter."""
     if isinstance(rows, csr_array):
-        narrow = csr_array((bounded(rows.data, np.float32), rows.indices, rows.indptr), rows.shape)
-        return np.asarray(narrow @ weights + bias)
-    sums = np.zeros((len(rows), len(bias)), np.float32)
-    _add_products(bounded(rows, np.float32), weights, sums)
+        return np.asarray(bounded_sparse(rows, np.float32) @ weights + bias)
+    sums = np.empty((len(rows), len(bias)), np.float32)
+    _dot_products(bounded(rows, np.float32), np.ascontiguousarray(weights.T), sums)
     return sums + bias
 
 
-@njit(cache=True, nogil=True)
-def _add_products(rows: Matrix, weights: Matrix, sums: Matrix) -> None:
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _dot_products(rows: Matrix, units: Matrix, sums: Matrix) -> None:
+    """The compiler may reorder a sum to vectorise it. It does so once, and alike for every row."""
     for row in range(len(rows)):
-        for column in range(len(weights)):
-            value = rows[row, column]
-            for unit in range(weights.shape[1]):
-                sums[row, unit] += value * weights[column, unit]
+        for unit in range(len(units)):
+            total = np.float32(0)
+            for column in range(units.shape[1]):
+                total += rows[row, column] * units[unit, column]
+            sums[row, unit] = total
 
 
 def descend(

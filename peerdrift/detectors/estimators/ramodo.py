@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 from sklearn.base import TransformerMixin, clone
 from sklearn.utils import Tags, get_tags
 
 from peerdrift.detectors.estimators.detector import COUNT, NOT_NEGATIVE, POSITIVE, SEED, Detector, Rows
-from peerdrift.detectors.estimators.neighbours import Matrix, bounded
+from peerdrift.detectors.estimators.focus import column_gains
+from peerdrift.detectors.estimators.neighbours import Matrix, bounded, bounded_sparse
 from peerdrift.detectors.estimators.network import affine, descend
 from peerdrift.detectors.estimators.triplets import Triplets
 from peerdrift.events import Floats
@@ -29,6 +30,8 @@ class RAMODO(TransformerMixin, Detector):  # type: ignore[misc]  # scikit-learn 
     alpha: rows this many standard deviations above the mean score are the likely outliers.
     query_size: the rows in each triplet's query set.
     margin: in units of the mean variance of a column, so that the scale of the data does not matter.
+    focus: give more weight to columns in which the likely outliers stand out; see `column_gains`. The paper
+        has no such step.
 
     >>> from peerdrift.detectors.estimators import KNN
     >>> rows = np.random.default_rng(0).normal(size=(200, 50))
@@ -43,6 +46,7 @@ class RAMODO(TransformerMixin, Detector):  # type: ignore[misc]  # scikit-learn 
         "alpha": NOT_NEGATIVE,
         "query_size": COUNT,
         "margin": POSITIVE,
+        "focus": ["boolean"],
         "steps": COUNT,
         "batch_size": COUNT,
         "learning_rate": POSITIVE,
@@ -57,6 +61,7 @@ class RAMODO(TransformerMixin, Detector):  # type: ignore[misc]  # scikit-learn 
         alpha: float = 1.732,
         query_size: int = 1,
         margin: float = 1.0,
+        focus: bool = True,
         steps: int = 100,
         batch_size: int = 256,
         learning_rate: float = 0.001,
@@ -68,6 +73,7 @@ class RAMODO(TransformerMixin, Detector):  # type: ignore[misc]  # scikit-learn 
         self.alpha = alpha
         self.query_size = query_size
         self.margin = margin
+        self.focus = focus
         self.steps = steps
         self.batch_size = batch_size
         self.learning_rate = learning_rate
@@ -104,8 +110,10 @@ class RAMODO(TransformerMixin, Detector):  # type: ignore[misc]  # scikit-learn 
         scores = self._new_detector().fit(rows).decision_scores_
         triplets = Triplets(scores, self.alpha, 0 if outliers is None else outliers.shape[0])
         pool, centre, unit = _standardised(rows, outliers)
-        weights, bias = self._train(pool, triplets, random)
-        self.weights_ = (weights / unit).astype(np.float32)
+        gains = column_gains(pool, triplets.negatives) if self.focus else np.ones(pool.shape[1], np.float32)
+        focused = csr_array(pool * gains) if isinstance(pool, csr_array) else pool * gains
+        weights, bias = self._train(focused, triplets, random)
+        self.weights_ = (weights * gains[:, None] / unit).astype(np.float32)
         self.bias_ = (bias - centre @ self.weights_).astype(np.float32)
         self.detector_ = self._new_detector().fit(self.transform_rows(rows))
         return self.detector_.decision_scores_
@@ -140,12 +148,9 @@ def _standardised(rows: Rows, outliers: Rows | None) -> tuple[Rows, Floats, floa
 
     One unit for all columns keeps their weights in a distance. Sparse rows are not centred.
     """
-    from scipy.sparse import vstack
-
     if isinstance(rows, csr_array):
-        pool = csr_array(
-            vstack([rows] if outliers is None else [rows, csr_array(outliers)]), dtype=np.float64
-        )
+        parts = [rows] if outliers is None else [rows, csr_array(outliers)]
+        pool = bounded_sparse(vstack(parts, "csr"), np.float32).astype(np.float64)
         unit = float(np.sqrt(pool.power(2).mean())) or 1.0
         return (pool / unit).astype(np.float32), np.zeros(rows.shape[1]), unit
     extra = [] if outliers is None else [csr_array(outliers).toarray()]

@@ -26,6 +26,7 @@ class REPEN(RAMODO):
         alpha: float = 1.732,
         query_size: int = 1,
         margin: float = 1.0,
+        focus: bool = True,
         steps: int = 100,
         batch_size: int = 256,
         learning_rate: float = 0.001,
@@ -38,6 +39,7 @@ class REPEN(RAMODO):
         self.alpha = alpha
         self.query_size = query_size
         self.margin = margin
+        self.focus = focus
         self.steps = steps
         self.batch_size = batch_size
         self.learning_rate = learning_rate

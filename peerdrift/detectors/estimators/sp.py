@@ -7,7 +7,7 @@ from scipy.sparse import csr_array, issparse
 from sklearn.utils import Tags
 
 from peerdrift.detectors.estimators.detector import COUNT, SEED, Detector, Rows
-from peerdrift.detectors.estimators.neighbours import Matrix, Neighbours
+from peerdrift.detectors.estimators.neighbours import Matrix, Neighbours, bounded_sparse
 from peerdrift.events import Floats
 
 BLOCK_ROWS = 256  # their distances to all members stay in the processor's cache
@@ -67,7 +67,9 @@ class Sp(Detector):
     def _squares(self, rows: Rows) -> Matrix:
         if isinstance(self.members_, Neighbours):
             return self.members_.squares(rows.toarray() if isinstance(rows, csr_array) else rows)
-        return _sparse_squares(csr_array(rows, dtype=np.float64), self.members_.astype(np.float64))
+        return _sparse_squares(
+            bounded_sparse(csr_array(rows), np.float64), bounded_sparse(self.members_, np.float64)
+        )
 
     def _mean_nearest(self, squares: Matrix) -> Floats:
         nearest = squares.reshape(len(squares), -1, self.n_estimators).min(axis=1)

@@ -30,6 +30,7 @@ class Triplets:
         self._query_chances = _chances(scores[~likely].sum() - scores[~likely])
         self._outlier_chances = _chances(scores[likely])
         self._labelled = len(scores) + np.arange(labelled)
+        self.negatives = np.concatenate([self._outliers, self._labelled])
 
     def draw(self, count: int, query_size: int, random: np.random.Generator) -> Ints:
         """A line for each triplet: an inlier, an outlier, and then the query set."""

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from peerdrift.detectors.estimators.neighbours import NOBODY, Neighbours
+
+
+def naive_search(reference, rows, k, skip):
+    squares = ((rows[:, None] - reference[None]) ** 2).sum(axis=2)
+    for row, own in enumerate(skip):
+        if own != NOBODY:
+            squares[row, own] = np.inf
+    indices = np.argsort(squares, axis=1, kind="stable")[:, :k]
+    return np.sqrt(np.take_along_axis(squares, indices, axis=1)), indices
+
+
+@given(
+    count=st.integers(2, 400),
+    width=st.integers(1, 11),
+    levels=st.sampled_from([1, 3, 200]),
+    precision=st.sampled_from([np.float32, np.float64]),
+    data=st.data(),
+)
+def test_the_kernel_equals_a_full_sort_ties_included(count, width, levels, precision, data):
+    """Small whole numbers make every sum exact, and few levels make many ties."""
+    random = np.random.default_rng(count)
+    reference, rows = (random.integers(levels, size=(n, width)).astype(precision) for n in (count, 20))
+    k, skip = data.draw(st.integers(1, count - 1)), random.integers(NOBODY, count, len(rows))
+    found = Neighbours(reference).search(rows, k, skip)
+    distances, indices = naive_search(reference, rows, k, skip)
+    assert np.array_equal(found.indices, indices)
+    assert np.array_equal(found.distances, distances)
+
+
+def test_a_row_is_not_its_own_neighbour_but_its_twin_is():
+    found = Neighbours(np.array([[0.0], [0.0], [3.0]])).among_themselves(1)
+    assert found.indices.ravel().tolist() == [1, 0, 0]
+    assert found.distances.ravel().tolist() == [0, 0, 3]
+
+
+@pytest.mark.parametrize(
+    ("width", "k", "skip", "cause"),
+    [(2, 4, None, "4 neighbours"), (2, 3, [0], "3 neighbours"), (2, 1, [3], "skip"), (5, 1, None, "columns")],
+)
+def test_what_would_read_out_of_bounds_is_refused(width, k, skip, cause):
+    with pytest.raises(ValueError, match=cause):
+        Neighbours(np.zeros((3, 2))).search(np.zeros((1, width)), k, skip)

@@ -18,12 +18,21 @@ def _split_at_commas(names: Any) -> Any:
     return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names
 
 
-def _as_option_text(value: Any) -> Any:
-    return str(value).lower() if isinstance(value, bool | int | float) else value
+def _flat_text(options: Any) -> Any:
+    """TOML reads `sasl.username = "a"` as a table within a table, and librdkafka takes only text."""
+    if not isinstance(options, dict):
+        return options
+    flat = {}
+    for key, value in options.items():
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": text for inner, text in _flat_text(value).items()}
+        else:
+            flat[key] = str(value).lower() if isinstance(value, bool | int | float) else value
+    return flat
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_split_at_commas), Field(min_length=1)]
-KafkaOptions = dict[str, Annotated[SecretStr, BeforeValidator(_as_option_text)]]
+KafkaOptions = Annotated[dict[str, SecretStr], BeforeValidator(_flat_text)]
 
 
 class TextSource(Section):
@@ -31,10 +40,6 @@ class TextSource(Section):
 
     format: Literal["auto", "jsonl", "csv"] = "auto"
     """`auto` reads CSV if the name holds `.csv` or `.tsv`, and otherwise JSON Lines."""
-    delimiter: Annotated[str, Field(pattern=r'^[^"\r\n]?$')] = ""
-    """What separates CSV cells. Left out, it is a tab if the name holds `.tsv`, and otherwise a comma."""
-    encoding: Literal["utf-8", "cp1252", "latin-1", "gb18030"] = "utf-8"
-    """The encoding of CSV. JSON is always UTF-8."""
     max_row_bytes: Annotated[int, Field(ge=1024)] = 1_048_576
     """A longer row is rejected, so that one endless line cannot fill the memory."""
 

@@ -1,0 +1,1 @@
+"""Files by glob, followed through rotation."""

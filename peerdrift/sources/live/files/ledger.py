@@ -1,0 +1,117 @@
+"""What the live run has learned about each file, appended to a file in the state folder.
+
+A snapshot knows only the files that came before it. Through the ledger, a restart or a replay gives the later
+ones the same names, and can say which are gone. It also holds the marks of finished files, so that snapshots
+stay small.
+"""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import orjson
+
+from peerdrift.errors import UsageError
+from peerdrift.sources.live.files.identity import Head
+from peerdrift.state.codec import refuse_newer
+
+LEDGER_NAME = "files.ledger"
+VERSION = 1
+UNKNOWN = -1  # the length of a gzipped file until it has been read
+
+
+class Mark(NamedTuple):
+    """How far one file has been read."""
+
+    cursor: tuple[int, ...] = ()
+    length: int = UNKNOWN
+    packed: int = 0  # the size of a gzipped copy that holds nothing more, and so need not be unpacked again
+    retired: bool = False
+
+    @classmethod
+    def from_list(cls, values: list[Any]) -> "Mark":
+        return cls(tuple(values[0]), *values[1:])
+
+
+@dataclass(slots=True)
+class Entry:
+    name: str  # the partition's
+    path: str  # where it was first seen
+    head: Head
+    length: int  # the most bytes that it was seen to have
+    cuts: list[int] = field(default_factory=list)  # offsets at which a row was taken without its line end
+    mark: Mark = field(default_factory=Mark)  # the last one written here
+
+
+class Ledger:
+    def __init__(self, state_dir: Path | None, writable: bool) -> None:
+        self.writable = writable
+        self.records = 0
+        self.passed_over: set[Head] | None = None  # files rotated away before the first run; None until then
+        self._path = state_dir / LEDGER_NAME if state_dir else None
+        self._pending: list[bytes] = []
+        self._intact_bytes = 0
+
+    def load(self, snapshot_records: int) -> list[tuple[Entry, Mark]]:
+        """Each file, with the mark that it had when the ledger was so many records long."""
+        entries: dict[str, Entry] = {}
+        marks: dict[str, Mark] = {}
+        for record in self._read():
+            match record:
+                case {"version": version, "passed_over": heads}:
+                    refuse_newer(str(self._path), version, VERSION)
+                    self.passed_over = set(map(tuple, heads))
+                case {"name": name, "mark": values}:
+                    entries[name].mark = Mark.from_list(values)
+                    if self.records < snapshot_records:
+                        marks[name] = entries[name].mark
+                case {"name": name, "path": path, "head": head, "length": length, "cuts": cuts}:
+                    mark = entries[name].mark if name in entries else Mark()
+                    entries[name] = Entry(name, path, tuple(head), length, cuts, mark)
+            self.records += 1
+        if self.records < snapshot_records:
+            raise UsageError(
+                f"{self._path} is missing or cut short, so it is not known which files were read. "
+                "Restore it, or start with an empty state folder."
+            )
+        return [(entry, marks.get(name, Mark())) for name, entry in entries.items()]
+
+    def note(self, entry: Entry) -> None:
+        self._add({key: getattr(entry, key) for key in ("name", "path", "head", "length", "cuts")})
+
+    def note_mark(self, entry: Entry, mark: Mark) -> None:
+        if self.writable:
+            entry.mark = mark
+            self._add({"name": entry.name, "mark": list(mark)})
+
+    def note_start(self, passed_over: set[Head]) -> None:
+        self.passed_over = passed_over
+        self._add({"version": VERSION, "passed_over": sorted(passed_over)})
+
+    def flush(self) -> None:
+        """Call it before anything that was noted takes effect."""
+        if self._pending and self._path:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with self._path.open("ab") as file:
+                file.truncate(self._intact_bytes)  # a crash or a full disk may have left half a record
+                file.writelines(self._pending)
+                file.flush()
+                os.fsync(file.fileno())
+            self._intact_bytes += sum(map(len, self._pending))
+            self.records += len(self._pending)
+            self._pending.clear()
+
+    def _add(self, record: dict[str, Any]) -> None:
+        if self.writable:
+            self._pending.append(orjson.dumps(record) + b"\n")
+
+    def _read(self) -> Iterator[Any]:
+        if self._path and self._path.exists():
+            with self._path.open("rb") as file:
+                for line in file:
+                    if not line.endswith(b"\n"):
+                        return
+                    self._intact_bytes += len(line)
+                    yield orjson.loads(line)

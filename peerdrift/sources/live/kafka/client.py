@@ -1,0 +1,81 @@
+"""A librdkafka consumer that remembers why it cannot connect, and keeps secrets out of what it says."""
+
+import logging
+import re
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException
+
+from peerdrift.config.source import KafkaSource
+from peerdrift.errors import PeerdriftError, UsageError
+
+log = logging.getLogger(__name__)
+
+SECRET_OPTION = re.compile(r"password|secret|passphrase|jaas|key\.pem|oauthbearer\.config")
+
+# What the guarantees rest on. Offsets come from snapshots, and one that has expired must be an error.
+FIXED = {"enable.auto.commit": False, "auto.offset.reset": "error", "enable.partition.eof": True}
+SET_ELSEWHERE = {"bootstrap.servers": "brokers", "metadata.broker.list": "brokers", "group.id": "group"}
+DEFAULTS = {
+    "client.id": "peerdrift",
+    "queued.max.messages.kbytes": 4096,  # what is fetched ahead is thrown away when a partition is paused
+    "fetch.queue.backoff.ms": 5,  # the default of a second would stall a backlog whenever that queue fills
+    "fetch.wait.max.ms": 50,  # a resumed partition waits this long behind the fetch for the idle ones
+    "reconnect.backoff.max.ms": 2000,  # resume soon after an outage
+    "socket.keepalive.enable": True,
+    "topic.metadata.refresh.interval.ms": 5000,  # a new partition cannot be fetched until the next refresh
+}
+
+
+class Client:
+    def __init__(self, settings: KafkaSource) -> None:
+        self.trouble: KafkaError | None = None
+        self._brokers = ",".join(settings.brokers)
+        options = {key: value.get_secret_value() for key, value in settings.options.items()}
+        self._secrets = [value for key, value in options.items() if value and SECRET_OPTION.search(key)]
+        self._level = logging.INFO if "debug" in options else logging.DEBUG
+        for key in options:
+            if key in FIXED or key in SET_ELSEWHERE:
+                advice = f"Set source.{SET_ELSEWHERE[key]} instead." if key in SET_ELSEWHERE else "Remove it."
+                raise UsageError(f"source.options cannot set {key}, which peerdrift manages. {advice}")
+        own = {"bootstrap.servers": self._brokers, "group.id": settings.group}
+        try:
+            self.consumer = Consumer(
+                DEFAULTS | options | FIXED | own | {"error_cb": self._note, "logger": self}
+            )
+        except KafkaException as error:
+            raise UsageError(f"Kafka's client refuses source.options: {self.words(error.args[0])}") from None
+
+    def log(self, _level: int, template: str, *values: Any) -> None:
+        """librdkafka repeats itself at each attempt to connect, so its lines are not warnings."""
+        log.log(self._level, "%s", self._without_secrets(template % values))
+
+    def words(self, error: KafkaError) -> str:
+        return self._without_secrets(error.str())
+
+    def refused(self) -> bool:
+        """Whether waiting longer is of no use."""
+        return self.trouble is not None and self.trouble.code() in (
+            KafkaError._AUTHENTICATION,
+            KafkaError._SSL,
+        )
+
+    def unreachable(self, error: KafkaError) -> PeerdriftError:
+        cause = self.words(self.trouble or error).rstrip(".")
+        if self.trouble and self.trouble.code() == KafkaError._AUTHENTICATION:
+            return PeerdriftError(
+                f"Kafka at {self._brokers} refused the login: {cause}. Check the sasl keys in source.options."
+            )
+        return PeerdriftError(
+            f"Cannot reach Kafka at {self._brokers}: {cause}. "
+            "Check that it is up, source.brokers, and security.protocol and the ssl keys in source.options."
+        )
+
+    def _note(self, error: KafkaError) -> None:
+        if error.code() != KafkaError._ALL_BROKERS_DOWN and not self.refused():  # keep the most telling one
+            self.trouble = error
+
+    def _without_secrets(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "***")
+        return text

@@ -1,0 +1,164 @@
+"""The Kafka source. It joins no consumer group: snapshots say where to resume."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from confluent_kafka import KafkaException
+
+from peerdrift.config.source import KafkaSource
+from peerdrift.errors import PeerdriftError, UsageError
+from peerdrift.events import State
+from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.live.kafka.client import Client
+from peerdrift.sources.live.kafka.lanes import Lane, Lanes, name_of
+from peerdrift.sources.live.kafka.messages import MessageDecoder
+from peerdrift.sources.live.kafka.seeking import Seeker
+from peerdrift.sources.live.kafka.watcher import Place, Watcher
+from peerdrift.sources.source import Chunk
+from peerdrift.windows import to_iso
+
+log = logging.getLogger(__name__)
+
+FILL_SECONDS = 0.001  # one look at an empty queue serves all the partitions that are asked in a turn
+
+
+class KafkaReader:
+    def __init__(
+        self,
+        settings: KafkaSource,
+        decoder: Decoder,
+        positions: State | None,
+        replaying: bool,
+        since: int | None,
+    ) -> None:
+        self._settings, self._replaying = settings, replaying
+        self._filled = 0.0
+        with ExitStack() as parts:
+            self._messages = MessageDecoder(settings, decoder)
+            if registry := self._messages.registry:
+                parts.callback(registry.close)
+                registry.probe()
+            self._watcher = Watcher(settings)
+            parts.callback(self._watcher.close)
+            earliest = self._watcher.start()
+            self._client = Client(settings)
+            parts.callback(self._client.consumer.close)
+            self._lanes = Lanes(self._client)
+            stored = positions["offsets"] if positions else {}
+            self._add({place: self._start(place, low, stored, since) for place, low in earliest.items()})
+            self._parts = parts.pop_all()
+
+    def partitions(self) -> Sequence[str]:
+        if self._settings.follow and len(ends := self._watcher.ends) > len(self._names):
+            self._add({place: 0 for place in ends if name_of(place) not in self._lanes.by_name})
+        return self._names
+
+    def read(self, partition: str, limit: int) -> Chunk | None:
+        lane = self._lanes.by_name.get(partition)
+        if lane is None:
+            return None
+        if len(lane.waiting) < limit and time.monotonic() - self._filled > FILL_SECONDS:
+            self._lanes.fill()
+            self._filled = time.monotonic()
+        if not lane.waiting:
+            if lane.out_of_range:
+                self._recover(lane)
+            elif lane.fetched < self._watcher.ends[lane.place]:
+                self._lanes.pass_markers(lane)
+            return None
+        chunk = self._messages.decode(partition, lane.waiting[:limit])
+        if chunk is not None:
+            self._lanes.drop(lane, len(chunk))
+        return chunk
+
+    def caught_up(self, partition: str) -> bool:
+        if self.ended(partition):
+            return True
+        lane = self._lanes.by_name[partition]
+        return not lane.waiting and self._watcher.fresh and lane.fetched >= self._watcher.ends[lane.place]
+
+    def ended(self, partition: str) -> bool:
+        lane = self._lanes.by_name.get(partition)
+        return lane is None or (lane.fetched_all and not lane.waiting)
+
+    def positions(self) -> State:
+        offsets: dict[str, dict[str, int]] = {}
+        for lane in self._lanes.by_name.values():
+            offsets.setdefault(lane.place[0], {})[str(lane.place[1])] = lane.position
+        return {"type": "kafka", "offsets": offsets}
+
+    def acknowledge(self, positions: State) -> None:
+        if not self._replaying:
+            self._watcher.to_commit = {
+                (topic, int(number)): offset
+                for topic, offsets in positions["offsets"].items()
+                for number, offset in offsets.items()
+            }
+
+    def lag(self) -> int:
+        ends = self._watcher.ends
+        return sum(
+            max(ends[lane.place], lane.fetched) - lane.position for lane in self._lanes.by_name.values()
+        )
+
+    def close(self) -> None:
+        self._parts.close()
+
+    def _add(self, starts: dict[Place, int]) -> None:
+        ends = self._watcher.ends
+        self._lanes.add([Lane(at, starts[at], None if self._settings.follow else ends[at]) for at in starts])
+        self._names = list(self._lanes.by_name)
+
+    def _start(self, place: Place, earliest: int, stored: State, since: int | None) -> int:
+        topic, number = place
+        if topic in stored:  # a partition that was added since then is read from its very first message
+            return self._checked(place, stored[topic].get(str(number), 0), earliest)
+        if since is not None:
+            return self._seek(place, since, earliest)
+        return (
+            self._watcher.ends[place]
+            if self._settings.start == "latest" and not self._replaying
+            else earliest
+        )
+
+    def _seek(self, place: Place, since: int, earliest: int) -> int:
+        seeker, end = Seeker(self._client, self._messages), self._watcher.ends[place]
+        offset = seeker.offset_before(place, since, earliest, end)
+        if 0 < offset == earliest and len(times := seeker.times(place, offset, end)) and times.min() > since:
+            self._report(
+                f"Offsets 0 to {earliest - 1} of {name_of(place)} have expired, and the earliest kept "
+                f"message is from {to_iso(times.min())}, which is after {to_iso(since)}."
+            )
+        return offset
+
+    def _checked(self, place: Place, offset: int, earliest: int) -> int:
+        """The offset, or under `if_gone = "skip"` the earliest kept one if Kafka does not have it."""
+        end = self._watcher.ends[place]
+        if offset < earliest:
+            self._report(
+                f"{earliest - offset:,} messages of {name_of(place)} expired before they were read: "
+                f"offsets {offset} to {earliest - 1}."
+            )
+        elif offset > end:
+            self._report(
+                f"{name_of(place)} was read up to offset {offset} and now ends at {end}, "
+                "so the topic was recreated or cut back."
+            )
+        return offset if earliest <= offset <= end else earliest
+
+    def _report(self, loss: str) -> None:
+        if self._settings.if_gone == "stop":
+            failure = UsageError if self._replaying else PeerdriftError
+            raise failure(
+                f'{loss} To go on from the earliest kept message, set if_gone = "skip" in [source].'
+            )
+        log.warning("%s Going on from the earliest kept message.", loss)
+
+    def _recover(self, lane: Lane) -> None:
+        try:
+            earliest = self._watcher.earliest([lane.place])[lane.place]
+        except KafkaException:
+            return  # the watcher reports the outage, and the next read asks again
+        self._lanes.move(lane, self._checked(lane.place, lane.fetched, earliest))

@@ -1,0 +1,149 @@
+"""Standard input. A pipe cannot be read again, so its bytes go through a spool in the state folder.
+
+Each run's input is a partition of its own, so half a line from one run never joins the first of the next.
+"""
+
+import os
+import select
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from peerdrift.config.source import StdinSource
+from peerdrift.errors import PeerdriftError, UsageError
+from peerdrift.events import State
+from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.live.rows import SEAL_BYTES, Cursor, RowReader
+from peerdrift.sources.live.spool import Spool
+from peerdrift.sources.source import Chunk
+
+STDIN = 0
+READ_AHEAD = 1 << 20  # bytes; beyond this the pipe fills up and slows its writer
+
+
+@dataclass(slots=True)
+class Input:
+    run: int
+    spool: Spool
+    reader: RowReader
+    closed: bool
+    starved: bool = False  # the spool holds no further row
+
+    @property
+    def unread(self) -> int:
+        return self.spool.length - self.reader.cursor.offset
+
+    @property
+    def ended(self) -> bool:
+        return self.closed and not self.unread
+
+
+class StdinReader:
+    def __init__(
+        self,
+        settings: StdinSource,
+        decoder: Decoder,
+        positions: State | None,
+        state_dir: Path,
+        replaying: bool,
+    ) -> None:
+        self._settings, self._decoder, self._replaying = settings, decoder, replaying
+        self._folder = state_dir / "stdin"
+        self._inputs: dict[str, Input] = {}
+        stored = positions["inputs"] if positions else {}
+        first = min((place["run"] for place in stored.values()), default=1)
+        runs = [int(path.name) for path in self._folder.glob("[0-9]*")]
+        last = max([0, *runs, *(place["run"] for place in stored.values())])
+        for run in range(first, last + 1):
+            self._add(run, stored.get(_name(run)), closed=True)
+        if not replaying:
+            self._add(last + 1, None, closed=False)
+
+    def partitions(self) -> Sequence[str]:
+        return list(self._inputs)
+
+    def read(self, partition: str, limit: int) -> Chunk | None:
+        source = self._inputs.get(partition)
+        if source is None or source.ended:
+            return None
+        if not source.closed:
+            self._take_in(source)
+        if source.starved:
+            return None
+        end = source.spool.length if source.closed else None
+        try:
+            chunk = source.reader.read(source.spool.read, limit, partition, end)
+        except FileNotFoundError:  # the live run trimmed it under a replay
+            raise self._gone(source, Spool(self._folder / str(source.run)).first_kept) from None
+        source.starved = chunk is None
+        return chunk
+
+    def caught_up(self, partition: str) -> bool:
+        return self.ended(partition) or self._inputs[partition].starved
+
+    def ended(self, partition: str) -> bool:
+        return partition not in self._inputs or self._inputs[partition].ended
+
+    def positions(self) -> State:
+        inputs = list(self._inputs.items())
+        while len(inputs) > 1 and inputs[0][1].ended:
+            del inputs[0]
+        for _, source in inputs:
+            source.spool.sync()
+        return {"type": "stdin", "inputs": {name: _place(source) for name, source in inputs}}
+
+    def acknowledge(self, positions: State) -> None:
+        first = min((place["run"] for place in positions["inputs"].values()), default=0)
+        for name, source in () if self._replaying else self._inputs.items():
+            if source.run < first:
+                source.spool.trim(source.spool.length)
+            elif name in positions["inputs"]:
+                source.spool.trim(Cursor(*positions["inputs"][name]["cursor"]).offset - SEAL_BYTES)
+
+    def lag(self) -> int:
+        return sum(source.unread for source in self._inputs.values())
+
+    def close(self) -> None:
+        """Standard input belongs to the process, and the spools hold no handle."""
+
+    def _add(self, run: int, place: State | None, closed: bool) -> None:
+        cursor = Cursor(*place["cursor"]) if place else Cursor()
+        reader = RowReader(self._settings, self._decoder, self._settings.format == "csv", cursor)
+        if place:
+            reader.header, reader.separator = place["header"], place["separator"]
+        source = self._inputs[_name(run)] = Input(run, Spool(self._folder / str(run)), reader, closed)
+        if source.unread < 0:
+            raise UsageError(
+                f"{self._folder / str(run)} is cut short. Restore it, or use an empty state folder."
+            )
+        if source.unread and source.spool.first_kept > max(0, cursor.offset - SEAL_BYTES):
+            raise self._gone(source, source.spool.first_kept)
+
+    def _take_in(self, source: Input) -> None:
+        room = READ_AHEAD if source.starved else READ_AHEAD - source.unread
+        while room > 0 and not source.closed and select.select([STDIN], [], [], 0)[0]:
+            if data := os.read(STDIN, READ_AHEAD):
+                source.spool.append(data)
+            source.closed, source.starved = not data, False
+            room -= len(data)
+
+    def _gone(self, source: Input, first_kept: int) -> PeerdriftError:
+        offset = source.reader.cursor.offset
+        return UsageError(
+            f"Bytes {offset:,} to {max(offset, first_kept):,} of {_name(source.run)} are gone: "
+            "standard input is kept only until a snapshot holds it. To replay history, use files or Kafka."
+        )
+
+
+def _name(run: int) -> str:
+    return f"stdin-{run}"
+
+
+def _place(source: Input) -> State:
+    reader = source.reader
+    return {
+        "run": source.run,
+        "cursor": list(reader.cursor),
+        "header": reader.header,
+        "separator": reader.separator,
+    }

@@ -1,0 +1,122 @@
+import base64
+import io
+import json
+import logging
+import threading
+from datetime import UTC, datetime
+from decimal import Decimal
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import fastavro
+import pytest
+
+from peerdrift.config.fields import Fields
+from peerdrift.errors import PeerdriftError
+from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.live.kafka import registry as registry_module
+from peerdrift.windows import SECOND
+from tests.sources.live.reading import START, row
+
+SOURCE = {
+    "type": "record",
+    "name": "Source",
+    "fields": [{"name": "ts_ms", "type": {"type": "long", "logicalType": "timestamp-millis"}}],
+}
+PRICE = {"type": "bytes", "logicalType": "decimal", "precision": 6, "scale": 2}
+
+
+def change(source):
+    fields = [{"name": "source", "type": source}, {"name": "n", "type": ["null", PRICE]}]
+    return {"type": "record", "name": "Change", "fields": fields}
+
+
+ANSWERS = {
+    "/schemas/types": ["AVRO", "JSON", "PROTOBUF"],
+    "/schemas/ids/1": {
+        "schema": json.dumps(change("Source")),
+        "references": [{"name": "Source", "subject": "common/source", "version": 3}],
+    },
+    "/subjects/common%2Fsource/versions/3": {"schema": json.dumps(SOURCE)},
+    "/schemas/ids/2": {"schemaType": "JSON", "schema": "{}"},
+    "/schemas/ids/3": {"schemaType": "PROTOBUF", "schema": ""},
+    "/schemas/ids/4": {"schema": '"string"'},
+}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        status, body = 200, ANSWERS.get(self.path)
+        if self.headers["Authorization"] != "Basic " + base64.b64encode(b"ann:s3/cret").decode():
+            status, body = 401, {"error_code": 401}
+        elif self.server.down:
+            status, body = 404, "no such route"
+        elif body is None:
+            status, body = 404, {"error_code": 40403, "message": "Schema not found"}
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def registry():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.down, server.url = False, f"http://ann:s3%2Fcret@127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def framed(number, payload):
+    return b"\0" + number.to_bytes(4) + payload
+
+
+def avro(schema, value):
+    fastavro.schemaless_writer(buffer := io.BytesIO(), schema, value)
+    return buffer.getvalue()
+
+
+def test_avro_values_and_keys_are_read_with_their_references_and_logical_types(
+    kafka, topic, consume, registry
+):
+    value = {"source": {"ts_ms": datetime.fromtimestamp(START, UTC)}, "n": Decimal("12.50")}
+    kafka.produce(topic, [framed(1, avro(change(SOURCE), value))], key=framed(4, avro("string", "ann")))
+    decoder = Decoder(Fields(time="source.ts_ms", entity="$key", numbers=("n",)))
+    reader = consume(schema_registry=registry.url, decoder=decoder)
+    reader.drain()
+    [events] = reader.events
+    assert (events.time[0], events.entities.cells(), events.numbers[0, 0]) == (
+        START * SECOND,
+        [["ann"]],
+        12.5,
+    )
+
+
+def test_a_message_that_no_schema_explains_is_rejected_alone(kafka, topic, consume, registry):
+    good = framed(2, json.dumps(row(5)).encode())
+    kafka.produce(topic, [framed(1, b"\xff"), framed(3, b"\1"), framed(99, b"\1"), good, row(6)])
+    reader = consume(schema_registry=registry.url)
+    assert reader.drain() == [5, 6]
+    causes = [reject.cause for reject in reader.rejects]
+    assert causes == ["not valid Avro", "neither Avro nor JSON", "unknown schema"]
+
+
+def test_messages_wait_while_the_registry_is_down(kafka, topic, consume, registry, caplog, monkeypatch):
+    caplog.set_level(logging.DEBUG)
+    monkeypatch.setattr(registry_module, "RETRY_SECONDS", 0.01)
+    kafka.produce(topic, [row(0), framed(2, json.dumps(row(1)).encode()), row(2)])
+    reader = consume(schema_registry=registry.url)
+    registry.down = True
+    assert reader.until(lambda: "Cannot use the Schema Registry" in caplog.text).numbers == [0]
+    assert not reader.source.caught_up(f"{topic}/0")
+    registry.down = False
+    assert reader.drain() == [0, 1, 2]
+    assert "cret" not in caplog.text
+
+
+def test_a_wrong_password_is_named_at_the_start(consume, registry):
+    with pytest.raises(PeerdriftError, match="answers 401") as caught:
+        consume(schema_registry=registry.url.replace("s3", "s4"))
+    assert "cret" not in str(caught.value)

@@ -1,0 +1,94 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from peerdrift.config.fields import Fields
+from peerdrift.config.source import StdinSource
+from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.live.rows import Cursor, RowReader
+from tests.sources.live.reading import DECODER, START, lines
+
+SETTINGS = StdinSource(max_row_bytes=1024)
+HEADER = b"ts,user,n\n"
+
+
+def read_all(data, is_csv, limit=1000, steps=(), decoder=DECODER):
+    """Each row's outcome, where the bytes arrive in steps and the reader is restarted at each."""
+    outcomes, cursor = [], Cursor()
+    for size in [*sorted(steps), None]:
+        reader, arrived = RowReader(SETTINGS, decoder, is_csv, cursor), data[:size]
+
+        def fetch(offset, size, arrived=arrived):
+            return arrived[offset : offset + size]
+
+        while chunk := reader.read(fetch, limit, "f", len(data) if size is None else None):
+            assert len(chunk) <= limit
+            rejects = iter((reject.position, reject.cause) for reject in chunk.rejects)
+            places = (chunk.origin(index)[0] for index in range(len(chunk.events)))
+            events = zip(places, chunk.events.row.tolist(), chunk.events.entities.cells(), strict=True)
+            outcomes += [next(events if usable else rejects) for usable in chunk.usable]
+        cursor = reader.cursor
+    assert cursor.offset == len(data)
+    return outcomes
+
+
+def test_blank_lines_count_as_lines_and_not_as_rows():
+    data = b"\xef\xbb\xbf" + lines(0, 1) + b"\r\n\nnot json\n" + lines(1, 2).rstrip()
+    assert read_all(data, False) == [("f:1", 0, ["u0"]), ("f:4", "not valid JSON"), ("f:5", 2, ["u1"])]
+
+
+@pytest.mark.parametrize("length", [1025, 5000, 100_000])
+def test_a_long_line_is_one_reject(length):
+    data = lines(0, 1) + b"x" * length + b"\n" + lines(1, 2)
+    assert read_all(data, False) == [("f:1", 0, ["u0"]), ("f:2", "row too long"), ("f:3", 2, ["u1"])]
+
+
+def test_a_stray_quote_costs_one_row():
+    rows = [b'%d,"ann,0\n' % START, *[b"%d,bob,1\n" % START] * 200]
+    outcomes = read_all(HEADER + b"".join(rows), True)
+    assert outcomes == [("f:2", "not valid CSV"), *[(f"f:{row + 2}", row, ["bob"]) for row in range(1, 201)]]
+
+
+def test_csv_takes_its_separator_from_the_header_and_its_encoding_from_the_settings():
+    decoder = Decoder(Fields(time="ts", entity="user", encoding="cp1252"))
+    data = f"ts;user\r\n{START};José, jr\r\n".encode("cp1252")
+    assert read_all(data, True, decoder=decoder) == [("f:2", 0, ["José, jr"])]
+    assert read_all(data, True) == [("f:2", "the row has bytes that are not text")]
+
+
+@given(st.lists(st.text('a,"\n', max_size=8)), st.lists(st.integers(0, 400)), st.integers(1, 5))
+def test_csv_gives_back_what_the_csv_module_wrote(fillings, steps, limit):
+    users = [f"<{filling}>" for filling in fillings]
+    text = io.StringIO()
+    csv.writer(text).writerows([START, user, 0] for user in users)
+    outcomes = read_all(HEADER + text.getvalue().encode(), True, limit, steps)
+    assert [entities for _, _, entities in outcomes] == [[user] for user in users]
+
+
+PIECES = [
+    lines(3, 4),
+    b"%d,ann,1\n" % START,
+    b"\n",
+    b"\r",
+    b'"',
+    b',"',
+    b"x" * 500,
+    b"y" * 1024,
+    b"\xff",
+    HEADER,
+]
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.sampled_from(PIECES), max_size=25),
+    st.lists(st.integers(0, 4000)),
+    st.integers(1, 4),
+    st.booleans(),
+)
+def test_rows_do_not_depend_on_how_bytes_arrive(pieces, steps, limit, is_csv):
+    data = HEADER + b"".join(pieces)
+    assert read_all(data, is_csv, limit, steps) == read_all(data, is_csv)

@@ -6,16 +6,18 @@ from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
+from pydantic import AfterValidator, Field, SecretStr
 
-from peerdrift.alerts import Alert, AlertType
+from peerdrift.alerts import AlertType
 from peerdrift.config.section import LocalPath, Section
+from peerdrift.config.source import KafkaOptions, Names
 
 
-def _known_type(pattern: str) -> str:
-    if not any(fnmatchcase(kind, pattern) for kind in AlertType):
-        raise ValueError(f"{pattern!r} matches no alert type; the types are {', '.join(AlertType)}")
-    return pattern
+def _known_types(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    for pattern in patterns:
+        if not any(fnmatchcase(kind, pattern) for kind in AlertType):
+            raise ValueError(f"{pattern!r} matches no alert type; the types are {', '.join(AlertType)}")
+    return patterns
 
 
 def _url(*schemes: str) -> AfterValidator:
@@ -51,10 +53,6 @@ def _header_value(value: SecretStr) -> SecretStr:
     return value
 
 
-def _as_text(value: object) -> object:
-    return str(value).lower() if isinstance(value, int | float) else value
-
-
 HttpUrl = Annotated[SecretStr, _url("http", "https")]
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 Headers = dict[HeaderName, Annotated[SecretStr, AfterValidator(_header_value)]]
@@ -66,16 +64,16 @@ class Sink(Section):
 
     name: str = ""
     """What logs and metrics call it. Left out: its type, numbered if there are several."""
-    types: Annotated[tuple[Annotated[str, AfterValidator(_known_type)], ...], Field(min_length=1)] = ("*",)
+    types: Annotated[Names, AfterValidator(_known_types)] = ("*",)
     """The alert types that it gets, such as `["entity.drifted", "pipeline.*"]`."""
     min_score: float | None = Field(None, allow_inf_nan=False)
     """It gets no finding with a lower score. `pipeline.*` alerts pass whatever their score."""
     backfill: bool = False
     """When this sink is added to a pipeline that has run before, send it the earlier alerts too."""
 
-    def wants(self, alert: Alert) -> bool:
-        high = self.min_score is None or alert.score >= self.min_score or alert.type.startswith("pipeline.")
-        return high and any(fnmatchcase(alert.type, pattern) for pattern in self.types)
+    def wants(self, kind: str, score: float) -> bool:
+        high = self.min_score is None or score >= self.min_score or kind.startswith("pipeline.")
+        return high and any(fnmatchcase(kind, pattern) for pattern in self.types)
 
 
 class StdoutSink(Sink):
@@ -96,16 +94,12 @@ class KafkaSink(Sink):
     """A message for each alert, keyed by entity."""
 
     type: Literal["kafka"] = "kafka"
-    brokers: Annotated[
-        str,
-        BeforeValidator(lambda v: ",".join(map(str, v)) if isinstance(v, list) else v),
-        Field(min_length=1),
-    ]
+    brokers: Names
     """`host:port`, or a list of them."""
     topic: str = Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")
     """The topic to write to."""
-    options: dict[str, Annotated[SecretStr, BeforeValidator(_as_text)]] = Field(default_factory=dict)
-    """Passed to librdkafka's producer, for TLS and SASL. Quote the keys: `"security.protocol" = "SSL"`."""
+    options: KafkaOptions = Field(default_factory=dict)
+    """Passed to librdkafka's producer, for TLS and SASL."""
 
 
 class RedisSink(Sink):
@@ -148,8 +142,8 @@ class AlertmanagerSink(Sink):
     """Its base URL, such as `http://localhost:9093`. It may hold `user:password@`."""
     labels: dict[LabelName, str] = Field(default_factory=dict)
     """Added to every alert, for routing: `{severity = "warning"}`."""
-    active_hours: float = Field(24, gt=0, le=24 * 366)
-    """How long an alert stays active after its delivery."""
+    active_hours: float = Field(3, gt=0, le=24 * 366)
+    """How long an alert stays active after delivery. Below `repeat_interval`, it notifies once."""
     headers: Headers = Field(default_factory=dict)
     """Further request headers, such as `Authorization`."""
 

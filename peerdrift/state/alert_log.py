@@ -73,5 +73,23 @@ class AlertLog:
         with self._db:
             self._db.execute("insert or replace into cursors values (?, ?, ?)", (sink, *cursor))
 
+    def tally(self, position: int) -> Iterable[tuple[str, float, int]]:
+        """The backlog after `position`, as a count for each type and score."""
+        query = "select type, score, count(*) from alerts where position > ? and notify group by type, score"
+        return self._db.execute(query, (position,))
+
+    def last_position(self) -> int:
+        return int(self._db.execute("select coalesce(max(position), 0) from alerts").fetchone()[0])
+
+    def cursors(self) -> dict[str, Cursor]:
+        return {sink: Cursor(*place) for sink, *place in self._db.execute("select * from cursors")}
+
+    def replace_cursors(self, cursors: dict[str, Cursor]) -> None:
+        with self._db:
+            self._db.execute("delete from cursors")
+            self._db.executemany(
+                "insert into cursors values (?, ?, ?)", [(sink, *cursor) for sink, cursor in cursors.items()]
+            )
+
     def close(self) -> None:
         self._db.close()

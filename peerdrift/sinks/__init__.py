@@ -1,0 +1,1 @@
+"""Alerts to receivers. Each sink is a cursor over the alert log, on a thread of its own."""

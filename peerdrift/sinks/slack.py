@@ -1,0 +1,65 @@
+"""Messages to a Slack incoming webhook."""
+
+import html
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import orjson
+
+from peerdrift.alerts import Alert
+from peerdrift.config.sinks import SlackSink
+from peerdrift.sinks.http import SUCCESS, HttpReceiver
+from peerdrift.sinks.receiver import Bookmark, link
+from peerdrift.state.alert_log import Entry
+
+BLOCK_CHARACTERS = 3000  # Slack's limit
+MESSAGE_CHARACTERS = 8000  # of summaries in one digest, so that it stays readable
+NO_TEXT = 400  # what a valid webhook answers to an empty message; a revoked one gives 403, 404 or 410
+
+
+class Slack(HttpReceiver):
+    """Alerts that arrive during a rest are folded into one digest."""
+
+    batch_size = 20  # of two blocks each; a message holds 50
+    rest_seconds = 1.0  # Slack's limit
+
+    def __init__(self, sink: SlackSink, dashboard_url: str) -> None:
+        super().__init__(sink.url.get_secret_value(), {})
+        self._dashboard_url = dashboard_url
+
+    def send(self, entries: Sequence[Entry], bookmark: Bookmark) -> None:
+        room = min(BLOCK_CHARACTERS, MESSAGE_CHARACTERS // len(entries))
+        summaries = [_escaped(_headline(alert), room) for _, alert in entries]
+        blocks: list[dict[str, Any]] = []
+        for summary, (_, alert) in zip(summaries, entries, strict=True):
+            blocks.append(
+                {"type": "section", "text": {"type": "plain_text", "text": summary, "emoji": False}}
+            )
+            blocks.append({"type": "context", "elements": [self._details(alert)]})
+        notice = summaries[0] if len(entries) == 1 else f"{len(entries)} alerts. The first: {summaries[0]}"
+        self.request(orjson.dumps({"text": notice, "mrkdwn": False, "unfurl_links": False, "blocks": blocks}))
+
+    def check(self) -> str:
+        self.request(b"{}", accept={*SUCCESS, NO_TEXT})
+        return f"{self.host} knows this webhook"
+
+    def _details(self, alert: Alert) -> dict[str, Any]:
+        """The only markup, and it holds nothing from the events."""
+        url = link(self._dashboard_url, alert)
+        name = f"<{html.escape(url, quote=False)}|{alert.id}>" if url else alert.id
+        text = f"{alert.type} · score {alert.score:g} · {alert.time} · {name}"
+        return {"type": "mrkdwn", "text": text, "verbatim": True}
+
+
+def _headline(alert: Alert) -> str:
+    return f"[{alert.population}] {alert.summary}" if alert.population else alert.summary
+
+
+def _escaped(text: str, room: int) -> str:
+    """
+    >>> _escaped("<!channel>", 20), _escaped("a & b", 6)
+    ('&lt;!channel&gt;', 'a …')
+    """
+    text = html.escape(text, quote=False)
+    return text if len(text) <= room else re.sub(r"&\w*$", "", text[: room - 1]) + "…"

@@ -1,0 +1,19 @@
+import threading
+
+import pytest
+
+from tests.sinks.helpers import Pipeline, WebServer
+
+
+@pytest.fixture
+def pipeline(tmp_path):
+    return Pipeline(tmp_path / "history.db")
+
+
+@pytest.fixture
+def web():
+    with WebServer() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.answering.set()
+        server.shutdown()

@@ -1,0 +1,37 @@
+import json
+
+import pytest
+
+from peerdrift.config.sinks import SlackSink
+from peerdrift.errors import PeerdriftError
+from peerdrift.sinks.check import check
+from tests.sinks.helpers import DASHBOARD, alert, alerts
+
+
+def test_event_text_stays_text_and_the_id_links_to_the_dashboard(pipeline, web):
+    sent = alert(1, summary="<!channel> " + "&" * 4000).within("<@acme>")
+    pipeline.run(SlackSink(url=web.url), new=[sent])
+    [request] = web.requests
+    summary, details = json.loads(request.body)["blocks"]
+    assert b"<!" not in request.body and b"<@" not in request.body
+    assert summary["text"]["type"] == "plain_text"
+    assert summary["text"]["text"].startswith("[&lt;@acme&gt;] &lt;!channel&gt;")
+    assert len(summary["text"]["text"]) <= 3000
+    assert f"<{DASHBOARD}#/alerts/{sent.id}|{sent.id}>" in details["elements"][0]["text"]
+
+
+def test_a_backlog_is_folded_into_digests_at_the_pace_that_slack_asks_for(pipeline, web):
+    web.script = [(429, {"Retry-After": "1"}, b"rate_limited")]
+    pipeline.run(SlackSink(url=web.url), new=alerts(30))
+    refused, first, second = web.requests
+    assert min(first.time - refused.time, second.time - first.time) >= 1
+    assert len(json.loads(first.body)["blocks"]) <= 50
+    assert all(a.id.encode() in first.body + second.body for a in alerts(30))
+
+
+def test_check_tells_a_valid_webhook_from_a_revoked_one_by_an_empty_message(web):
+    web.script = [(400, {}, b"no_text"), (404, {}, b"no_service")]
+    assert "knows this webhook" in check(SlackSink(url=web.url))
+    with pytest.raises(PeerdriftError, match="no_service"):
+        check(SlackSink(url=web.url))
+    assert {request.body for request in web.requests} == {b"{}"}

@@ -1,0 +1,45 @@
+"""Why a record is odd: which of its fields are to blame, and beside which records."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.records.yardstick import CLASH, EVERYBODY, Yardstick
+from peerdrift.events import Events, Floats, Ints
+
+BLAMED_SHARE = 0.25  # of the oddest field's squared gap
+MOST_BLAMED = 5
+
+
+class Finding(NamedTuple):
+    size: float
+    cohort: int  # where the record is oddest, or CLASH
+    point: Matrix
+    nearest: Ints  # reference rows
+    gaps: Floats  # from those rows, for each number: signed, and in the cohort's units
+    clash: list[int]  # the codes of two values that do not go together, or none
+
+    @property
+    def blamed(self) -> list[int]:
+        """The columns of the odd numbers, oddest first."""
+        squares = self.gaps**2
+        if self.clash or not squares.any():
+            return []
+        order = np.argsort(-squares, kind="stable")[:MOST_BLAMED]
+        return [int(column) for column in order if squares[column] >= BLAMED_SHARE * squares.max()]
+
+
+def examine(yardstick: Yardstick, events: Events, habits: Matrix) -> list[Finding]:
+    reading = yardstick.read(events, habits)
+    _, pairs = yardstick.categories.worst_clash(reading.values)
+    findings = []
+    for point, size, oddest, pair in zip(reading.points, reading.sizes, reading.cohorts, pairs, strict=True):
+        cohort = EVERYBODY if oddest == CLASH else oddest
+        nearest = yardstick.cohorts.nearest(point, cohort)
+        gaps = (point - yardstick.points[nearest].mean(axis=0)) * yardstick.cohorts.weights[cohort]
+        gaps = np.where(np.isnan(gaps), 0, gaps).astype(np.float64)
+        findings.append(
+            Finding(float(size), int(oddest), point, nearest, gaps, pair.tolist() * (int(oddest) == CLASH))
+        )
+    return findings

@@ -1,0 +1,74 @@
+"""Peer groups for judging a record: the reference records of entities with a like habit."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from peerdrift.detectors.estimators.neighbours import Matrix, Neighbours
+from peerdrift.events import Floats, Ints
+
+MOST_GROUPS = 24
+CORE = 96  # records: the smallest group whose spread can be measured
+REACH = 1.5  # a group takes in habits this many times as far off as its core does
+SETTLING_ROUNDS = 3
+FARTHEST = 8  # deviations, so that one absurd habit draws no group to itself
+
+
+@dataclass(frozen=True, slots=True)
+class Peers:
+    """Typical habits, found by k-means. Their groups overlap, so an entity between two is not cut off."""
+
+    centre: Floats
+    spread: Floats
+    typical: Matrix
+    radii: Floats
+
+    @classmethod
+    def fit(cls, habits: Matrix, random: np.random.Generator) -> tuple[Self | None, list[Ints]]:
+        """Also returns the rows in each group."""
+        rows = _with_habit(habits)
+        if len(rows) < 4 * CORE:
+            return None, []
+        known = np.ma.masked_invalid(habits[rows].astype(np.float64))
+        centre, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
+        spread[spread == 0] = np.inf
+        points = _standardised(habits[rows], centre, spread)
+        typical = _k_means(points, min(MOST_GROUPS, len(rows) // CORE), random)
+        squares = Neighbours(points).squares(typical)
+        radii = REACH * np.sqrt(np.partition(squares, CORE, axis=1)[:, CORE].astype(np.float64))
+        groups = [rows[np.sqrt(line) <= radius] for line, radius in zip(squares, radii, strict=True)]
+        return cls(centre, spread, typical, radii), groups
+
+    def groups(self, habits: Matrix) -> tuple[Ints, Ints]:
+        """The rows whose entity has peers, and their groups. A habit like nobody's has none."""
+        rows = _with_habit(habits)
+        squares = Neighbours(self.typical).squares(_standardised(habits[rows], self.centre, self.spread))
+        groups = squares.argmin(axis=1)
+        within = np.sqrt(squares[np.arange(len(rows)), groups]) <= 2 * self.radii[groups]
+        return rows[within], groups[within]
+
+
+def _with_habit(habits: Matrix) -> Ints:
+    return np.flatnonzero(~np.isnan(habits).all(axis=1))
+
+
+def _standardised(habits: Matrix, centre: Floats, spread: Floats) -> Matrix:
+    points = np.clip((habits - centre) / spread, -FARTHEST, FARTHEST).astype(np.float32)
+    points[np.isnan(points)] = 0
+    return points
+
+
+def _k_means(points: Matrix, count: int, random: np.random.Generator) -> Matrix:
+    """Starts are drawn by squared distance (k-means++), so a small, distinct group gets one."""
+    search = Neighbours(points)
+    chosen = [int(random.integers(len(points)))]
+    squares = search.squares(points[chosen])[0].astype(np.float64)
+    while len(chosen) < count and squares.any():
+        chosen.append(int(random.choice(len(points), p=squares / squares.sum())))
+        squares = np.minimum(squares, search.squares(points[chosen[-1:]])[0])
+    means = points[chosen]
+    for _ in range(SETTLING_ROUNDS):
+        labels = search.squares(means).argmin(axis=0)
+        means = np.array([points[labels == label].mean(axis=0) for label in np.unique(labels)])
+    return means

@@ -1,0 +1,20 @@
+FROM python:3.12-slim AS build
+RUN python -m venv /opt/peerdrift
+ENV PATH=/opt/peerdrift/bin:$PATH PIP_NO_CACHE_DIR=1
+WORKDIR /source
+COPY constraints.txt ./
+# The CPU build first, or the next step would fetch gigabytes of CUDA.
+RUN pip install --constraint constraints.txt --no-deps --index-url https://download.pytorch.org/whl/cpu torch
+COPY pyproject.toml README.md LICENSE ./
+COPY peerdrift peerdrift
+RUN pip install --constraint constraints.txt .
+
+FROM python:3.12-slim
+RUN useradd --uid 10001 --create-home peerdrift && install --directory --owner peerdrift /data
+COPY --from=build /opt/peerdrift /opt/peerdrift
+# The package is read-only to this user, so numba keeps its compiled kernels elsewhere.
+ENV PATH=/opt/peerdrift/bin:$PATH NUMBA_CACHE_DIR=/home/peerdrift/.cache/numba
+USER 10001
+WORKDIR /data
+ENTRYPOINT ["peerdrift"]
+CMD ["--help"]

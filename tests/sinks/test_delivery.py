@@ -1,4 +1,6 @@
 import json
+import re
+import tomllib
 
 import pytest
 from pydantic import TypeAdapter, ValidationError
@@ -75,3 +77,10 @@ def test_wrong_settings_are_refused_without_showing_a_secret(table, cause):
     [message] = [error["msg"] for error in refusal.value.errors()]
     assert cause in message
     assert "hunter2" not in message
+
+
+def test_the_examples_in_the_docs_are_valid(pytestconfig):
+    page = (pytestconfig.rootpath / "docs" / "sinks.md").read_text()
+    text = "".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL))
+    tables = tomllib.loads(text.replace("${SLACK_WEBHOOK_URL}", "http://localhost"))["sinks"]
+    assert len(TypeAdapter(list[SinkSettings]).validate_python(tables)) == text.count("[[sinks]]") > 0

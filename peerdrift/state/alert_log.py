@@ -1,6 +1,6 @@
 """The log of alerts in history.db, and each sink's place in it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +19,15 @@ create table if not exists alerts (
     notify integer not null,
     body text not null
 );
-create index if not exists alerts_by_entity on alerts (entity);
+-- All that queries/alerts.py lists and searches, so that it reads no evidence.
+create index if not exists alerts_listed on alerts (
+    window_start, type, score, id, time, entity, notify,
+    json_extract(body, '$.population'),
+    json_extract(body, '$.summary'),
+    json_extract(body, '$.evidence.left.id'),
+    json_extract(body, '$.evidence.joined.id'),
+    json_extract(body, '$.evidence.group.id')
+);
 create table if not exists cursors (sink text primary key, position integer not null, note text not null);
 """
 
@@ -52,6 +60,9 @@ class AlertLog:
                 " select ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8 where not exists (select 1 from alerts where id = ?1)",
                 rows,
             ).rowcount
+
+    def __iter__(self) -> Iterator[Alert]:
+        return (Alert.from_json(body) for (body,) in self._db.execute("select body from alerts order by position"))
 
     def pending(self, position: int, limit: int) -> list[Entry]:
         """The next entries after `position` that sinks should hear of."""

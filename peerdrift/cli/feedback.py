@@ -1,0 +1,71 @@
+"""`peerdrift label` and `peerdrift silence`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from peerdrift.cli.serve import Folder
+from peerdrift.cli.terminal import plain
+from peerdrift.errors import UsageError
+
+
+class Truth(StrEnum):
+    TRUE = "true"
+    FALSE = "false"
+
+
+def label(
+    folder: Folder,
+    alert_id: Annotated[str, typer.Argument(metavar="ALERT_ID")],
+    truth: Annotated[Truth, typer.Argument(metavar="true|false", case_sensitive=False)],
+) -> None:
+    """Say whether an alert was real. A false one stops its like from alerting."""
+    from peerdrift.web.teaching import give_label
+
+    print(plain(give_label(folder, alert_id, truth == Truth.TRUE)))
+
+
+def silence(
+    folder: Folder,
+    entity: Annotated[str | None, typer.Option(metavar="NAME", help="Alerts about this entity.")] = None,
+    group: Annotated[
+        int | None,
+        typer.Option(min=0, max=2**53, metavar="N", help="Its shifts, and who leaves or joins it."),
+    ] = None,
+    kind: Annotated[
+        str | None, typer.Option("--type", metavar="TYPE", help="Such as record.outlier.")
+    ] = None,
+    population: Annotated[str | None, typer.Option(metavar="NAME", help="Alerts of this population.")] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="The event time at which it ends.")
+    ] = None,
+    span: Annotated[str | None, typer.Option("--for", metavar="SPAN", help="From now, such as 7d.")] = None,
+    lift: Annotated[bool, typer.Option("--lift", help="End the silence that has these parts.")] = False,
+) -> None:
+    """Mute the alerts that match all the given parts; they are still stored. With no option, list silences."""
+    from peerdrift.web.teaching import give_silence, lift_silence
+
+    parts = entity, group, kind, population
+    has_end = (until, span) != (None, None)
+    if lift and has_end:
+        raise UsageError("--lift ends a silence at once. Leave out --until and --for.")
+    if lift:
+        print(plain(lift_silence(folder, *parts)))
+    elif has_end or any(part is not None for part in parts):
+        print(plain(give_silence(folder, *parts, until, span)))
+    else:
+        print(*map(plain, _silences(folder) or ["Nothing is silenced."]), sep="\n")
+
+
+def _silences(folder: Path) -> list[str]:
+    from peerdrift.state.queries.overview import silences
+    from peerdrift.state.queries.reader import reading
+    from peerdrift.web.teaching import describe
+
+    with reading(folder) as db:
+        return [
+            f"until {s['until']}: {describe(s['entity'], s['group'], s['type'], s['population'])}"
+            for s in silences(db)
+        ]

@@ -1,0 +1,89 @@
+"""Alerts: the searchable list, and one alert with its evidence."""
+
+from collections.abc import Iterator
+from itertools import chain, zip_longest
+
+import orjson
+
+from peerdrift.alerts import AlertType
+from peerdrift.state.queries.reader import PAGE, Reader, Row
+
+# Each expression is spelt as in the index, which is how SQLite knows to take it from there.
+LISTED = """(
+    select position, id, type, time, entity, window_start, score, notify,
+        json_extract(body, '$.population') as population,
+        json_extract(body, '$.summary') as summary,
+        json_extract(body, '$.evidence.left.id') as group_left,
+        json_extract(body, '$.evidence.joined.id') as group_joined,
+        json_extract(body, '$.evidence.group.id') as group_shifted
+    from alerts indexed by alerts_listed
+)"""
+LABELS = """(
+    select alert_id, is_true from feedback
+    where number in (select max(number) from feedback where alert_id is not null group by alert_id)
+)"""
+# client/offline.js has the same filters, for the report.
+FILTERS = {
+    "search": "holds(summary || ' ' || coalesce(entity, '') || ' ' || population || ' ' || id, :search)",
+    "type": "instr(type, :type) = 1",
+    "entity": "entity = :entity",
+    "population": "population = :population",
+    "group": "cast(:group as integer) in (group_left, group_joined, group_shifted)",
+    "since": "window_start >= :since",
+    "before": "window_start < :before",
+    "status": f"""case :status
+        when 'muted' then not notify
+        when 'unlabelled' then id not in (select alert_id from {LABELS})
+        else id in (select alert_id from {LABELS} where is_true = (:status = 'true'))
+    end""",
+}
+
+
+def alerts(db: Reader, *, sort: str = "", offset: int = 0, limit: int = PAGE, **filters: str) -> Row:
+    """The newest first, or with `sort="score"` the highest."""
+    where = " and ".join(FILTERS[name] for name in filters) or "true"
+    order = "score desc, position desc" if sort == "score" else "window_start desc, position desc"
+    query = f"select * from {LISTED} where {where} order by {order} limit :limit offset :offset"
+    rows, given = db.rows(query, limit=limit, offset=offset, **filters), labels(db)
+    total = len(rows)
+    if offset or total == limit:
+        total = db.value(f"select count(*) from {LISTED} where {where}", **filters)
+    return {"total": total, "rows": [{**row, "label": given.get(row["id"])} for row in rows]}
+
+
+def alert(db: Reader, *, id: str) -> Row | None:
+    """One of the oddest records is found too, though it raised no alert: its `position` is None."""
+    for row in db.tuples("select body, position, notify from alerts where id = :id", id=id):
+        return _whole(*row, labels(db))
+    return next((record for record in oddest_records(db) if record["id"] == id), None)
+
+
+def oddest_records(db: Reader) -> list[Row]:
+    query = """
+        select odd.body, position, notify, row, flagged from oddest_records odd
+        left join alerts on id = json_extract(odd.body, '$.id') order by odd.score desc, ordinal
+    """
+    given = labels(db)
+    return [
+        {**_whole(body, position, notify, given), "row": row, "flagged": bool(flagged)}
+        for body, position, notify, row, flagged in db.tuples(query)
+    ]
+
+
+def highest_first(db: Reader) -> Iterator[Row]:
+    """Every alert with its evidence. The types take turns, since their scores do not compare."""
+    query = f"select position from {LISTED} where type = :type order by score desc, position desc"
+    ranked = [db.tuples(query, type=kind) for kind in AlertType]
+    given = labels(db)
+    for (position,) in filter(None, chain.from_iterable(zip_longest(*ranked))):
+        [row] = db.tuples("select body, position, notify from alerts where position = :at", at=position)
+        yield _whole(*row, given)
+
+
+def labels(db: Reader) -> dict[str, bool]:
+    return {alert_id: bool(is_true) for alert_id, is_true in db.tuples(f"select * from {LABELS}")}
+
+
+def _whole(body: str, position: int | None, notify: int | None, given: dict[str, bool]) -> Row:
+    fields = orjson.loads(body)
+    return {**fields, "position": position, "notify": notify, "label": given.get(fields["id"])}

@@ -1,0 +1,99 @@
+"""The run as a whole: its facts, its timeline, what it was taught, and a replay's comparison."""
+
+import math
+from bisect import bisect_right
+from collections import Counter
+
+import orjson
+
+from peerdrift.state.queries.alerts import LISTED, labels
+from peerdrift.state.queries.reader import Reader, Row
+from peerdrift.windows import to_iso
+
+MOST_BARS = 120  # on the timeline; with more windows, a bar stands for several
+MOST_POPULATIONS = 1000  # offered for choice: the largest
+MOST_COMPARED = 500  # gained alerts that are listed, and lost ones: the highest
+
+
+def status(db: Reader) -> Row:
+    """Cheap enough to ask every few seconds. It changes whenever a view may have changed."""
+    facts = db.tuples("select name, value from facts where name not in ('comparison', 'foundations')")
+    [revision] = db.tuples(
+        "select (select max(position) from alerts), (select max(number) from feedback),"
+        " (select max(window_start) from windows where closed), (select max(window_start) from moves)"
+    )
+    return {
+        **{name: orjson.loads(value) for name, value in facts},
+        "has_comparison": bool(db.value("select 1 from facts where name = 'comparison'")),
+        "revision": revision,
+    }
+
+
+def overview(db: Reader) -> Row:
+    windows = db.tuples("select window_start, window_end, records, closed from windows order by 1")
+    counts = db.tuples(f"select window_start, type, count(*) from {LISTED} group by 1, 2")
+    step = math.ceil(len(windows) / MOST_BARS) or 1
+    bars = [_bar(windows[first : first + step]) for first in range(0, len(windows), step)]
+    starts, totals = [bar["start"] for bar in bars], Counter[str]()
+    for start, kind, count in counts:
+        totals[kind] += count
+        if bars:
+            bars[max(0, bisect_right(starts, start) - 1)]["alerts"][kind] += count
+    return {
+        "windows": len(windows),
+        "entities": db.value("select count(*) from entities"),
+        "judged": db.value("select coalesce(sum(judged), 0) from moves"),
+        "alerts": totals,
+        "windows_per_bar": step,
+        "bars": bars,
+    }
+
+
+def populations(db: Reader) -> list[str]:
+    query = "select population from entities group by 1 order by count(*) desc, 1 limit :most"
+    return [population for (population,) in db.tuples(query, most=MOST_POPULATIONS)]
+
+
+def given_labels(db: Reader) -> list[Row]:
+    """The latest word on each alert, newest first."""
+    query = """
+        select max(number) as number, given_at, alert_id as id, is_true as label,
+            json_extract(body, '$.type') as type, json_extract(body, '$.summary') as summary
+        from feedback where alert_id is not null group by alert_id order by 1 desc
+    """
+    return [{**row, "label": bool(row["label"])} for row in db.rows(query)]
+
+
+def silences(db: Reader) -> list[Row]:
+    """Those that were not lifted or replaced. Some may have run out."""
+    latest: dict[object, Row] = {}
+    query = "select given_at, body from feedback where alert_id is null order by number"
+    for given_at, body in db.tuples(query):
+        parts = orjson.loads(body)
+        until = parts.pop("until")
+        latest[tuple(parts.values())] = {**parts, "until": until and to_iso(until), "given_at": given_at}
+    return [silence for silence in latest.values() if silence["until"]]
+
+
+def comparison(db: Reader) -> Row | None:
+    text = db.value("select value from facts where name = 'comparison'")
+    if text is None:
+        return None
+    compared: Row = orjson.loads(text)
+    given = labels(db)
+    for side in ("gained", "lost"):
+        highest = sorted(compared[side], key=lambda alert: -alert["score"])[:MOST_COMPARED]
+        rows = [{**alert, "label": given.get(alert["id"])} for alert in highest]
+        compared[side] = {"total": len(compared[side]), "rows": rows}
+    return compared
+
+
+def _bar(windows: list[tuple[str, str, int, int]]) -> Row:
+    starts, ends, records, closed = zip(*windows, strict=True)
+    return {
+        "start": starts[0],
+        "end": ends[-1],
+        "records": sum(records),
+        "open": not all(closed),
+        "alerts": Counter(),
+    }

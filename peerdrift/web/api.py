@@ -1,0 +1,81 @@
+"""The dashboard's JSON: what may be asked under /api, and what may be told."""
+
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from peerdrift.errors import UsageError
+from peerdrift.state.queries import alerts, entities, groups, overview
+from peerdrift.state.queries.reader import reading
+from peerdrift.web import teaching
+
+LARGEST_NUMBER = 2**53  # JavaScript counts exactly up to here
+PAGING = {"offset": int, "limit": int}
+SILENCE_PARTS = {"entity": str, "group": int, "type": str, "population": str}
+
+
+class Route:
+    def __init__(self, answer: Callable[..., Any], required: Collection[str] = (), **types: type) -> None:
+        self.answer, self._required, self._types = answer, required, types
+
+    def checked(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Null counts as left out. A number may come as text, as it does in a URL."""
+        values = {name: self._typed(name, value) for name, value in given.items() if value is not None}
+        if missing := [name for name in self._required if name not in values]:
+            raise UsageError(f"Give {' and '.join(missing)}.")
+        return values
+
+    def _typed(self, name: str, value: Any) -> Any:
+        if name not in self._types:
+            raise UsageError(
+                f"{name!r} means nothing here. Give only: {', '.join(self._types) or 'nothing'}."
+            )
+        kind = self._types[name]
+        if kind is int and isinstance(value, str) and value.isdecimal() and len(value) < 16:
+            return int(value)
+        if type(value) is not kind or (kind is int and not 0 <= value < LARGEST_NUMBER):
+            wanted = {int: "a whole number", str: "text", bool: "true or false"}[kind]
+            raise UsageError(f"{name} must be {wanted}.")
+        return value
+
+
+QUESTIONS = {
+    "status": Route(overview.status),
+    "overview": Route(overview.overview),
+    "populations": Route(overview.populations),
+    "labels": Route(overview.given_labels),
+    "silences": Route(overview.silences),
+    "comparison": Route(overview.comparison),
+    "oddest": Route(alerts.oddest_records),
+    "alerts": Route(alerts.alerts, (), sort=str, **PAGING, **dict.fromkeys(alerts.FILTERS, str)),
+    "alert": Route(alerts.alert, ["id"], id=str),
+    "entities": Route(entities.entities, (), search=str, **PAGING),
+    "entity": Route(entities.entity, ["entity"], entity=str, population=str),
+    "flow": Route(groups.flow, population=str, window=str),
+    "groups": Route(groups.groups, population=str),
+    "group": Route(groups.group, ["id"], id=int, population=str),
+    "members": Route(groups.members, ["id", "window"], id=int, window=str, population=str, **PAGING),
+}
+CHANGES = {
+    "label": Route(teaching.give_label, ["id", "is_true"], id=str, is_true=bool),
+    "silence": Route(teaching.give_silence, (), until=str, span=str, **SILENCE_PARTS),
+    "lift": Route(teaching.lift_silence, (), **SILENCE_PARTS),
+}
+
+
+def ask(folder: Path, route: Route, query: Mapping[str, str]) -> bytes:
+    """What the history does not hold is `null`."""
+    with reading(folder) as db:
+        return orjson.dumps(route.answer(db, **route.checked(query)))
+
+
+def tell(folder: Path, route: Route, body: bytes) -> bytes:
+    try:
+        given = orjson.loads(body)
+    except ValueError:
+        given = None
+    if not isinstance(given, dict):
+        raise UsageError("The body must be a JSON object.")
+    return orjson.dumps({"message": route.answer(folder, **route.checked(given))})

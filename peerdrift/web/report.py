@@ -1,0 +1,90 @@
+"""report.html: the dashboard's client with the answers inside, as many as fit."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import orjson
+
+from peerdrift.state.queries import alerts, entities, groups, overview
+from peerdrift.state.queries.reader import Reader, Row, reading
+from peerdrift.web.page import build_page, embeddable
+
+# Bytes for each part. Together they leave 1 MB of the promised 15 for the client and the timeline.
+ROOM = {
+    "alerts": 5_000_000,
+    "entities": 5_000_000,
+    "flows": 2_000_000,
+    "groups": 600_000,
+    "gained": 400_000,
+    "lost": 400_000,
+    "oddest": 300_000,
+    "labels": 200_000,
+    "silences": 50_000,
+    "populations": 50_000,
+}
+MOST_ENTITIES = 10_000  # each costs queries, however little room it takes
+MOST_MISFITS = 5  # items passed over for their size, before a part counts as full
+
+
+def write_report(folder: Path) -> Path:
+    with reading(folder) as db:
+        page = build_page(_answers(db))
+    path = folder / "report.html"
+    with TemporaryDirectory(prefix=".peerdrift-", dir=folder) as scratch:  # so that it appears whole
+        draft = Path(scratch, path.name)
+        draft.write_bytes(page)
+        draft.replace(path)
+    return path
+
+
+def _answers(db: Reader) -> Row:
+    summary, populations, pages = overview.overview(db), overview.populations(db), groups.flow_pages(db)
+    listed = entities.entities(db, limit=MOST_ENTITIES)
+    labels, silences, oddest = overview.given_labels(db), overview.silences(db), alerts.oddest_records(db)
+    flows = (groups.flow_page(db, name, pages, n) for n in range(len(pages)) for name in populations)
+    parts: dict[str, tuple[Iterable[object], int]] = {
+        "alerts": (alerts.highest_first(db), summary["alerts"].total()),
+        "entities": (_entities(db, listed["rows"]), listed["total"]),
+        "flows": (flows, len(pages) * len(populations)),
+        "groups": (_groups(db, populations), groups.count(db)),
+        "oddest": (oddest, len(oddest)),
+        "labels": (labels, len(labels)),
+        "silences": (silences, len(silences)),
+        "populations": (populations, len(populations)),
+    }
+    held = {name: _fit(items, ROOM[name]) for name, (items, _) in parts.items()}
+    if comparison := overview.comparison(db):
+        for side in ("gained", "lost"):
+            comparison[side]["rows"] = _fit(comparison[side]["rows"], ROOM[side])
+    return {
+        **held,
+        "totals": {name: total for name, (_, total) in parts.items()},
+        "status": overview.status(db),
+        "overview": summary,
+        "comparison": comparison,
+    }
+
+
+def _entities(db: Reader, listed: list[Row]) -> Iterator[Row]:
+    for row in listed:
+        known = entities.entity(db, entity=row["entity"], population=row["population"])
+        yield {"windows": [], "flagged": 0, "records": [], **row, **(known or {})}
+
+
+def _groups(db: Reader, populations: list[str]) -> Iterator[Row]:
+    for population in populations:
+        for row in groups.groups(db, population=population):
+            yield row | (groups.group(db, id=row["id"], population=population) or {})
+
+
+def _fit(items: Iterable[object], room: int) -> list[orjson.Fragment]:
+    """The first items that fit. One huge item does not keep out those after it."""
+    held, misfits = [], 0
+    for text in map(embeddable, items):
+        if len(text) < room:
+            held.append(orjson.Fragment(text))
+            room -= len(text) + 1
+        elif (misfits := misfits + 1) == MOST_MISFITS:
+            break
+    return held

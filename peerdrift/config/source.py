@@ -22,7 +22,7 @@ def _flat_text(options: Any) -> Any:
     """TOML reads `sasl.username = "a"` as a table within a table, and librdkafka takes only text."""
     if not isinstance(options, dict):
         return options
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in options.items():
         if isinstance(value, dict):
             flat |= {f"{key}.{inner}": text for inner, text in _flat_text(value).items()}

@@ -95,7 +95,8 @@ class RowReader:
 
     def _recall_header(self, fetch: Fetch) -> None:
         top = RowReader(self._settings, self._decoder, True, Cursor())
-        top.read(fetch, 1, "", self.cursor.offset)
+        while top.header is None and top.read(fetch, 1, "", self.cursor.offset):
+            pass  # lines before it were too long
         self.header, self.separator = top.header, top.separator
 
     def _take(self, block: bytes, limit: int, label: str, final: bool) -> Chunk | None:
@@ -155,8 +156,9 @@ class RowReader:
             blank = isinstance(row.cells, list) and not any(map(str.strip, row.cells))
             if blank or row.cells == self.header:  # joined files repeat their header
                 continue
-            if self.header is None and isinstance(row.cells, list):
-                self.header = row.cells
+            if self.header is None:  # one spoiled name must not make the first row the header
+                spoiled = lines[row.start].decode(encoding, "replace").strip().split(dialect.separator)
+                self.header = row.cells if isinstance(row.cells, list) else spoiled
                 continue
             rows.append(row)
             if len(rows) == limit:

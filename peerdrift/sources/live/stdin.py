@@ -79,7 +79,12 @@ class StdinReader:
         return chunk
 
     def caught_up(self, partition: str) -> bool:
-        return self.ended(partition) or self._inputs[partition].starved
+        if self.ended(partition):
+            return True
+        source = self._inputs[partition]
+        if not source.closed:
+            self._take_in(source)
+        return source.starved or not source.unread
 
     def ended(self, partition: str) -> bool:
         return partition not in self._inputs or self._inputs[partition].ended

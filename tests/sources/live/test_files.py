@@ -128,7 +128,8 @@ def test_unread_rows_that_vanish_while_stopped_are_reported(logs, follow, caplog
     reader.turn()
     positions = reader.stop()
     (logs / "app.log").write_bytes(lines(500, 510))
-    loss = f"Bytes {len(lines(0, reader.numbers[-1] + 1)):,} to {len(lines(0, 500)):,} of {logs}/app.log are gone"
+    read = len(lines(0, len(reader.numbers)))
+    loss = f"Bytes {read:,} to {len(lines(0, 500)):,} of {logs}/app.log are gone"
     with pytest.raises(PeerdriftError, match=f"{loss}.*if_gone"):
         follow(positions=positions)
     assert follow(positions=positions, if_gone="skip").drain() == list(range(500, 510))
@@ -248,3 +249,27 @@ def test_check_says_what_it_found_and_what_does_not_fit(logs):
     append(logs / "app.log", lines(0, 3))
     assert "1 file with 120 bytes; 3 of 4 rows tried can be used" in check(settings, DECODER)
     assert list(logs.parent.iterdir()) == [logs]
+
+
+def test_caught_up_is_right_without_a_read(logs, follow):
+    append(logs / "app.log", lines(0, 3))
+    reader = follow()
+    [name] = reader.source.partitions()
+    reader.read(name)
+    assert reader.source.caught_up(name)
+    source = follow(positions=reader.stop()).source
+    (logs / "app.log").rename(logs / "app.log.1")
+    assert source.partitions() == [name]
+    assert source.caught_up(name)
+    append(logs / "app.log.1", lines(3, 4))
+    assert source.partitions() == [name]
+    assert not source.caught_up(name)
+
+
+def test_half_a_line_that_is_truncated_away_is_told_of_and_stops_nothing(logs, follow, caplog):
+    append(logs / "app.log", lines(0, 31)[:-9])
+    reader = follow()
+    reader.drain()
+    (logs / "app.log").write_bytes(lines(30, 32))
+    assert reader.drain() == upto(32)
+    assert "are gone" in caplog.text

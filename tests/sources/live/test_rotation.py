@@ -104,7 +104,7 @@ def test_a_file_that_is_replaced_by_a_longer_copy_goes_on(logs, follow):
     assert reader.drain() == list(range(40))
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 40))))
+@pytest.mark.parametrize("seed", range(40))
 def test_any_mix_of_writes_rotations_and_crashes_gives_each_row_once_as_a_replay_does(logs, follow, seed):
     chance = random.Random(seed)
     pattern = chance.choice(["app.log", "app.log*"])

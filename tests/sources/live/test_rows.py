@@ -92,3 +92,7 @@ PIECES = [
 def test_rows_do_not_depend_on_how_bytes_arrive(pieces, steps, limit, is_csv):
     data = HEADER + b"".join(pieces)
     assert read_all(data, is_csv, limit, steps) == read_all(data, is_csv)
+
+
+def test_a_header_with_a_spoiled_name_is_still_the_header():
+    assert read_all(b"ts,user,gr\xf6\xdfe\n%d,ann,1\n" % START, True) == [("f:2", 0, ["ann"])]

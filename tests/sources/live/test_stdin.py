@@ -32,6 +32,7 @@ def test_it_ends_when_the_pipe_closes_and_not_before(pipe):
     assert reader.drain() == [0, 1]
     assert not reader.source.ended("stdin-1")
     writer.close()
+    assert not reader.source.caught_up("stdin-1")
     assert reader.finish() == [0, 1, 2]
 
 

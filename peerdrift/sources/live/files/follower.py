@@ -33,7 +33,7 @@ class FileFollower:
         state_dir: Path | None,
         replaying: bool,
     ) -> None:
-        self._settings, self._replaying = settings, replaying
+        self._settings, self._follow, self._replaying = settings, settings.follow, replaying
         self._listing = Listing(settings.path, state_dir)
         self._ledger = Ledger(state_dir, writable=not replaying)
         self._catalogue = Catalogue(settings, decoder, self._listing, self._ledger)
@@ -58,32 +58,36 @@ class FileFollower:
         if track is None or track.ended:
             return None
         self._list_when_due()
+        if track.growing:
+            track.glance()
+        if track.short:
+            self._wait_for_missing_bytes(track)
         try:
-            chunk = track.read(limit)
+            return track.read(limit) if track.awake else None
         except OSError as error:
             raise PeerdriftError(
-                f"Cannot follow {track.entry.path}: {error}. Fix that and run again."
+                f"Cannot follow {track.entry.path}: {error}. Fix that, then run again."
             ) from None
-        if chunk is None and not track.awake:
-            if track.short:
-                self._wait_for_missing_bytes(track)
-            elif not self._settings.follow and not track.unfinished:
-                track.ended = True
-        return chunk
 
     def caught_up(self, partition: str) -> bool:
         track = self._tracks.get(partition)
-        return track is None or track.ended or not (track.awake or track.short)
+        if track is None or track.ended:
+            return True
+        if track.growing:
+            track.glance()
+        return not (track.awake or track.short)
 
     def ended(self, partition: str) -> bool:
         track = self._tracks.get(partition)
+        if track and not (self._follow or track.ended):
+            track.ended = track.finished
         return track is None or track.ended
 
     def positions(self) -> State:
         moved = [track for track in self._tracks.values() if track.mark != track.entry.mark]
         if len(moved) > MOST_MARKS:
             for track in moved:
-                if not (track.offset and (track.unread or any(file.growing for file in track.copies))):
+                if not (track.offset and (track.unread or track.growing)):
                     self._ledger.note_mark(track.entry, track.mark)
         self._ledger.flush()
         marks = {track.entry.name: list(track.mark) for track in moved if track.mark != track.entry.mark}
@@ -106,9 +110,9 @@ class FileFollower:
             nothing = f"No file matches {self._listing.shown}"
             if not self._listing.root.is_dir():
                 raise UsageError(f"{nothing}: {self._listing.root} is not a folder. Check source.path.")
-            if not self._settings.follow and not self._tracks:
+            if not self._follow and not self._tracks:
                 raise UsageError(f"{nothing}. Check source.path.")
-            if self._settings.follow:
+            if self._follow:
                 log.warning("%s yet. Waiting for one.", nothing)
         for track in missing:
             if not track.copies and track.short:
@@ -125,8 +129,8 @@ class FileFollower:
         self._next_listing = now + max(LISTING_SECONDS, (time.thread_time() - began) / LISTING_SHARE)
         self._catalogue.identify(bereft)
         for track in [track for track in self._tracks.values() if not track.copies]:
-            gone_for_good = track.ended or now - track.asleep_since > RETIREMENT_SECONDS
-            if gone_for_good and not (track.awake or track.short or self._replaying):
+            gone_for_good = not self._follow or now - track.changed_at >= RETIREMENT_SECONDS
+            if gone_for_good and track.finished and not self._replaying:
                 self._retire(track)
         if self._tracks.keys() != set(self._names):
             self._names = list(self._tracks)
@@ -138,9 +142,9 @@ class FileFollower:
         self._catalogue.remove(track)
 
     def _wait_for_missing_bytes(self, track: Track) -> None:
-        if time.monotonic() - track.asleep_since >= ROTATION_SECONDS:
+        if time.monotonic() - track.changed_at >= ROTATION_SECONDS:
             self._catalogue.identify([*self._catalogue.look_around(), track])
-            if not track.awake:
+            if track.short:
                 self._report_loss(track)
 
     def _report_loss(self, track: Track) -> None:
@@ -149,7 +153,8 @@ class FileFollower:
         loss = (
             f"Bytes {track.offset:,} to {end} of {self._listing.root / track.entry.path} are gone: {cause}."
         )
-        if self._settings.if_gone == "stop":
+        half_a_line = track.length == track.torn_end  # what truncating a buffered log leaves behind
+        if self._settings.if_gone == "stop" and not half_a_line:
             failure = UsageError if self._replaying else PeerdriftError
             raise failure(
                 f'{loss} Put the file back, or set if_gone = "skip" in [source] to go on without them.'

@@ -27,82 +27,82 @@ class Track:
         self.csv = is_csv(settings, entry.path)
         self.copies: list[DiskFile] = []
         self.forks: set[Inode] = set()  # files that begin like this one and go on otherwise
-        self.awake = True  # until it is known that no copy has a further row
-        self.asleep_since = time.monotonic()
         self.ended = False
         self.length = max(entry.length, mark.length)
         self.damaged = ""  # the path of a gzipped copy that cannot be read to its end
+        self.torn_end: int | None = None  # where a line without its end was last seen to stop
         self._packed = mark.packed
         self._unfinished = b""  # what follows the last whole row
         self._reader = RowReader(settings, decoder, self.csv, Cursor(*mark.cursor))
         self._follow, self._ledger = settings.follow, ledger
+        self._take_stock()
 
     @property
     def offset(self) -> int:
         return self._reader.cursor.offset
 
     @property
-    def mark(self) -> Mark:
-        return Mark(tuple(self._reader.cursor), self.length, self._packed)
-
-    @property
-    def unread(self) -> int:
-        if self.length == UNKNOWN:  # at least as much as is packed
-            return max([1, *(file.look.size - self.offset for file in self.copies)])
-        return max(0, self.length - self.offset)
-
-    @property
-    def short(self) -> bool:
-        """Whether, with every copy exhausted, there are bytes that were seen and never read."""
-        if self.length == UNKNOWN:  # a gzipped file that is still being written lacks nothing
-            return not self.copies or bool(self.damaged)
-        return bool(self.damaged) or self.length > self.offset + len(self._unfinished)
-
-    @property
-    def unfinished(self) -> bool:
-        return bool(self._unfinished)
+    def finished(self) -> bool:
+        """Whether every byte that was seen has been read."""
+        return not (self.awake or self.short or self._unfinished)
 
     def hold(self, file: DiskFile, head: Head, length: int) -> None:
         """Take a file as a copy, or take note that a copy has changed."""
         if file not in self.copies:
             self.copies.append(file)
-        if file.gzipped and file.look.size == self._packed:
-            file.exhausted = file.look
         self.length = max(self.length, length)
         self._extend_head(head)
-        self.awake = True
+        self._take_stock()
 
     def release(self, file: DiskFile) -> None:
         self.copies.remove(file)
-        file.examined = file.exhausted = None
         file.rest()
+        file.examined = None
+        for copy in (file, *self.copies):
+            copy.exhausted = None
         self._unfinished, self.damaged = b"", ""
-        for other in self.copies:
-            other.exhausted = other.exhausted if other.gzipped else None
-        self.awake = True
+        self._take_stock()
 
     def write_off(self) -> None:
         """Accept the loss of what is missing."""
         self.length = self.entry.length = self.offset
-        self.damaged = ""
+        self._unfinished, self.damaged = b"", ""
         self._ledger.note(self.entry)
+        self._take_stock()
+
+    def glance(self) -> None:
+        """Look at the copies that are growing, without waiting for the next listing."""
+        for file in self.copies:
+            if file.growing and (not file.look_through_handle() or file.look != file.exhausted):
+                self._take_stock()
 
     def read(self, limit: int) -> Chunk | None:
-        for file in self.copies:
-            if file.growing and file.look_through_handle() and file.look != file.exhausted:
-                self.awake = True
-        if not self.awake:
-            return None
+        chunk = None
         for file in list(self.copies):
             if file.look != file.exhausted and (chunk := self._read_copy(file, limit)) is not None:
-                return chunk
-        if any(file.look != file.exhausted for file in self.copies):
-            return None
-        if self._unfinished and all(map(self._is_over, self.copies)):
+                break
+        self._take_stock()
+        if self._unfinished and not self.awake and all(map(self._is_over, self.copies)):
             self._cut()
             return self.read(limit)
-        self.awake, self.asleep_since = False, time.monotonic()
-        return None
+        return chunk
+
+    def _take_stock(self) -> None:
+        """These are asked for far more often than they change, and of thousands of tracks."""
+        for file in self.copies:
+            if file.look.size == self._packed if file.gzipped else file.length <= self.offset:
+                file.exhausted = file.look
+        self.changed_at = time.monotonic()
+        self.awake = any(file.look != file.exhausted for file in self.copies)  # a copy may have another row
+        self.growing = any(file.growing for file in self.copies)
+        self.mark = Mark(tuple(self._reader.cursor), self.length, self._packed)
+        if self.length == UNKNOWN:  # at least as much is unread as is packed
+            self.unread = max([1, *(file.look.size - self.offset for file in self.copies)])
+            missing = not self.copies
+        else:
+            self.unread = max(0, self.length - self.offset)
+            missing = self.unread > len(self._unfinished)
+        self.short = not self.awake and (missing or bool(self.damaged))  # no copy has what was seen
 
     def _read_copy(self, file: DiskFile, limit: int) -> Chunk | None:
         reader = self._reader
@@ -145,9 +145,12 @@ class Track:
             self.damaged = file.path if file.damaged or not self._follow else ""
             return
         self._unfinished = max(self._unfinished, self._reader.leftover, key=len)
+        if self._unfinished:
+            self.torn_end = self.offset + len(self._unfinished)
         if file.gzipped:
+            self.damaged = ""
             self.length = max(self.length, self.offset + len(self._unfinished))
-            self._packed = 0 if self._unfinished else file.look.size
+            self._packed = 0 if self._reader.leftover else file.look.size
             file.rest()
 
     def _is_over(self, file: DiskFile) -> bool:

@@ -20,7 +20,7 @@ DEFAULTS = {
     "client.id": "peerdrift",
     "queued.max.messages.kbytes": 4096,  # what is fetched ahead is thrown away when a partition is paused
     "fetch.queue.backoff.ms": 5,  # the default of a second would stall a backlog whenever that queue fills
-    "fetch.wait.max.ms": 50,  # a resumed partition waits this long behind the fetch for the idle ones
+    "fetch.wait.max.ms": 20,  # a resumed partition waits this long behind the fetch for the idle ones
     "reconnect.backoff.max.ms": 2000,  # resume soon after an outage
     "socket.keepalive.enable": True,
     "topic.metadata.refresh.interval.ms": 5000,  # a new partition cannot be fetched until the next refresh
@@ -30,6 +30,7 @@ DEFAULTS = {
 class Client:
     def __init__(self, settings: KafkaSource) -> None:
         self.trouble: KafkaError | None = None
+        self._commits_fail = False
         self._brokers = ",".join(settings.brokers)
         options = {key: value.get_secret_value() for key, value in settings.options.items()}
         self._secrets = [value for key, value in options.items() if value and SECRET_OPTION.search(key)]
@@ -39,10 +40,9 @@ class Client:
                 advice = f"Set source.{SET_ELSEWHERE[key]} instead." if key in SET_ELSEWHERE else "Remove it."
                 raise UsageError(f"source.options cannot set {key}, which peerdrift manages. {advice}")
         own = {"bootstrap.servers": self._brokers, "group.id": settings.group}
+        callbacks = {"error_cb": self._note, "on_commit": self._note_commit, "logger": self}
         try:
-            self.consumer = Consumer(
-                DEFAULTS | options | FIXED | own | {"error_cb": self._note, "logger": self}
-            )
+            self.consumer = Consumer(DEFAULTS | options | FIXED | own | callbacks)
         except KafkaException as error:
             raise UsageError(f"Kafka's client refuses source.options: {self.words(error.args[0])}") from None
 
@@ -74,6 +74,11 @@ class Client:
     def _note(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN and not self.refused():  # keep the most telling one
             self.trouble = error
+
+    def _note_commit(self, error: KafkaError | None, _: object) -> None:
+        if error and not self._commits_fail:
+            log.warning("Cannot commit offsets, which only lag monitors need: %s.", self.words(error))
+        self._commits_fail = error is not None
 
     def _without_secrets(self, text: str) -> str:
         for secret in self._secrets:

@@ -59,14 +59,11 @@ class KafkaReader:
         lane = self._lanes.by_name.get(partition)
         if lane is None:
             return None
-        if len(lane.waiting) < limit and time.monotonic() - self._filled > FILL_SECONDS:
-            self._lanes.fill()
-            self._filled = time.monotonic()
+        if len(lane.waiting) < limit:
+            self._fill(lane)
         if not lane.waiting:
             if lane.out_of_range:
                 self._recover(lane)
-            elif lane.fetched < self._watcher.ends[lane.place]:
-                self._lanes.pass_markers(lane)
             return None
         chunk = self._messages.decode(partition, lane.waiting[:limit])
         if chunk is not None:
@@ -77,7 +74,10 @@ class KafkaReader:
         if self.ended(partition):
             return True
         lane = self._lanes.by_name[partition]
-        return not lane.waiting and self._watcher.fresh and lane.fetched >= self._watcher.ends[lane.place]
+        if not lane.waiting:
+            self._fill(lane)
+        at_end = not (lane.waiting or lane.out_of_range) and lane.fetched >= self._watcher.ends[lane.place]
+        return at_end and self._watcher.fresh
 
     def ended(self, partition: str) -> bool:
         lane = self._lanes.by_name.get(partition)
@@ -105,6 +105,13 @@ class KafkaReader:
 
     def close(self) -> None:
         self._parts.close()
+
+    def _fill(self, lane: Lane) -> None:
+        if time.monotonic() - self._filled > FILL_SECONDS:
+            self._lanes.fill()
+            self._filled = time.monotonic()
+        if not lane.waiting and lane.fetched < self._watcher.ends[lane.place]:
+            self._lanes.pass_markers(lane)
 
     def _add(self, starts: dict[Place, int]) -> None:
         ends = self._watcher.ends

@@ -14,7 +14,7 @@ from peerdrift.sources.live.kafka.client import Client
 
 log = logging.getLogger(__name__)
 
-START_SECONDS = 10.0  # to wait for a first answer
+START_SECONDS = 8.0  # to keep asking for a first answer
 ANSWER_SECONDS = 3.0  # to wait for any one answer
 ROUND_SECONDS = 0.5  # between questions for the end offsets
 FRESH_SECONDS = 2.0  # an older answer does not show that a partition is caught up
@@ -33,7 +33,7 @@ class Watcher:
         self._client = Client(settings)
         self._answered = self._discovered = 0.0
         self._places: list[Place] = []
-        self._down = self._commits_fail = False
+        self._down = False
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="kafka-watcher", daemon=True)
 

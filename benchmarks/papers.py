@@ -69,7 +69,7 @@ def wide_set(seed):
 
 
 def rank_and_time(detector, rows, labels):
-    """Train on one half of the rows, unlabelled. Return the AUC and the rows a second on the other."""
+    """Train on one half of the rows, unlabelled, and score the other. Mirrored, it is odd in new columns."""
     half = len(rows) // 2
     detector.fit(rows[:half])
     seconds = []
@@ -77,16 +77,17 @@ def rank_and_time(detector, rows, labels):
         start = time.process_time()
         scores = detector.decision_function(rows[half:])
         seconds.append(time.process_time() - start)
-    return roc_auc_score(labels[half:], scores), len(scores) / min(seconds)
+    mirrored = detector.decision_function(rows[half:, ::-1])
+    return *(roc_auc_score(labels[half:], each) for each in (scores, mirrored)), len(scores) / min(seconds)
 
 
 def check_repen(options):
-    print("| detector | AUC | rows a CPU-second |\n|---|---|---|")
+    print("| detector | AUC | AUC, odd in new columns | rows a CPU-second |\n|---|---|---|---|")
     results = []
     for name, kind in {"Sp": Sp, "REPEN": REPEN, "REPEN(focus=False)": partial(REPEN, focus=False)}.items():
         runs = [rank_and_time(kind(random_state=seed), *wide_set(seed)) for seed in range(options.seeds)]
-        auc, speed = np.mean(runs, axis=0)
-        print(f"| {name} | {auc:.3f} | {speed:,.0f} |", flush=True)
+        auc, new_auc, speed = np.mean(runs, axis=0)
+        print(f"| {name} | {auc:.3f} | {new_auc:.3f} | {speed:,.0f} |", flush=True)
         results.append((auc, speed))
     (raw_auc, raw_speed), (auc, speed), _ = results
     print(f"\nREPEN scores {speed / raw_speed:.1f} times as fast.")

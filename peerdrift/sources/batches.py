@@ -1,13 +1,20 @@
 """Rows as text, on their way from a file to the decoder. Every format is brought to this form."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import AnyStr, Self
 
 from peerdrift.sources.tables import Objects, Table, parse_json_lines
 
+PARSED_AT_ONCE = 256  # rows; more would leave the processor's cache and wake the garbage collector
 
-def parse_objects(texts: Sequence[str]) -> Table:
+
+def in_parts(texts: Sequence[AnyStr]) -> Iterator[Sequence[AnyStr]]:
+    """At least one part, even of no rows."""
+    return (texts[start : start + PARSED_AT_ONCE] for start in range(0, len(texts) or 1, PARSED_AT_ONCE))
+
+
+def parse_objects(texts: Sequence[AnyStr]) -> Table:
     return Objects(parse_json_lines(texts))
 
 
@@ -26,6 +33,9 @@ class Batch:
 
     def table(self) -> Table:
         return self.parse(self.texts)
+
+    def tables(self) -> Iterator[Table]:
+        return map(self.parse, in_parts(self.texts))
 
     def take(self, indices: Sequence[int]) -> Self:
         return replace(self, lines=[self.lines[i] for i in indices], texts=[self.texts[i] for i in indices])

@@ -1,16 +1,17 @@
 """Rows to events. Every source decodes here, so a row means the same wherever it came from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from peerdrift.config.fields import Fields
 from peerdrift.events import Events, Ints, Reject, Texts
+from peerdrift.sources.batches import in_parts, parse_objects
 from peerdrift.sources.limits import LONGEST_LINE
 from peerdrift.sources.numbers import NumberReader
 from peerdrift.sources.source import Chunk
-from peerdrift.sources.tables import Faults, Objects, Table, Unreadable, parse_json_lines
+from peerdrift.sources.tables import Faults, Objects, Table, Unreadable
 from peerdrift.sources.texts import TextReader
 from peerdrift.sources.times import TimeReader, time_column
 
@@ -42,16 +43,25 @@ class Decoder:
         def raw(index: int) -> str:
             return lines[index].decode(errors="backslashreplace").rstrip("\r\n")
 
-        return self.objects(parse_json_lines(lines), rows, position, raw)
+        return self.tables(map(parse_objects, in_parts(lines)), rows, position, raw)
 
     def objects(self, objects: Sequence[Any], rows: Ints, position: Describe, raw: Describe) -> Chunk:
         """Rows already parsed into dicts. An item may be `Unreadable`."""
         return self.table(Objects(objects), rows, position, raw)
 
     def table(self, table: Table, rows: Ints, position: Describe, raw: Describe) -> Chunk:
-        faults = dict(table.faults)
-        events = self._events(table, np.asarray(rows, np.int64), faults)
-        usable = np.ones(len(table), bool)
+        return self.tables([table], rows, position, raw)
+
+    def tables(self, tables: Iterable[Table], rows: Ints, position: Describe, raw: Describe) -> Chunk:
+        """One batch, parsed a part at a time."""
+        faults, parts, done = Faults(), [], 0
+        for table in tables:
+            found = dict(table.faults)
+            parts.append(self._events(table, np.asarray(rows[done : done + len(table)], np.int64), found))
+            faults |= {done + index: reason for index, reason in found.items()}
+            done += len(table)
+        events = Events.concat(parts)
+        usable = np.ones(done, bool)
         if faults:
             usable[list(faults)] = False
             events = events[usable]

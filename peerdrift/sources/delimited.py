@@ -5,19 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Self
 
 from peerdrift.errors import UsageError
-from peerdrift.sources import duck
 from peerdrift.sources.batches import Batch
-from peerdrift.sources.headers import SEARCHED_ROWS, find_header
+from peerdrift.sources.headers import SEARCHED_ROWS, find_header, is_unnamed, refuse_too_wide
 from peerdrift.sources.limits import LINE_TOO_LONG, LONGEST_LINE
 from peerdrift.sources.tables import BAD_BYTES, UNDECODED, Cells, Unreadable
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
-LONGEST_SNIFFED = 1_000_000  # characters of a line; DuckDB refuses lines of twice as many bytes
+SEPARATORS = ",;\t|"
+NAMED_WEIGHT = 100  # a list inside a cell may well split into more pieces than a header has names
 
 
 @dataclass(frozen=True)
@@ -33,23 +31,29 @@ class Layout:
 
     @classmethod
     def of(cls, lines: Sequence[str], source: str, separator: str = "") -> Self:
-        """The layout of a file that starts with these lines."""
+        """The layout of a file that starts with these lines: the one under which most cells fit a header.
+
+        The sniffers of DuckDB and of Python are both led astray by a title or a single ragged row.
+        """
         head = [line if len(line) <= LONGEST_LINE else "" for line in lines[:SEARCHED_ROWS]]
         if lines and len(lines[0]) > LONGEST_LINE:
             raise UsageError(f"{source}:1: {LINE_TOO_LONG}. Check that it is a file of events.")
-        bare = cls(separator or _sniff_separator(head, source), (), 0)
-        ends, rows = [], []
-        reader = csv.reader(head, delimiter=bare.separator, skipinitialspace=True, strict=True)
-        with suppress(csv.Error):  # only this pass finds a header with a line break in a cell
-            for row in reader:
-                rows.append(row)
-                ends.append(reader.line_num)
-        for number in range(ends[-1] if ends else 0, len(head)):
-            cells = bare._split(head[number])
-            rows.append(cells if isinstance(cells, list) else [])
-            ends.append(number + 1)
-        header, skip = find_header(rows, source)
-        return cls(bare.separator, header, ends[skip - 1] if skip else 0)
+        fits = {}
+        for mark in separator or SEPARATORS:
+            rows, ends = cls(mark, (), 0)._head_rows(head)
+            header, skip = find_header(rows)
+            fitting = sum(_fits(row, header) for row in rows[skip:])
+            layout = cls(mark, header, ends[skip - 1] if skip else 0)
+            fits[layout] = (fitting + 1) * (len(header) - 1) * (1 if is_unnamed(header) else NAMED_WEIGHT)
+        best = max(fits, key=fits.__getitem__)
+        refuse_too_wide(best.header, source)
+        return best
+
+    def _head_rows(self, lines: Sequence[str]) -> tuple[list[list[str]], list[int]]:
+        """The rows, and the line on which each ends. A header too may have a line break in a cell."""
+        starts, texts, end = self._rows(list(lines), 0, more_to_come=False)
+        rows = [cells if isinstance(cells := self._split(text), list) else [] for text in texts]
+        return rows, [*starts[1:], end]
 
     def parse(self, texts: Sequence[str]) -> Cells:
         """One row for each text."""
@@ -107,20 +111,8 @@ class Layout:
             cells = next(csv.reader([text], delimiter=self.separator, skipinitialspace=True, strict=True))
         except csv.Error:
             return False
-        return len(cells) >= len(self.header) and not any(cells[len(self.header) :])
+        return not self.header or _fits(cells, self.header)
 
 
-def _sniff_separator(lines: Sequence[str], source: str) -> str:
-    import duckdb
-
-    with TemporaryDirectory() as folder, duck.connect() as connection:
-        path = Path(folder, "head.csv")
-        head = "\n".join(line[:LONGEST_SNIFFED] for line in lines)
-        path.write_bytes(head.encode("ascii", "replace") + b"\n")
-        query = "SELECT Delimiter FROM sniff_csv(?, all_varchar=true, null_padding=true, ignore_errors=true)"
-        try:
-            return str(connection.execute(query, [str(path)]).fetchall()[0][0])
-        except duckdb.Error:
-            raise UsageError(
-                f"{source} is not JSON, CSV, Parquet or a workbook. If it is CSV, set --separator."
-            ) from None
+def _fits(cells: Sequence[str], header: Sequence[str]) -> bool:
+    return len(cells) >= len(header) and not any(cells[len(header) :])

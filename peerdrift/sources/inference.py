@@ -111,7 +111,7 @@ class _Chooser:
     def settle(self) -> "_Chooser":
         if not len(self._sample):
             if self._sample.unreadable:
-                raise UsageError(f"No row can be read. {self._sample.unreadable[0]}. Check the file.")
+                raise UsageError(f"No row can be read. {self._sample.unreadable}. Check the file.")
             raise UsageError(f"{self._inputs.name} has no data rows. Check that the export finished.")
         self._find_named()
         self._choose_time()
@@ -152,7 +152,7 @@ class _Chooser:
 
     def _find(self, key: str, name: str) -> str:
         """The name under which the input holds a field that the user named."""
-        names = self._sample.names()
+        names = list(self._sample.names())
         if name in names or any(value is not None for value in time_column(self._sample, name)):
             return name
         if alike := [each for each in names if plain_name(each) == plain_name(name)]:
@@ -175,9 +175,9 @@ class _Chooser:
         if not time:
             raise UsageError(
                 f"No field of {self._inputs.name} holds times that can be recognised. Name one with --time, "
-                f"and describe it with --time-format. The fields are {_listed(self._sample.names())}."
+                f"and describe it with --time-format. The fields are {_listed(list(self._sample.names()))}."
             )
-        clocks = [profile for profile in free if profile.holds_clocks and "time" in profile.words]
+        clocks = [profile for profile in free if roles.is_clock_of(profile, time)]
         if len(clocks) == 1 and (joined := self._profile(f"{time.name}+{clocks[0].name}")).holds_times:
             time, why = joined, "a date and a time of day, joined"
         self._set("time", time.name, why)

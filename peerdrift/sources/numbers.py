@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -65,6 +65,7 @@ class NumberReader:
         self._unit = unit_of(name)
         self._decimal = fields.decimal
         self._missing = {"", *fields.missing}
+        self._gaps: dict[Any, Any] = dict.fromkeys([None, *self._missing], math.nan)
         self._sentinels = [number for text in fields.missing for number in readings(text).values()]
 
     def column(self, values: Sequence[Any], faults: Faults) -> Floats:
@@ -78,11 +79,12 @@ class NumberReader:
     def _all_plain(self, values: Sequence[Any]) -> Floats | None:
         if self._decimal == "," and any(isinstance(value, str) for value in values):
             return None
-        try:
-            numbers = np.fromiter(map(float, values), np.float64, len(values))
-        except (TypeError, ValueError, OverflowError):
-            return None
-        return None if np.isinf(numbers).any() else numbers
+        filled: Iterable[Any] = map(self._gaps.get, values, values)
+        for attempt in (values, filled):
+            with suppress(TypeError, ValueError, OverflowError):
+                numbers = np.fromiter(map(float, attempt), np.float64, len(values))
+                return None if np.isinf(numbers).any() else numbers
+        return None
 
     def read(self, value: Any) -> float:
         try:

@@ -17,6 +17,7 @@ from peerdrift.sources.texts import TextReader
 from peerdrift.sources.times import time_column
 
 PROBED = 200  # values that tell a field's kind
+RARE = 0.01  # a field that fewer of the rows have is not chosen
 FEWEST_COUNTED = 20  # values; fewer may well rise by chance
 CLOCK_ONLY = re.compile(r"\s*\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([AaPp][Mm]|Z|[+-][\d:]+)?\s*")
 ZERO_LED = re.compile(r"\s*0\d+\s*")
@@ -43,14 +44,19 @@ class Profile:
 
     @cached_property
     def present(self) -> list[Any]:
+        """The values that are not missing. A rare field counts as having none."""
+        least = RARE * len(self._sample)
+        if self._sample.names().get(self.name, least) < least:  # ids used as keys make thousands of these
+            return []
         missing = {"", *self._fields.missing}
-        return [
+        present = [
             value
             for value in self.values
             if value is not None
             and value == value
             and not (isinstance(value, str) and value.strip() in missing)
         ]
+        return present if len(present) >= least else []
 
     @cached_property
     def _probe(self) -> list[Any]:

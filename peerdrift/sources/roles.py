@@ -37,13 +37,16 @@ NOT_ENTITIES = _words(
 )
 
 FEW_ENTITIES = 10  # fewer make no peer groups; an unfamiliar name needs twice as many
+EPOCH_DIGITS = 9  # shorter numbers are too easily something else to be taken for times without a telling name
 CLEAR_LEAD = 3  # times as many values as the next candidate
 REPEATED = 0.25  # an attribute shows who is alike only if this share of its values occur again
 
 
 def pick_time(profiles: Sequence[Profile]) -> tuple[Profile | None, str]:
     candidates = [profile for profile in profiles if _is_time(profile)]
-    candidates = candidates or [p for p in profiles if p.holds_times and min(map(len, p.counts)) >= 9]
+    candidates = candidates or [
+        p for p in profiles if p.holds_times and min(map(len, p.counts), default=0) >= EPOCH_DIGITS
+    ]
     if not candidates:
         return None, ""
     fullest = max(len(profile.present) for profile in candidates)
@@ -71,11 +74,16 @@ def _is_time(profile: Profile) -> bool:
     return profile.holds_times and (not profile.holds_numbers or not TIME.isdisjoint(profile.words))
 
 
+def is_clock_of(profile: Profile, day: Profile) -> bool:
+    """`time` belongs to `date`, and `order_time` to `order_date`, but `lap_time` does not."""
+    return profile.holds_clocks and set(profile.words) <= OWN_TIME | {"of", "day", *day.words}
+
+
 def pick_record_id(profiles: Sequence[Profile], time: Profile) -> tuple[Profile | None, str]:
     """Rows that share it are merged, so it is chosen only if such rows always share their time."""
     for profile in profiles:
         named = "." not in profile.name and profile.words[-1:] in (["id"], ["uuid"], ["guid"], ["eventid"])
-        if not (named and RECORDS.issuperset(profile.words[:-1]) and profile.is_readable):
+        if not (named and RECORDS.issuperset(profile.words[:-1]) and profile.present and profile.is_readable):
             continue
         single = all(len(cell) < 2 for cell in profile.cells) and len(profile.counts) > len(time.counts) / 2
         if single and (profile.repeated_share == 0 or profile.determines(time) == 1):
@@ -127,7 +135,7 @@ def why_unfit(profile: Profile) -> str:
     """Why a field says nothing of behaviour, or "" if it may."""
     last = set(words_of(profile.name.rpartition(".")[2]))
     if not profile.present:
-        return "empty"
+        return "nearly always empty"
     if _is_time(profile) or profile.holds_clocks or (last - {"is"} and last <= TIME_PARTS):
         return "a time or part of one"
     if last & LABELS or (last & VERDICTS and len(profile.counts) <= 2):

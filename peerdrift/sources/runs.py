@@ -64,7 +64,7 @@ def write_run(
     with path.open("wb") as file:
         for batch in batches:
             rows = np.arange(first_row, first_row + len(batch))
-            chunk = decoder.table(batch.table(), rows, batch.position, batch.texts.__getitem__)
+            chunk = decoder.tables(batch.tables(), rows, batch.position, batch.texts.__getitem__)
             original = pickle.dumps(Batch(batch.source, batch.lines, batch.texts), pickle.HIGHEST_PROTOCOL)
             run.originals.append((first_row, _append(file, path, zstd.compress(original, level=-1))))
             first_row += len(batch)
@@ -113,7 +113,7 @@ def merged(blocks: Sequence[tuple[int, int, Place]]) -> Iterator[Events]:
         final = len(events)
         if end < len(blocks):
             time, row, _ = blocks[end]
-            final = np.count_nonzero((events.time < time) | ((events.time == time) & (events.row < row)))
+            final = int(((events.time < time) | ((events.time == time) & (events.row < row))).sum())
         in_order = final == len(events) and (np.diff(order) > 0).all()
         yield events if in_order else events[order[:final]]
         waiting, start = [events[order[final:]]], end

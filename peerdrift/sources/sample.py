@@ -1,5 +1,6 @@
 """A bounded sample of the input's rows, to base choices on."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from peerdrift.events import Floats, Ints
 from peerdrift.sources.batches import Batch
-from peerdrift.sources.limits import MOST_FIELDS
+from peerdrift.sources.limits import LINE_TOO_LONG, LONGEST_LINE
 from peerdrift.sources.tables import Faults, plain_name
 
 MOST_ROWS = 20_000  # shows thousands of entities repeating, and is profiled within a second
@@ -24,10 +25,15 @@ class Sample:
     def __init__(self, batches: Iterable[Batch]) -> None:
         self.rows = 0  # of all the batches
         self.share = 1.0
+        self.unreadable = ""  # an example of such a row, and why
         kept: list[tuple[Batch, Floats]] = []
         rows = characters = 0
         for batch in batches:
-            kept.append(self._thinned(batch, lots(np.arange(self.rows, self.rows + len(batch)))))
+            drawn = lots(np.arange(self.rows, self.rows + len(batch)))
+            if max(map(len, batch.texts)) > LONGEST_LINE:  # it would crowd out the rows that can be read
+                index = max(range(len(batch)), key=lambda i: len(batch.texts[i]))
+                drawn[index], self.unreadable = 1, f"{batch.position(index)}: {LINE_TOO_LONG}"
+            kept.append(self._thinned(batch, drawn))
             self.rows += len(batch)
             rows, characters = rows + len(kept[-1][0]), characters + sum(map(len, kept[-1][0].texts))
             while rows > MOST_ROWS or characters > MOST_CHARACTERS:
@@ -36,11 +42,8 @@ class Sample:
                 rows = sum(len(batch) for batch, _ in kept)
                 characters = sum(len(text) for batch, _ in kept for text in batch.texts)
         self._tables = [(batch, batch.table()) for batch, _ in kept if batch]
-        self.unreadable = [
-            f"{batch.position(index)}: {reason}"
-            for batch, table in self._tables
-            for index, reason in table.faults.items()
-        ]
+        faults = (f"{b.position(i)}: {why}" for b, table in self._tables for i, why in table.faults.items())
+        self.unreadable = next(faults, self.unreadable)
         self.faults: Faults = {}  # unreadable rows are left out
 
     def _thinned(self, batch: Batch, drawn: Floats) -> tuple[Batch, Floats]:
@@ -48,18 +51,21 @@ class Sample:
         return batch.take(kept.tolist()), drawn[kept]
 
     def __len__(self) -> int:
-        return sum(len(table) for _, table in self._tables) - len(self.unreadable)
+        return sum(len(table) - len(table.faults) for _, table in self._tables)
+
+    def names(self) -> Counter[str]:
+        return self._names
 
     @cached_property
-    def _names(self) -> list[str]:
-        names: dict[str, str] = {}
+    def _names(self) -> Counter[str]:
+        spellings: dict[str, str] = {}  # files may spell one header in several ways
+        names: Counter[str] = Counter()
         for _, table in self._tables:
-            for name in table.names():
-                names.setdefault(plain_name(name) if table.ignores_spelling else f" {name}", name)
-        return list(dict.fromkeys(names.values()))[:MOST_FIELDS]
-
-    def names(self) -> list[str]:
-        return self._names
+            for name, rows in table.names().items():
+                names[spellings.setdefault(plain_name(name), name) if table.ignores_spelling else name] += (
+                    rows
+                )
+        return names
 
     def column(self, name: str) -> Sequence[Any]:
         values: list[Any] = []

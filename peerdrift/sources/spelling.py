@@ -1,8 +1,8 @@
 """Settling how a file spells its times, numbers and lists, from a sample of its values."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -71,31 +71,40 @@ def _span(found: Mapping[int, int]) -> int:
 
 def decimal_mark(columns: Mapping[str, Sequence[Any]], separators: set[str]) -> tuple[str, str]:
     """The mark and, if the numbers are not all plain, the reason. "" leaves each cell to speak for itself."""
-    proofs: dict[str, list[str]] = {".": [], ",": []}
-    doubtful: list[str] = []
+    cells: dict[str, list[str]] = defaultdict(list)
     for name, values in columns.items():
-        unit = unit_of(name)
-        for text in dict.fromkeys(value for value in values if isinstance(value, str)):
-            if "," in text or "." in text:
-                found = readings(text, unit)
-                if found:
-                    (doubtful if len(found) > 1 else proofs[next(iter(found))]).append(
-                        f"{name} {quoted(text)}"
-                    )
-    points, commas = proofs["."], proofs[","]
+        for kind, text in _evidence(name, values):
+            cells[kind].append(f"{name} {quoted(text)}")
+    points, commas = cells["1.5"], cells["1,5"]
     if commas and len(points) <= STRAY * len(commas):
         return ",", f"{commas[0]} has a decimal comma"
-    grouped = next((cell for cell in doubtful if "," in cell.rpartition(" ")[2]), "")
+    grouped = next(iter(cells["1,234"]), "")
     if points and len(commas) <= STRAY * len(points):
         return ".", grouped and f"{points[0]} has a decimal point, so {grouped} has thousands"
-    if not (points or commas) and separators <= {","}:
+    doubtful = cells["1.234"] if commas or ";" in separators else cells["1.234 among 567"]
+    if not (points or commas or doubtful) and separators <= {","}:
         return ".", grouped and f"{grouped} is taken to have thousands, as is usual in this kind of file"
-    if grouped or (doubtful and (commas or ";" in separators)):
+    if grouped or doubtful:
         raise UsageError(
             f"{grouped or doubtful[0]} could have a decimal mark or a mark between thousands. "
             "Say which is the decimal mark with --decimal . or --decimal ,"
         )
     return "", ""
+
+
+def _evidence(name: str, values: Sequence[Any]) -> Iterator[tuple[str, str]]:
+    """Each text that has a mark, after an example of its kind."""
+    texts = dict.fromkeys(value for value in values if isinstance(value, str))
+    has_whole = any(text.strip().isdecimal() for text in texts)  # fixed decimals would never be left off
+    unit = unit_of(name)
+    for text in texts:
+        marks = list(readings(text, unit)) if "," in text or "." in text else []
+        if len(marks) == 1:
+            yield f"1{marks[0]}5", text
+        elif marks:
+            yield "1,234" if "," in text else "1.234", text
+            if has_whole and "." in text:
+                yield "1.234 among 567", text
 
 
 def list_separator(values: Sequence[Any]) -> str:

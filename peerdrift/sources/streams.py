@@ -19,7 +19,7 @@ from backports import zstd
 from peerdrift.errors import UsageError
 from peerdrift.sources.limits import LONGEST_LINE
 
-BLOCK = 250_000  # characters read at a time; the rows parsed from them still fit a processor's cache
+BLOCK = 250_000  # characters read at a time: enough to show a file's layout
 UNPACKERS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
     b"\x28\xb5\x2f\xfd": zstd.open,

@@ -3,10 +3,12 @@
 import json
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import repeat
+from operator import itemgetter
 from typing import Any, Protocol
 
 import orjson
@@ -33,7 +35,8 @@ class Table(Protocol):
 
     def __len__(self) -> int: ...
 
-    def names(self) -> list[str]: ...
+    def names(self) -> Counter[str]:
+        """Each field, with the number of rows that have it."""
 
     def column(self, name: str) -> Sequence[Any]:
         """A value for each row, None where there is none."""
@@ -49,6 +52,13 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\s_()\[\]-]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+@lru_cache(maxsize=64)
+def _places(header: tuple[str, ...]) -> dict[str, int]:
+    """Of columns whose names are alike, the first counts, unless another is spelled as asked."""
+    last_first = list(enumerate(header))[::-1]
+    return {plain_name(name): i for i, name in last_first} | {name: i for i, name in last_first}
+
+
 class Cells:
     """Rows of cells under a header. Letter case, spaces and brackets do not matter in a column's name."""
 
@@ -56,14 +66,14 @@ class Cells:
 
     def __init__(self, header: Sequence[str], rows: Sequence[Sequence[Any] | Unreadable]) -> None:
         self.faults: Faults = {}
-        self._length = len(rows)
         width = len(header)
-        fitted = [
+        self._blank = [None] * width
+        self._rows = [
             row if isinstance(row, list) and len(row) == width else self._fitted(index, row, width)
             for index, row in enumerate(rows)
         ]
-        self._columns = dict(zip(header, zip(*fitted, strict=True) if rows else repeat(()), strict=False))
-        self._spellings = {plain_name(name): name for name in reversed(header)}
+        self._header = header
+        self._places = _places(tuple(header))
 
     def _fitted(self, index: int, row: Sequence[Any] | Unreadable, width: int) -> Sequence[Any]:
         if isinstance(row, Unreadable):
@@ -72,17 +82,17 @@ class Cells:
             self.faults[index] = f"the row does not fit the header: it has {len(row)} cells, not {width}"
         else:
             return row[:width]
-        return [None] * width
+        return self._blank
 
     def __len__(self) -> int:
-        return self._length
+        return len(self._rows)
 
-    def names(self) -> list[str]:
-        return list(self._columns)
+    def names(self) -> Counter[str]:
+        return Counter(dict.fromkeys(self._header, len(self) - len(self.faults)))
 
     def column(self, name: str) -> Sequence[Any]:
-        spelled = name if name in self._columns else self._spellings.get(plain_name(name))
-        return [None] * len(self) if spelled is None else self._columns[spelled]
+        place = self._places.get(name, self._places.get(plain_name(name)))
+        return [None] * len(self) if place is None else list(map(itemgetter(place), self._rows))
 
 
 class Objects:
@@ -107,8 +117,8 @@ class Objects:
     def __len__(self) -> int:
         return len(self._objects)
 
-    def names(self) -> list[str]:
-        return list(dict.fromkeys(path for item in self._objects for path in _paths(item, "", 1)))
+    def names(self) -> Counter[str]:
+        return Counter(path for item in self._objects for path in _paths(item, "", 1))
 
     def column(self, name: str) -> Sequence[Any]:
         return _pluck(self._objects, name)

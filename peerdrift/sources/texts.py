@@ -49,15 +49,16 @@ class TextReader:
         if kinds == {list} and max(map(len, values)) <= MOST_VALUES:
             items = list(chain.from_iterable(values))
             if set(map(type, items)) == {str} and self._all_plain(items):
-                return Texts.from_cells(
-                    [cell if len(cell) < 2 else [*dict.fromkeys(cell)] for cell in values]
-                )
+                return Texts.from_cells([c if len(set(c)) == len(c) else [*dict.fromkeys(c)] for c in values])
         if kinds <= {str, type(None)} or kinds <= {int, type(None)}:
             distinct, failed = list(set(values)), Faults()
-            cells = dict(zip(distinct, read_each(self.read, distinct, [], self._name, failed), strict=True))
+            cells = dict(zip(distinct, self._each(distinct, failed), strict=True))
             if not failed:
                 return Texts.from_cells([cells[value] for value in values])
-        return Texts.from_cells(read_each(self.read, values, [], self._name, faults))
+        return Texts.from_cells(self._each(values, faults))
+
+    def _each(self, values: Sequence[Any], faults: Faults) -> list[list[str]]:
+        return read_each(self.read, values, [], self._name, faults)
 
     def _all_plain(self, texts: Sequence[str]) -> bool:
         """Whether `read` would leave each as it is. This is many times faster than to call it."""
@@ -105,7 +106,7 @@ def _as_text(value: Any) -> str:
         case None:
             return ""
         case float() | np.floating():
-            if abs(value) > LARGEST_EXACT:
+            if abs(float(value)) > LARGEST_EXACT:
                 raise BadValue("is too large a number to be an exact id", "write it in quotes")
             return "" if np.isnan(value) else str(value)
         case int() | np.integer() | np.bool_() | Decimal() | UUID() | timedelta():

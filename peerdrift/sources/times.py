@@ -3,9 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
 from functools import lru_cache
+from itertools import repeat
+from operator import floordiv, itemgetter, sub
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -15,16 +18,19 @@ from peerdrift.config.fields import Fields
 from peerdrift.events import Ints
 from peerdrift.sources.tables import Faults, Table
 from peerdrift.sources.values import BadValue, read_each
-from peerdrift.windows import EARLIEST, EPOCH, LATEST, MICROSECOND
+from peerdrift.windows import EARLIEST, EPOCH, LATEST, MICROSECOND, SECOND
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 # 1985 to 2128. A count shows its unit in this span, and no date in digits (20240131) falls into it.
 EVIDENT_SECONDS = (5 * 10**8, 5 * 10**9)
 EXCEL_EPOCH = datetime(1899, 12, 30)  # noqa: DTZ001
 BARE_EPOCH = EPOCH.replace(tzinfo=None)
+CACHED_DAYS = 20_000  # strptime is slow, and a shuffled file of decades keeps coming back to each day
 LONGEST_TIME = 100  # characters; JavaScript's dates, the wordiest, have about 70
 
-COUNT = re.compile(r"-?\d+(\.\d*)?([eE]\+?\d+)?")
+# At places 4, 10 and 13. Left to itself, Python takes an offset's sign for the T, and 10.30 for 10:00:00.3.
+ISO_MARKS = {("-", "T", ":"), ("-", " ", ":"), ("-", "", "")}
+COUNT = re.compile(r"-?\d+(\.\d*)?(e\+?\d+)?")  # not 1.70407E+12, which is what Excel leaves of a stamp
 CLOCK = re.compile(
     r"(?:^|(?<=\d)[T:_]|[\s,]+(?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)"
     r"(?::(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
@@ -78,7 +84,28 @@ class TimeReader:
         self._missing = {"", *fields.missing}
 
     def column(self, values: Sequence[Any], faults: Faults) -> Ints:
-        return np.array(read_each(self.read, values, 0, self._name, faults), np.int64)
+        stamps = None if self._pattern else self._all_plain(values)
+        if stamps is None or not ((stamps >= EARLIEST) & (stamps <= LATEST)).all():
+            return np.array(read_each(self.read, values, 0, self._name, faults), np.int64)
+        return stamps
+
+    def _all_plain(self, values: Sequence[Any]) -> Ints | None:
+        """What `read` gives, in a third of the time, if all are counts of one unit or ISO 8601 alike."""
+        kinds = set(map(type, values))
+        if kinds == {int} and not self._format:
+            unit = evident_unit(min(values))
+            if unit and unit == evident_unit(max(values)):
+                counts, per_second = np.array(values, np.int64), PER_SECOND[unit]
+                return counts * (SECOND // per_second) if per_second <= SECOND else counts // 1000
+        with suppress(IndexError, TypeError, ValueError):
+            if kinds == {str} and set(map(itemgetter(4, 10, 13), values)) <= ISO_MARKS:
+                if _has_meridiem("".join(values)):
+                    return None
+                moments = list(map(datetime.fromisoformat, values))
+                epoch = BARE_EPOCH if self._zone is UTC and moments[0].tzinfo is None else EPOCH
+                spans = map(sub, moments, repeat(epoch))
+                return np.fromiter(map(floordiv, spans, repeat(MICROSECOND)), np.int64, len(values))
+        return None
 
     def read(self, value: Any) -> int:
         moment = self.moment(value)
@@ -95,12 +122,11 @@ class TimeReader:
         try:
             if not isinstance(value, str):
                 return self._from_object(value)
-            # Python takes any character after the date for the T, even the sign of an offset.
-            if value[4:5] == "-" and value[10:11] in "T " and not self._pattern:
-                try:
+            if (value[4:5], value[10:11], value[13:14]) in ISO_MARKS and not (
+                self._pattern or _has_meridiem(value)
+            ):
+                with suppress(ValueError):
                     return datetime.fromisoformat(value)
-                except ValueError:
-                    pass
             return self._from_text(value.strip())
         except BadValue:
             raise
@@ -132,7 +158,7 @@ class TimeReader:
         text = unicodedata.normalize("NFKC", text)
         if COUNT.fullmatch(count := text.replace(",", ".")):
             return self._from_count(int(count) if count.isdigit() else float(count))
-        if re.match(r"\d{8}T|\d{4}-\d\d-\d\d[Tt][\d:.]+[Zz]?$", text):
+        if re.match(r"\d{8}T\d{4}|\d{4}-\d\d-\d\d[Tt]\d\d(:[\d:.]+)?z?$", text):
             return datetime.fromisoformat(text.upper())
         return self._from_written(text[1:-1] if text.startswith("[") else text)
 
@@ -174,6 +200,11 @@ class TimeReader:
         raise BadValue("names a zone by its abbreviation", "set --timezone to the zone that it stands for")
 
 
+def _has_meridiem(text: str) -> bool:
+    """Python's ISO parser skips a PM between the microseconds and the offset."""
+    return "M" in text or "m" in text
+
+
 def evident_unit(count: float) -> str:
     low, high = EVIDENT_SECONDS
     for unit, per_second in PER_SECOND.items():
@@ -182,7 +213,7 @@ def evident_unit(count: float) -> str:
     return ""
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=CACHED_DAYS)
 def _day(text: str, order: str) -> datetime:
     words = " ".join(re.sub(r"[-/.,年月日]", " ", WEEKDAY.sub("", text.strip())).split())
     if day := _first_match(words, EVIDENT_DATES + ORDERED_DATES.get(order, ())):
@@ -194,7 +225,8 @@ def _day(text: str, order: str) -> datetime:
     raise BadValue(NOT_A_TIME, FORMAT_ADVICE)
 
 
-def _first_match(words: str, patterns: Sequence[str]) -> datetime | None:
+@lru_cache(maxsize=CACHED_DAYS)
+def _first_match(words: str, patterns: tuple[str, ...]) -> datetime | None:
     for pattern in patterns if re.search(r"\w \w.*\d$|^\d{4} \d\d$", words) else ():
         try:
             return datetime.strptime(words, pattern)  # noqa: DTZ007

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 
 from peerdrift.errors import UsageError
-from peerdrift.sources import duck
 from peerdrift.sources.batches import Batch
-from peerdrift.sources.headers import SEARCHED_ROWS, find_header
+from peerdrift.sources.headers import SEARCHED_ROWS, find_header, refuse_too_wide
 from peerdrift.sources.limits import LARGEST_WORKBOOK
 from peerdrift.sources.tables import Cells, parse_json_lines
 
 ROWS = 1000  # in a batch
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}  # xlsx, xlsb, ods
+OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 Progress = Iterator[tuple[Batch, float]]  # each batch, with the share of its input that has been read
@@ -47,7 +47,8 @@ def parquet_batches(path: Path, source: str) -> Progress:
     literal = "".join(f"[{char}]" if char in "*?[" else char for char in str(path.absolute()))
     table = "read_parquet(?, hive_partitioning=false)"
     try:
-        with duck.connect() as connection:
+        with duckdb.connect(config=OFFLINE) as connection:
+            connection.execute("SET TimeZone = 'UTC'; SET threads = 1; SET enable_progress_bar = false")
             [(total,)] = connection.execute(f"SELECT count(*) FROM {table}", [literal]).fetchall()
             connection.execute(f'SELECT to_json("whole row") FROM {table} AS "whole row"', [literal])
             done = 0
@@ -83,7 +84,8 @@ def open_sheet(path: Path, source: str, name: str) -> tuple[Any, list[str]]:
             book = CalamineWorkbook.from_filelike(file)
         if name and name not in book.sheet_names:
             raise UsageError(f"{source} has no sheet {name!r}. Its sheets are {book.sheet_names}.")
-        sheets = [book.get_sheet_by_name(each) for each in ([name] if name else book.sheet_names)]
+        wanted = [name] if name else book.sheet_names
+        sheets = [book.get_sheet_by_name(each, load_merged_cells=False) for each in wanted]
     except CalamineError as error:
         raise UsageError(f"{source} cannot be read as a workbook ({error}). Save it as CSV.") from None
     return max(sheets, key=lambda sheet: sheet.height * sheet.width), [s.name for s in sheets if s.height]
@@ -92,7 +94,8 @@ def open_sheet(path: Path, source: str, name: str) -> tuple[Any, list[str]]:
 def sheet_batches(sheet: Any, source: str) -> Progress:
     rows = sheet.iter_rows() if sheet.height else iter(())
     head = list(islice(rows, SEARCHED_ROWS))
-    header, skip = find_header(head, source)
+    header, skip = find_header(head)
+    refuse_too_wide(header, source)
     numbered = enumerate(chain(head[skip:], rows), skip + 1)
     filled = ((line, _to_json(row)) for line, row in numbered if any(str(cell).strip() for cell in row))
     while taken := list(islice(filled, ROWS)):

@@ -53,7 +53,7 @@ def _follow(batches: Iterable[Batch], fields: Fields) -> tuple[Ints, Ints, int]:
     held = rows = 0
     owner_step = row_step = 1
     for batch in batches:
-        events = decoder.table(batch.table(), np.arange(rows, rows + len(batch)), str, str).events
+        events = decoder.tables(batch.tables(), np.arange(rows, rows + len(batch)), str, str).events
         rows += len(batch)
         at, owners = np.arange(len(events)), np.zeros(len(events), np.int64)
         if fields.entity:
@@ -79,7 +79,8 @@ def _thinned(records: Ints, owner_step: int, row_step: int) -> Ints:
 
 
 def _trial(size: str, times: Ints, owners: Ints, weight: int, timezone: str) -> Trial:
-    windows, counts = Windows(size, timezone), []
+    windows = Windows(size, timezone)
+    counts: list[Ints] = []
     start = 0
     while start < len(times) and len(counts) <= MOST_WINDOWS:
         end = int(np.searchsorted(times, windows.around(times[start]).end))

@@ -1,0 +1,180 @@
+import random
+from datetime import datetime, timedelta
+
+import pytest
+
+from peerdrift.errors import UsageError
+from peerdrift.sources import sample, window_size
+from peerdrift.sources.files import Inputs
+from peerdrift.sources.inference import choose
+from tests.sources.samples import ROWS, as_csv, as_json_lines, expected, make_rows, read, save
+
+MANY = make_rows(600)
+
+
+def chosen(tmp_path, content, window="1d", **given):
+    return choose(Inputs([save(tmp_path, content)], tmp_path), given, window)
+
+
+def extended(drop=(), **columns):
+    """`MANY` with more columns, each a function of a row, its index and a random generator."""
+    draw = random.Random(2)
+    return [
+        {name: value for name, value in row.items() if name not in drop}
+        | {name: make(row, index, draw) for name, make in columns.items()}
+        for index, row in enumerate(MANY)
+    ]
+
+
+@pytest.mark.parametrize("write", [as_csv, as_json_lines])
+def test_ids_labels_and_parts_of_the_time_are_left_out_with_a_reason(tmp_path, write):
+    rows = extended(
+        line=lambda row, i, draw: i + 1,
+        trace=lambda row, i, draw: f"t{draw.getrandbits(40):x}",
+        is_fraud=lambda row, i, draw: int(i % 50 == 0),
+        hour=lambda row, i, draw: int(row["ts"][11:13]),
+        updated_at=lambda row, i, draw: row["ts"][:10],
+        user_name=lambda row, i, draw: f"name{row['user']}",
+        user_id=lambda row, i, draw: row["user"],
+        schema=lambda row, i, draw: "v1",
+        status=lambda row, i, draw: draw.choice([200, 404]),
+        size=lambda row, i, draw: draw.randrange(10**9, 2 * 10**9),
+        note=lambda row, i, draw: "" if i else "once",
+        drop=("user",),
+    )
+    choices = chosen(tmp_path, write(rows))
+    fields, why = choices.fields, " ".join(reason.why for reason in choices.reasons)
+    assert (fields.time, fields.entity, fields.record_id) == ("ts", "user_id", "")
+    assert (fields.attributes, fields.numbers) == (
+        ("city", "status", "tags"),
+        ("bytes", "latency_ms", "size"),
+    )
+    for left_out in (
+        "line (a row id",
+        "trace (an id",
+        "is_fraud (a label",
+        "hour (a time",
+        "user_name (not sh",
+    ):
+        assert left_out in why
+
+
+def test_an_entity_with_an_unfamiliar_name_is_found_by_its_values(tmp_path):
+    rows = extended(
+        drop=("user",),
+        tailnum=lambda row, i, draw: f"N{draw.randrange(100)}",
+        dest=lambda row, i, draw: f"D{draw.randrange(25)}",
+    )
+    assert chosen(tmp_path, as_csv(rows)).fields.entity == "tailnum"
+    assert chosen(tmp_path, as_csv(extended(drop=("user",)))).fields.entity == ""
+
+
+def test_equally_good_fields_stop_it_until_one_is_named(tmp_path):
+    two_entities = as_csv(extended(customer=lambda row, i, draw: f"c{draw.randrange(15)}"))
+    with pytest.raises(UsageError, match=r"'customer' or 'user'.*--entity"):
+        chosen(tmp_path, two_entities)
+    assert "user" in chosen(tmp_path, two_entities, entity="customer").fields.attributes
+    two_times = extended(
+        drop=("ts",), pickup=lambda row, *_: row["ts"], dropoff=lambda row, *_: row["ts"][:10]
+    )
+    with pytest.raises(UsageError, match=r"'dropoff' or 'pickup'.*--time"):
+        chosen(tmp_path, as_csv(two_times))
+
+
+def test_an_id_merges_rows_only_if_they_share_their_time(tmp_path):
+    numbered = extended(id=lambda row, i, draw: f"r{i}")
+    assert chosen(tmp_path, as_csv(numbered + numbered[:5])).fields.record_id == "id"
+    assert chosen(tmp_path, as_csv(extended(id=lambda row, i, draw: f"r{i % 590}"))).fields.record_id == ""
+
+
+def test_what_is_given_is_kept_and_needs_no_reason(tmp_path):
+    given = {"time": "ts", "entity": "", "record_id": "", "attributes": ("city",), "numbers": ()}
+    choices = chosen(tmp_path, as_csv(ROWS), **given)
+    assert (choices.fields.model_dump(include=set(given)), choices.reasons) == (given, [])
+    assert chosen(tmp_path, as_csv(ROWS), partition_by="city").fields.attributes == ("tags",)
+
+
+@pytest.mark.parametrize("given", [{"entity": "usr"}, {"numbers": ("bytes", "usr")}, {"partition_by": "usr"}])
+def test_an_unknown_field_is_refused_with_those_that_exist(tmp_path, given):
+    with pytest.raises(
+        UsageError, match=r"no field 'usr'.*'user'\?.*ts, user, city, tags, bytes, latency_ms"
+    ):
+        chosen(tmp_path, as_json_lines(ROWS), **given)
+
+
+def test_a_named_field_may_be_rare_or_spelled_otherwise(tmp_path, monkeypatch):
+    monkeypatch.setattr(sample, "MOST_ROWS", 20)
+    content = as_json_lines([*MANY, {**ROWS[0], "retries": 3}])
+    assert chosen(tmp_path, content, numbers=("retries", "Latency MS")).fields.numbers == (
+        "retries",
+        "latency_ms",
+    )
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"timezone": "Mars/Olympus"}, "--timezone: 'Mars/Olympus' is not a time zone"),
+        ({"time_format": "dd/mm/yyyy"}, "--time-format: 'dd/mm/yyyy' is not a time format"),
+        ({"encoding": "hex"}, "--encoding: 'hex' is not an encoding"),
+        ({"encoding": "utf-16"}, "not in the encoding given"),
+        ({"numbers": ("bytes", "bytes")}, "named twice"),
+        ({"time": "city"}, "No row has a usable time.*events:2: city is not a time"),
+    ],
+)
+def test_a_wrong_option_is_refused_by_name(tmp_path, given, message):
+    with pytest.raises(UsageError, match=message):
+        chosen(tmp_path, as_csv(ROWS), **given)
+
+
+def dated(rows, pattern):
+    return as_csv(rows, ts=lambda text: datetime.fromisoformat(text).strftime(pattern))
+
+
+def test_day_and_month_that_cannot_be_told_apart_stop_it(tmp_path):
+    early = ROWS[:40]
+    with pytest.raises(UsageError, match=r"events:2: ts '01/03/2024.*--time-format month-first"):
+        chosen(tmp_path, dated(early, "%d/%m/%Y %T"))
+    assert read(tmp_path, dated(early, "%d/%m/%Y %T"), time_format="day-first").listed == expected(early)
+    assert read(tmp_path, dated(early, "%d.%m.%Y %T")).listed == expected(early)
+    mixed = dated(ROWS, "%d/%m/%Y") + dated(ROWS, "%m/%d/%Y").partition("\n")[2]
+    for content in (mixed, dated(ROWS, "%y/%m/%d")):
+        with pytest.raises(UsageError, match="--time-format"):
+            chosen(tmp_path, content)
+
+
+def test_a_day_past_the_twelfth_settles_the_order_however_late_it_comes(tmp_path):
+    content = dated(ROWS[:40] * 250 + ROWS, "%m/%d/%Y %T")
+    given = {"time": "ts", "entity": "user", "record_id": "", "attributes": (), "numbers": ("bytes",)}
+    choices = chosen(tmp_path, content, **given)
+    assert [reason[:2] for reason in choices.reasons] == [
+        ("--time-format", "month-first"),
+        ("--timezone", "UTC"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("separator", "mark"), [(";", "."), (";", ","), ("\t", ","), ("\t", "."), (",", ".")]
+)
+def test_a_mark_that_could_be_decimal_or_thousands_stops_it(tmp_path, separator, mark):
+    content = as_csv(ROWS, separator, bytes=lambda n: f"{n % 2000:,}".replace(",", mark), latency_ms=round)
+    with pytest.raises(UsageError, match=r"bytes '1[.,]\d\d\d'.*--decimal"):
+        chosen(tmp_path, content)
+    result = read(tmp_path, content, decimal="," if mark == "." else ".")
+    assert result.events.numbers[:, 0].tolist() == [row["bytes"] % 2000 for row in ROWS]
+
+
+@pytest.mark.parametrize(
+    ("users", "minutes", "entity", "window"),
+    [(12, 1, "user", "6h"), (12, 10, "user", "1d"), (150, 60, "user", "3mo"), (12, 0.1, "", "1h")],
+)
+@pytest.mark.parametrize("most_followed", [200_000, 2000])
+def test_the_window_gives_entities_enough_records(
+    tmp_path, monkeypatch, users, minutes, entity, window, most_followed
+):
+    monkeypatch.setattr(window_size, "MOST_FOLLOWED", most_followed)
+    monkeypatch.setattr(window_size, "FEWEST_FOLLOWED", 20)
+    start = datetime.fromisoformat("2024-01-01")
+    rows = [{"ts": start + timedelta(minutes=minutes * i), "user": i % users, "ms": 1} for i in range(12_000)]
+    given = {"time": "ts", "entity": entity, "record_id": "", "attributes": (), "numbers": ("ms",)}
+    assert chosen(tmp_path, as_csv(rows[:5000] if minutes == 1 else rows), None, **given).window == window

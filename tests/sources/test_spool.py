@@ -1,0 +1,110 @@
+import pickle
+import random
+import subprocess
+import sys
+import tracemalloc
+
+import pytest
+
+from peerdrift.config.fields import Fields
+from peerdrift.events import Events
+from peerdrift.sources import runs
+from peerdrift.sources import spool as spooling
+from peerdrift.sources.files import Inputs
+from tests.sources.samples import drain, listed, save
+
+FIELDS = Fields(time="ts", entity="user", numbers=("n",))
+START = 1_700_000_000
+
+
+@pytest.fixture(autouse=True)
+def small_runs(monkeypatch):
+    monkeypatch.setattr(spooling, "RUN_SIZE", 1)
+    monkeypatch.setattr(runs, "SMALLEST_BLOCK", 16)
+
+
+def make_lines(count):
+    """Shuffled times with many ties, and every 50th row bad."""
+    draw = random.Random(3)
+    return [
+        f'{{"ts": {START + draw.randrange(300)}, "user": "u{i}", "n": {i}, "pad": "{"x" * 150}"}}'
+        if i % 50
+        else "?"
+        for i in range(1, count + 1)
+    ]
+
+
+LINES = make_lines(9000)
+
+
+def spooled(folder, lines=LINES, **options):
+    inputs = Inputs([save(folder, "\n".join(lines))], folder)
+    return spooling.spool(inputs, FIELDS, folder / "spool", need_entity=False, **options)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_events_come_sorted_by_time_with_ties_in_file_order(tmp_path, workers):
+    shares = []
+    spool = spooled(tmp_path, sort=True, workers=workers, progress=shares.append)
+    chunks = drain(pickle.loads(pickle.dumps(spool)).open())
+    wanted = sorted((int(line[7:17]) * 10**6, row) for row, line in enumerate(LINES) if line != "?")
+    events = listed(Events.concat([chunk.events for chunk in chunks]))
+    assert events == [(time, row, [], [f"u{row + 1}"], [row + 1]) for time, row in wanted]
+    assert (spool.rows, spool.rejected, sum(len(chunk.rejects) for chunk in chunks)) == (9000, 180, 180)
+    assert (shares, shares[-1]) == (sorted(shares), 1)
+    assert len(shares) > spooling.FEW_RUNS + 2
+
+
+def test_unsorted_rows_keep_their_order_and_rejects_their_place(tmp_path):
+    chunks = drain(spooled(tmp_path, sort=False).open(), limit=64)
+    assert [bool(usable) for chunk in chunks for usable in chunk.usable] == [line != "?" for line in LINES]
+    assert [reject.position for chunk in chunks for reject in chunk.rejects] == [
+        f"{tmp_path / 'events'}:{line}" for line in range(50, 9001, 50)
+    ]
+    assert all(len(c.events) == c.usable.sum() and len(c.rejects) == (~c.usable).sum() for c in chunks)
+
+
+@pytest.mark.parametrize("sort", [True, False])
+def test_a_source_resumes_where_it_was_and_knows_each_event_s_line(tmp_path, sort):
+    spool = spooled(tmp_path, sort=sort)
+    source = spool.open()
+    [partition] = source.partitions()
+    for _ in range(40):
+        chunk = source.read(partition, 77)
+    assert 0 < len(chunk) <= 77
+    row = chunk.events.row[-1]
+    assert chunk.origin(len(chunk.events) - 1) == (f"{tmp_path / 'events'}:{row + 1}", LINES[row])
+    assert not source.ended(partition)
+    unread, resumed = source.lag(), drain(spool.open(source.positions()), limit=500)
+    assert sum(map(len, resumed)) == unread
+    assert [row for c in resumed for row in c.events.row] == [
+        row for c in drain(source) for row in c.events.row
+    ]
+    assert source.ended(partition)
+
+
+def test_memory_does_not_follow_the_size_of_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(runs, "SMALLEST_BLOCK", 64)
+    peaks = []
+    for count in (4000, 40_000):
+        inputs = Inputs([save(tmp_path, "\n".join(make_lines(count)))], tmp_path)
+        fields = FIELDS.model_copy(update={"encoding": "utf-8"})
+        tracemalloc.start()
+        source = spooling.spool(inputs, fields, tmp_path / str(count), sort=True, need_entity=False).open()
+        assert sum(map(len, iter(lambda: source.read("input", 4096), None))) == count  # noqa: B023
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.5 * peaks[0]
+
+
+def test_reading_back_imports_no_heavy_library(tmp_path):
+    script = """
+import pickle, sys
+source = pickle.load(sys.stdin.buffer).open()
+while chunk := source.read("input", 4096):
+    last = chunk
+last.origin(0)
+print(sorted({"pandas", "duckdb", "chardet", "scipy"} & set(sys.modules)))
+"""
+    spool = pickle.dumps(spooled(tmp_path, sort=True))
+    assert subprocess.check_output([sys.executable, "-c", script], input=spool).strip() == b"[]"

@@ -1,1 +1,16 @@
 """Streaming outlier detection: who left their peers, which records are odd, and why."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from peerdrift.api import Results, scan
+
+__all__ = ["Results", "scan"]
+
+
+def __getattr__(name: str) -> Any:
+    """Late, so that the command line does not wait for pandas."""
+    if name not in __all__:
+        raise AttributeError(name)
+    return getattr(import_module("peerdrift.api"), name)

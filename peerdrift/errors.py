@@ -11,3 +11,10 @@ class UsageError(PeerdriftError):
     """The command, the settings or the input file is wrong."""
 
     exit_status = 2
+
+
+class Crash(PeerdriftError):
+    """A worker met something that peerdrift does not foresee. The arguments are a line and the details."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])

@@ -30,3 +30,4 @@ class Verdict:
     top_values: Texts  # its few commonest values in this window, as `field=value`
     group_list: list[Group]
     alerts: list[Alert]
+    former: Ints  # before reclustering, or NO_GROUP

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -74,14 +74,15 @@ def load_settings(path: Path) -> Settings:
     return settings
 
 
-def read_table(path: Path) -> dict[str, Any]:
+def read_table(path: Path, skip: Collection[str] = ()) -> dict[str, Any]:
+    """The environment need not hold the secrets of the sections to `skip`."""
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}. `peerdrift init FILE` writes one.") from None
     except ValueError as error:
         raise UsageError(f"{path} is not TOML in UTF-8: {error}") from None
-    return {key: _with_environment(value, path) for key, value in table.items()}
+    return {key: _with_environment(value, path) for key, value in table.items() if key not in skip}
 
 
 def validate(model: type[Model], table: Mapping[str, Any], path: Path | None = None) -> Model:

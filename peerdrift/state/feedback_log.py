@@ -45,8 +45,12 @@ class FeedbackLog:
                 (given_at or f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", *row),
             )
 
-    def after(self, number: int) -> list[Given]:
-        rows = self._db.execute("select * from feedback where number > ? order by number", (number,))
+    def get(self, number: int) -> Feedback:
+        return self.after(number - 1, limit=1)[0].feedback
+
+    def after(self, number: int, limit: int = -1) -> list[Given]:
+        query = "select * from feedback where number > ? order by number limit ?"
+        rows = self._db.execute(query, (number, limit))
         return [
             Given(
                 place,

@@ -4,7 +4,7 @@ Every write is keyed by event data, so that work redone after a crash changes no
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -119,6 +119,32 @@ class History:
             rows = [(name, _json(value)) for name, value in facts.items()]
             self._db.executemany("insert or replace into facts values (?, ?)", rows)
 
+    def entity_scores(self) -> Iterator[tuple[str, str, float | None, int, str]]:
+        """Entity, window, score, group and population."""
+        return self._db.execute(
+            "select entity, window_start, score, group_id, population from entity_windows"
+            " order by window_start, population, entity"
+        )
+
+    def oddest_records(self) -> list[OddRecord]:
+        query = "select ordinal, row, score, flagged, body from oddest_records order by score desc, ordinal"
+        rows = self._db.execute(query)
+        return [
+            OddRecord(n, row, score, bool(flag), Alert.from_json(body)) for n, row, score, flag, body in rows
+        ]
+
+    def first_window(self) -> str | None:
+        start: str | None = self._db.execute("select min(window_start) from windows").fetchone()[0]
+        return start
+
+    def totals(self) -> dict[str, int]:
+        queries = {
+            "windows": "select count(*) from windows",
+            "entities": "select count(*) from entities",
+            "judged": "select coalesce(sum(judged), 0) from moves",
+        }
+        return {name: self._db.execute(query).fetchone()[0] for name, query in queries.items()}
+
     def count_records(self, counts: Mapping[Window, int], *, closed: bool = False) -> None:
         with self._db:
             self._db.executemany(
@@ -143,12 +169,19 @@ class History:
         )
         moves = Counter(zip(former, groups, strict=True))
         is_judged = verdict.scores == verdict.scores
-        judged = Counter(zip(verdict.former[is_judged].tolist(), verdict.groups[is_judged].tolist(), strict=True))
-        unjudged = verdict.entities[~is_judged].tolist()  # an entity is never judged in its first window
+        judged = Counter(
+            zip(verdict.former[is_judged].tolist(), verdict.groups[is_judged].tolist(), strict=True)
+        )
         with self._db:
             self._put("entity_windows", 9, entities)
-            self._put("entities", 2, ((name, population) for name in unjudged))
-            self._put("groups", 6, ((*key, g.id, g.name, g.size, _json(g.values)) for g in verdict.group_list))
+            self._db.execute(
+                "insert or ignore into entities select entity, population from entity_windows"
+                " where window_start = ? and population = ?",
+                key,
+            )
+            self._put(
+                "groups", 6, ((*key, g.id, g.name, g.size, _json(g.values)) for g in verdict.group_list)
+            )
             self._put("moves", 6, ((*key, *move, count, judged[move]) for move, count in moves.items()))
 
     def add_records(self, flagged: Iterable[FlaggedRecord], oddest: Iterable[OddRecord]) -> None:
@@ -181,6 +214,10 @@ class History:
                 "delete from entities where not exists (select 1 from windows cross join entity_windows e"
                 " using (window_start) where (e.population, e.entity) = (entities.population, entities.entity))"
             )
+
+    def make_one_file(self) -> None:
+        """Empty the write-ahead log into the database, so that the file can be moved alone."""
+        self._db.execute("pragma wal_checkpoint(truncate)")
 
     def close(self) -> None:
         self._db.close()

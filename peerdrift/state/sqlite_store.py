@@ -32,7 +32,9 @@ class SQLiteStore:
             rows = self._db.execute("select key from generations where population = ?", (population,))
             stored = {key for (key,) in rows}
             for key in stored.difference(keys):
-                self._db.execute("delete from generations where population = ? and key = ?", (population, key))
+                self._db.execute(
+                    "delete from generations where population = ? and key = ?", (population, key)
+                )
         return set(keys) - stored
 
     def close(self) -> None:

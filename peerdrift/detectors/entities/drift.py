@@ -32,7 +32,7 @@ class DriftDetector:
         if not len(names) or not tree.attributes:
             nothing = np.full(len(names), np.nan), np.full(len(names), NO_GROUP)
             reasons = np.full(len(names), "no usable values", object)
-            return Verdict(window, names, records, *nothing, reasons, Texts.blank(len(names)), [], [])
+            return Verdict(window, names, records, *nothing, reasons, Texts.blank(len(names)), [], [], nothing[1])
         counts = hstack([owners @ layer.matrix(len(tree)) for layer in tree.attributes], "csr")
         labels = [f"{f}=" + v.names for f, v in zip(self._fields.attributes, tree.attributes, strict=True)]
         self._entities, rows = _extend(self._entities, names)
@@ -68,7 +68,7 @@ class DriftDetector:
         reasons = np.where(np.isnan(scores), "new entity", "like its past and its peers").astype(object)
         reasons[flagged] = ""
         return Verdict(
-            window, names, records, scores, groups, reasons, Texts.blank(len(names)), group_list, alerts
+            window, names, records, scores, groups, reasons, Texts.blank(len(names)), group_list, alerts, former
         )
 
     def _describe(self, group: int, totals: Floats, size: int) -> Group:

@@ -35,19 +35,19 @@ class Incidents:
         self._open: list[Incident] = []
         self._seen = 0
 
-    def alerts(self, assignment: Assignment, scores: Scores) -> list[Alert]:
+    def alerts(self, assignment: Assignment, scores: Scores) -> dict[int, Alert]:
         """An alert for each record that begins an incident."""
         events, generation = assignment.events, assignment.generation
         first, self._seen = self._seen, self._seen + len(events)
         if generation is None or not scores.flagged.any():
-            return []
+            return {}
         rows = np.flatnonzero(scores.flagged)
         findings = examine(generation.yardstick, events[rows], assignment.context[rows])
-        return [
-            self.describe(assignment, scores, row)
+        return {
+            row: self.describe(assignment, scores, row)
             for row, finding in zip(rows.tolist(), findings, strict=True)
             if self._begins(_causes(generation, finding), finding.size, first + row, int(events.time[row]))
-        ]
+        }
 
     def describe(self, assignment: Assignment, scores: Scores, index: int) -> Alert:
         """The explained alert for any scored record, flagged or not."""

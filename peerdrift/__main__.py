@@ -1,0 +1,4 @@
+from peerdrift.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+"""`peerdrift.scan`: the scan command as a function that returns tables."""
+
+from contextlib import closing
+from dataclasses import dataclass, fields
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import orjson
+import pandas as pd
+
+from peerdrift.alerts import Alert
+from peerdrift.config.fields import Fields
+from peerdrift.errors import UsageError
+from peerdrift.flows.job import BATCH_SIZE, Detector
+from peerdrift.jobs import scan as job
+from peerdrift.state.history import History
+from peerdrift.verdicts import NO_GROUP
+
+
+@dataclass(frozen=True)
+class Results:
+    """Each table has the columns of the file of that name in a scan's output."""
+
+    alerts: pd.DataFrame
+    entity_scores: pd.DataFrame
+    record_scores: pd.DataFrame
+    rejects: pd.DataFrame
+    summary: dict[str, Any]
+
+
+def scan(
+    data: Any,
+    *,
+    window: str | None = None,
+    lateness: str | None = None,
+    only: Detector | None = None,
+    sensitivity: float | None = None,
+    out: str | Path | None = None,
+    config: str | Path | None = None,
+    store: str | None = None,
+    workers: int = 1,
+    batch_size: int = BATCH_SIZE,
+    **field_names: Any,
+) -> Results:
+    """Scan a path, a glob, a list of them, or a pandas or Polars frame.
+
+    `field_names` are the keys of `[fields]`: `time`, `entity`, `attributes`, `numbers` and the rest. One
+    that is left out is inferred, and `summary["fields"]` has the choice. With `out`, the files are kept.
+    """
+    if unknown := field_names.keys() - Fields.model_fields.keys():
+        raise TypeError(f"scan() got an unexpected keyword argument {min(unknown)!r}")
+    if only not in (None, "entities", "records") or min(workers, batch_size) < 1:
+        raise UsageError("only must be 'entities' or 'records', and workers and batch_size at least 1.")
+    with TemporaryDirectory(prefix="peerdrift-") as temporary:
+        request = job.Request(
+            data,
+            Path(out or temporary),
+            job.field_options(field_names),
+            window=window,
+            lateness=lateness,
+            only=only,
+            scores=True,
+            config=Path(config) if config else None,
+            store=store,
+            sensitivity=sensitivity,
+            workers=workers,
+            batch_size=batch_size,
+        )
+        return _tables(request.out, job.scan(request).figures)
+
+
+def _tables(folder: Path, summary: dict[str, Any]) -> Results:
+    alerts = _json_lines(folder / "alerts.jsonl", [field.name for field in fields(Alert)])
+    with closing(History(folder / "history.db")) as history:  # the CSV file disarms names such as =1+1
+        columns = ["entity", "window_start", "score", "group", "population"]
+        entities = pd.DataFrame(history.entity_scores(), columns=columns).astype(
+            {"score": float, "group": "Int64"}
+        )
+    entities["group"] = entities["group"].mask(entities["group"] == NO_GROUP)
+    for table, column in ((alerts, "time"), (alerts, "window_start"), (entities, "window_start")):
+        table[column] = pd.to_datetime(table[column], format="ISO8601", utc=True)
+    records = pd.read_csv(folder / "record_scores.csv", dtype={"row": int, "score": float, "flagged": bool})
+    rejects = _json_lines(folder / "rejects.jsonl", ["position", "reason", "raw"])
+    return Results(alerts, entities, records, rejects, summary)
+
+
+def _json_lines(path: Path, columns: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(list(map(orjson.loads, path.read_bytes().splitlines())), columns=columns)

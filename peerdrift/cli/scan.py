@@ -1,0 +1,83 @@
+"""`peerdrift scan`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+MOST_WORKERS = 256
+
+
+class Only(StrEnum):
+    ENTITIES = "entities"
+    RECORDS = "records"
+
+
+def _text(metavar: str, meaning: str) -> Any:
+    return typer.Option(metavar=metavar, help=meaning, show_default=False)
+
+
+Workers = Annotated[int, typer.Option(min=1, max=MOST_WORKERS, metavar="N", help="Worker processes.")]
+BatchSize = Annotated[int, typer.Option(min=1, metavar="N", help="Rows in a batch. It changes no result.")]
+Scores = Annotated[bool, typer.Option("--scores", help="Also write entity_scores.csv and record_scores.csv.")]
+
+
+def scan(
+    files: Annotated[list[str] | None, typer.Argument(help="Files, globs, or - for standard input.")] = None,
+    time: Annotated[str | None, _text("F", "The event-time field.")] = None,
+    entity: Annotated[str | None, _text("F", "Whose record it is; the field may hold a list.")] = None,
+    record_id: Annotated[str | None, _text("F", "Rows with one id are one record.")] = None,
+    attributes: Annotated[str | None, _text("A,B", "Categorical fields; each may hold a list.")] = None,
+    numbers: Annotated[str | None, _text("X,Y", "Numeric fields.")] = None,
+    window: Annotated[str | None, _text("SIZE", "A number and one of s m h d w mo y, such as 1h.")] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where results go.")] = Path("peerdrift-out"),
+    scores: Scores = False,
+    only: Annotated[Only | None, typer.Option(help="Run one detector.")] = None,
+    sensitivity: Annotated[
+        float | None, _text("X", "Above 1, more records are flagged; below 1, fewer.")
+    ] = None,
+    partition_by: Annotated[str | None, _text("F", "Judge each value of this field on its own.")] = None,
+    lateness: Annotated[str | None, _text("SPAN", "Take rows in file order, as a live run would.")] = None,
+    timezone: Annotated[str | None, _text("ZONE", "Of bare times and of calendar windows.")] = None,
+    time_format: Annotated[
+        str | None, _text("HOW", "day-first, month-first, ms, %Y%m%d and the like.")
+    ] = None,
+    decimal: Annotated[str | None, _text("MARK", "The decimal mark: . or ,")] = None,
+    lists: Annotated[str | None, _text("A,B", "Fields whose text holds several values.")] = None,
+    list_separator: Annotated[str | None, _text("TEXT", "What stands between those values.")] = None,
+    missing: Annotated[str | None, _text("A,B", "Spellings of a missing value.")] = None,
+    encoding: Annotated[str | None, _text("NAME", "Of text files, such as cp1251.")] = None,
+    separator: Annotated[str | None, _text("MARK", "Between the cells of a CSV file.")] = None,
+    sheet: Annotated[str | None, _text("NAME", "The sheet of a workbook.")] = None,
+    config: Annotated[Path | None, _text("FILE", "A settings file. Options win over it.")] = None,
+    store: Annotated[str | None, _text("URL", "Keep the reference set in Redis.")] = None,
+    workers: Workers = 1,
+    batch_size: BatchSize = 4096,
+) -> None:
+    """Find drifting entities and odd records in finished files.
+
+    An option that is left out is inferred, and the choice is printed. An empty string means none.
+    """
+    options = dict(locals())
+    from peerdrift.cli.findings import print_choices, print_findings
+    from peerdrift.cli.terminal import progress_bar
+    from peerdrift.jobs import scan as job
+
+    request = job.Request(
+        files or [],
+        out,
+        job.field_options(options),
+        window=window,
+        lateness=lateness,
+        only=only and only.value,
+        scores=scores,
+        config=config,
+        store=store,
+        sensitivity=sensitivity,
+        workers=workers,
+        batch_size=batch_size,
+    )
+    with progress_bar() as progress:
+        summary = job.scan(request, print_choices, progress)
+    print_findings(summary, out)

@@ -1,0 +1,16 @@
+"""The Bytewax dataflow, and both detectors as operators for a dataflow of your own."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from peerdrift.flows.operators import detect_drift, score_records
+
+__all__ = ["detect_drift", "score_records"]
+
+
+def __getattr__(name: str) -> Any:
+    """Late, because the process that supervises the workers needs neither Bytewax nor the detectors."""
+    if name not in __all__:
+        raise AttributeError(name)
+    return getattr(import_module("peerdrift.flows.operators"), name)

@@ -1,0 +1,48 @@
+"""What the steps in one worker process share."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from threading import Event
+from typing import Any, NoReturn, TypeVar
+
+from peerdrift.flows.job import Job, Logged, Status
+from peerdrift.flows.library import Library
+from peerdrift.state.store import open_store
+
+Result = TypeVar("Result")
+
+
+@dataclass
+class Context:
+    job: Job
+    report: Callable[[Status | Logged], None]
+    fail: Callable[[Exception], NoReturn]
+    stopping: Event = field(default_factory=Event)
+    settled: int = 0  # the gather is done with the tickets below this; it shares a process with the feed
+    afterwards: ExitStack = field(default_factory=ExitStack)  # runs once the last snapshot is stored
+
+    def guard(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """Bytewax would turn an exception into a Rust panic, and lose its cause between processes."""
+        try:
+            return work(*arguments)
+        except Exception as error:
+            self.fail(error)
+
+    def save(self, make: Callable[[], bytes | None]) -> bytes | None:
+        """Bytewax asks for snapshots even when it does not keep them."""
+        return self.guard(make) if self.job.is_durable else None
+
+    @cached_property
+    def library(self) -> Library:
+        job, url = self.job, self.job.settings.state.store
+        store = open_store(
+            url.get_secret_value() if url else None,
+            job.store_name,
+            job.store_folder,
+            temporary=not job.is_durable,
+        )
+        library = Library(store)
+        self.afterwards.callback(library.close)
+        return library

@@ -1,0 +1,100 @@
+"""The entity branch: each shard grows its piece of the window's index tree, and a judge reclusters."""
+
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+
+from peerdrift.detectors.entities.drift import DriftDetector
+from peerdrift.detectors.entities.tree import IndexTree
+from peerdrift.events import Events
+from peerdrift.flows.context import Context
+from peerdrift.flows.messages import Branch, Collect, Discard, InOrder, Judged, Leaves, Lesson, Summons
+from peerdrift.state.codec import decode, encode
+from peerdrift.verdicts import Verdict
+from peerdrift.windows import Window
+
+MOST_LOOSE = 64  # batches that wait outside the tree; tiny ones cost more memory than their rows
+
+_background = ThreadPoolExecutor(1, "judge")
+
+
+class Tree:
+    """One piece of one window's tree. It is kept until the verdict is out, in case of a crash before."""
+
+    def __init__(self, context: Context, saved: bytes | None) -> None:
+        self._trees = [IndexTree.from_state(decode(saved))] if saved else []
+        self._loose: list[Leaves] = []
+
+    def handle(self, message: Leaves | Collect | Discard) -> Iterator[tuple[str, Branch]]:
+        match message:
+            case Leaves():
+                self._loose.append(message)
+                if len(self._loose) == MOST_LOOSE:
+                    self._attach()
+            case Collect():
+                yield message.population, Branch(message.turn, message.window, self._whole())
+            case Discard():
+                self._trees, self._loose = [], []
+
+    def __bool__(self) -> bool:
+        return bool(self._trees or self._loose)
+
+    def save(self) -> bytes | None:
+        tree = self._whole()
+        return encode(tree.state()) if tree else None
+
+    def _attach(self) -> None:
+        if self._loose:
+            events = Events.concat([leaves.events for leaves in self._loose])
+            records = np.concatenate([leaves.records for leaves in self._loose])
+            self._trees.append(IndexTree.from_events(events, records))
+            self._loose = []
+
+    def _whole(self) -> IndexTree | None:
+        self._attach()
+        if len(self._trees) > 1:
+            self._trees = [IndexTree.merge(self._trees)]
+        return self._trees[0] if self._trees else None
+
+
+class Judge:
+    """One population's drift detector. It works on another thread, so that records keep flowing."""
+
+    def __init__(self, context: Context, saved: bytes | None) -> None:
+        settings = context.job.settings.fields, context.job.settings.entities
+        self._detector = (
+            DriftDetector.from_state(*settings, decode(saved)) if saved else DriftDetector(*settings)
+        )
+        self._is_durable = context.job.is_durable
+        self._saved = saved  # as of the last verdict that went out
+        self._order: InOrder[Branch | Summons | Lesson] = InOrder()
+        self._judging: Future[tuple[Verdict, bytes | None]] | None = None
+
+    def handle(self, message: Branch | Summons | Lesson) -> Iterator[Judged]:
+        for due in self._order.add(message.turn, message):
+            match first := due[0]:
+                case Branch():
+                    trees = [branch.tree for branch in due if isinstance(branch, Branch) and branch.tree]
+                    self._judging = _background.submit(self._judge, trees, first.window)
+                case Summons():
+                    assert self._judging
+                    verdict, self._saved = self._judging.result()
+                    self._judging = None
+                    alerts = [alert.within(first.population) for alert in verdict.alerts]
+                    yield Judged(
+                        first.ticket, first.population, replace(verdict, alerts=alerts), first.notify
+                    )
+                case Lesson():
+                    self._detector.teach(first.label.alert, first.label.is_true)
+                    self._saved = self._encoded()
+
+    def save(self) -> bytes | None:
+        return self._saved
+
+    def _judge(self, trees: list[IndexTree], window: Window) -> tuple[Verdict, bytes | None]:
+        return self._detector.judge(IndexTree.merge(trees), window), self._encoded()
+
+    def _encoded(self) -> bytes | None:
+        return encode(self._detector.state()) if self._is_durable else None

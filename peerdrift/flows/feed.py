@@ -1,0 +1,95 @@
+"""The first step: it reads the source through the sequencer, no faster than the gather keeps up."""
+
+import time
+from collections import Counter, deque
+
+from peerdrift.events import Reject, State
+from peerdrift.flows.context import Context
+from peerdrift.flows.job import Live, Status
+from peerdrift.flows.messages import Tally
+from peerdrift.flows.opening import open_reader
+from peerdrift.flows.router import Routed, Router
+from peerdrift.sequencing.marks import Block
+from peerdrift.sequencing.sequencer import Sequencer
+from peerdrift.state.codec import decode, encode
+from peerdrift.windows import EARLIEST
+
+ROWS_IN_FLIGHT = 40_000  # Bytewax itself holds a source back only at the end of an epoch
+READS_IN_FLIGHT = 64
+HEARTBEAT_SECONDS = 0.3  # between tallies when nothing happens
+SHORT_NAP, LONG_NAP = 0.004, 0.025  # between looks at a source that has just spoken, and at one that has not
+
+
+class Feed:
+    def __init__(self, context: Context, saved: bytes | None) -> None:
+        self._context, job = context, context.job
+        state = decode(saved) if saved else {}
+        lateness = job.settings.window.lateness
+        self._sequencer = Sequencer(job.settings.windows, lateness, job.batch_size, watch=job.reads_source)
+        self._router = Router(job)
+        if state:
+            self._sequencer.restore(state["sequencer"])
+            self._router.restore(state["router"])
+        if not job.is_durable:
+            self._sequencer.outcomes.subtract(Counter(self._sequencer.outcomes))  # a replay counts its own
+        self._reader = open_reader(job, self._sequencer, state.get("reader"))
+        self._unsent = list(self._router.resume())
+        self._in_flight: deque[tuple[int, int]] = deque()  # of each read: the ticket after it, and its rows
+        self._positions: deque[State] = deque(maxlen=3)  # at the last snapshots
+        self._last_tally = self._last_mark = 0.0
+        context.afterwards.callback(self._finish)
+
+    @property
+    def finished(self) -> bool:
+        return self._reader.finished or self._context.stopping.is_set()
+
+    def poll(self) -> list[Routed]:
+        while self._in_flight and self._in_flight[0][0] <= self._context.settled:
+            self._in_flight.popleft()
+        if (
+            len(self._in_flight) >= READS_IN_FLIGHT
+            or sum(rows for _, rows in self._in_flight) >= ROWS_IN_FLIGHT
+        ):
+            return []
+        pushes = self._sequencer.pushes
+        marks = list(self._reader.poll(self._context.job.batch_size))
+        now = time.monotonic()
+        if marks or self._reader.finished or pushes != self._sequencer.pushes:
+            self._last_mark = now
+        elif now < self._last_tally + HEARTBEAT_SECONDS:
+            if not self._in_flight:
+                time.sleep(SHORT_NAP if now < self._last_mark + 1 else LONG_NAP)
+            return []
+        self._last_tally = now
+
+        rejects = [mark for mark in marks if isinstance(mark, Reject)]
+        routed, self._unsent = self._unsent, []
+        for mark in (Tally(rejects, self._status(), self._reader.reached(), now), *marks):
+            if not isinstance(mark, Reject):
+                routed += self._router.route(mark, self._context.settled)
+        rows = len(rejects) + sum(len(mark.events) for mark in marks if isinstance(mark, Block))
+        self._in_flight.append((self._router.tickets, rows))
+        return routed
+
+    def save(self) -> bytes:
+        reader = self._reader.state()
+        if reader:
+            self._positions.append(reader["positions"])
+            if len(self._positions) == self._positions.maxlen:  # a later snapshot has been stored since
+                self._reader.source.acknowledge(self._positions[0])
+        return encode(
+            {"sequencer": self._sequencer.state(), "router": self._router.state(), "reader": reader}
+        )
+
+    def _status(self) -> Status:
+        sequencer = self._sequencer
+        rows = {"read": sequencer.outcomes.total(), **sequencer.outcomes}
+        if isinstance(self._context.job.task, Live):
+            rows["waiting"] = sequencer.waiting
+        clock = sequencer.watermark if sequencer.watermark >= EARLIEST else None
+        return Status(rows, clock, self._reader.source.lag())
+
+    def _finish(self) -> None:
+        if self._positions:
+            self._reader.source.acknowledge(self._positions[-1])
+        self._reader.source.close()

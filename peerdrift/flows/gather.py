@@ -1,0 +1,130 @@
+"""The last step: it restores the stream's order, and writes the alert log, the history and the rejects."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from itertools import groupby
+from typing import Any
+
+from peerdrift.alerts import Alert
+from peerdrift.feedback import Silence
+from peerdrift.flows.context import Context
+from peerdrift.flows.job import Live, Logged, Status, WarmUp
+from peerdrift.flows.messages import Aside, Findings, InOrder, Judged, Outcome, Tally, Volume
+from peerdrift.state.alert_log import AlertLog
+from peerdrift.state.codec import decode, encode
+from peerdrift.state.history import History
+from peerdrift.state.journal import Journal
+from peerdrift.state.rejects import RejectFile
+from peerdrift.windows import Window, span_length, to_iso, to_stamp
+
+PROGRESS_SECONDS = 0.25  # between two reports, each of which costs a transaction
+
+
+class Gather:
+    def __init__(self, context: Context, saved: bytes | None) -> None:
+        self._context, self._job = context, context.job
+        state = decode(saved) if saved else {"rejects": 0, "silences": []}
+        self._log, self._history = AlertLog(self._job.history), History(self._job.history)
+        self._journal = Journal(self._job.history)
+        self._rejects = RejectFile(self._job.folder / "rejects.jsonl", state["rejects"])
+        self._silences = [Silence(**silence) for silence in state["silences"]]
+        self._order: InOrder[Outcome] = InOrder()
+        self._tally: Tally | None = None
+        self._volumes: dict[Window, int] = {}
+        self._latencies: list[float] = []
+        self._reported_at = 0.0
+        self._stored: Status | None = None
+        self._clocks: deque[int | None] = deque([None], 3)  # at the last snapshots
+
+    def handle(self, outcome: Outcome) -> None:
+        for parts in self._order.add(outcome.ticket, outcome):
+            match first := parts[0]:
+                case Findings():
+                    self._take_findings([part for part in parts if isinstance(part, Findings)])
+                case Judged():
+                    self._take_verdicts([part for part in parts if isinstance(part, Judged)])
+                case Aside():
+                    self._take_aside(first.content)
+        self._context.settled = self._order.next
+
+    def save(self) -> bytes:
+        self._report()  # a checkpoint is named for the history's clock, which must not be behind the snapshot
+        self._forget()
+        return encode({"rejects": self._rejects.secure(), "silences": [asdict(s) for s in self._silences]})
+
+    def close(self) -> None:
+        self._report()
+        for opened in (self._log, self._history, self._journal):
+            opened.close()
+
+    def _take_findings(self, parts: list[Findings]) -> None:
+        placed = sorted((pair for part in parts for pair in part.alerts), key=lambda pair: pair[0])
+        self._append([alert for _, alert in placed], notify=not isinstance(self._job.task, WarmUp))
+        assert self._tally
+        self._latencies.append(time.monotonic() - self._tally.read_at)
+        for part in parts:
+            if part.flagged or part.oddest:
+                self._history.add_records(part.flagged, part.oddest)
+            if self._job.scores:
+                with self._job.scores.open("ab") as file:
+                    file.writelines(part.scores)
+
+    def _take_verdicts(self, parts: list[Judged]) -> None:
+        for part in sorted(parts, key=lambda part: part.population):
+            if self._job.covers(part.verdict.window.start):
+                self._history.add_verdict(part.population, part.verdict)
+                self._append(part.verdict.alerts, notify=part.notify)
+
+    def _take_aside(self, content: Tally | Volume | Alert | Silence) -> None:
+        match content:
+            case Tally():
+                if time.monotonic() > self._reported_at + PROGRESS_SECONDS:
+                    self._report()
+                self._tally = content
+                self._rejects.add(content.rejects)
+            case Volume() if self._job.covers(content.window.start):
+                self._volumes[content.window] = content.records
+                if content.closed:
+                    self._history.count_records(
+                        {content.window: self._volumes.pop(content.window)}, closed=True
+                    )
+            case Alert() if self._job.covers(to_stamp(datetime.fromisoformat(content.window_start))):
+                self._append([content], notify=True)
+            case Silence():
+                self._silences = [*(s for s in self._silences if s.parts != content.parts), content]
+
+    def _append(self, alerts: Sequence[Alert], *, notify: bool) -> None:
+        if not alerts:
+            return
+        if isinstance(self._job.task, Live) and self._tally and self._tally.reached:
+            self._journal.reach(*self._tally.reached)
+        added: Counter[str] = Counter()
+        for (kind, is_muted), run in groupby(
+            alerts, lambda a: (a.type, any(s.mutes(a) for s in self._silences))
+        ):
+            added[kind] += self._log.append(run, notify=notify and not is_muted)
+        self._context.report(Logged(added))
+
+    def _report(self) -> None:
+        if not self._tally:
+            return
+        status = self._tally.status
+        if self._volumes:
+            self._history.count_records(self._volumes)
+        if status != self._stored:
+            facts: dict[str, Any] = {"rows": status.rows, "clock": status.clock and to_iso(status.clock)}
+            if isinstance(self._job.task, Live):
+                facts |= {"lag": status.lag, "updated_at": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}
+            self._history.set_facts(**facts)
+        self._context.report(replace(status, latencies=self._latencies))
+        self._stored, self._volumes, self._latencies, self._reported_at = status, {}, [], time.monotonic()
+
+    def _forget(self) -> None:
+        """Only what lies behind a stored snapshot: work that a crash repeats must find its alerts there."""
+        self._clocks.append(self._tally.status.clock if self._tally else None)
+        retention = self._job.settings.state.retention
+        if retention and self._clocks[0] is not None:
+            self._history.forget_before(self._clocks[0] - span_length(retention))

@@ -1,0 +1,124 @@
+"""What workers are asked to do, and what they report back."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any, Literal
+
+from peerdrift.config.settings import Settings
+from peerdrift.events import State
+from peerdrift.sources.spool import Spool
+from peerdrift.state.recovery import Recovery
+from peerdrift.windows import EARLIEST, LATEST, Window
+
+Detector = Literal["entities", "records"]
+BATCH_SIZE = 4096
+ALL_TIME = Window(EARLIEST - (LATEST - EARLIEST), LATEST + (LATEST - EARLIEST))
+
+
+@dataclass(frozen=True)
+class Scan:
+    spool: Spool
+    is_sorted: bool
+
+
+@dataclass(frozen=True)
+class WarmUp:
+    """History that a live run learns from first. Its last window stays open, and no sink hears of it."""
+
+    spool: Spool
+
+
+@dataclass(frozen=True)
+class Live:
+    pass
+
+
+@dataclass(frozen=True)
+class Replay:
+    """The source again: from a checkpoint in the recovery folder, else from `positions` or `since`."""
+
+    positions: State | None = None
+    since: int | None = None
+    close_last_window: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: Settings
+    task: Scan | WarmUp | Live | Replay
+    folder: Path  # for history.db and rejects.jsonl
+    store_name: str
+    store_folder: Path
+    recovery: Recovery | None = None
+    only: Detector | None = None
+    batch_size: int = BATCH_SIZE
+    scores: Path | None = None  # where to append every record's score
+    span: Window = ALL_TIME  # the windows whose findings are kept
+
+    @property
+    def history(self) -> Path:
+        return self.folder / "history.db"
+
+    @property
+    def is_durable(self) -> bool:
+        return isinstance(self.task, Live | WarmUp)
+
+    @property
+    def reads_source(self) -> bool:
+        return isinstance(self.task, Live | Replay)
+
+    @property
+    def scores_records(self) -> bool:
+        return self.only != "entities"
+
+    @property
+    def judges_entities(self) -> bool:
+        return self.only != "records" and bool(self.settings.fields.entity)
+
+    def facts(self) -> dict[str, Any]:
+        """What its history says of it from the start."""
+        return {
+            "fields": self.settings.fields.model_dump(mode="json"),
+            "window": self.settings.window.size,
+            "only": self.only,
+            "foundations": self.settings.foundations(),
+        }
+
+    def covers(self, stamp: int) -> bool:
+        return self.span.start <= stamp < self.span.end
+
+
+@dataclass(frozen=True)
+class Place:
+    """A worker's place among all, on whichever host."""
+
+    number: int
+    addresses: tuple[str, ...]  # none if it works alone
+
+    @property
+    def leads(self) -> bool:
+        return self.number == 0
+
+
+class Signal(Enum):
+    READY = auto()
+    STOP = auto()
+    DONE = auto()
+
+
+@dataclass(frozen=True)
+class Status:
+    """How far the pipeline is. It comes a few times a second."""
+
+    rows: dict[str, int]  # `read`, by outcome, and those still `waiting` for the lateness to pass
+    clock: int | None
+    lag: int
+    latencies: list[float] = field(default_factory=list)  # of each batch, from release to the alert log
+
+
+@dataclass(frozen=True)
+class Logged:
+    """New alerts are in the log."""
+
+    types: dict[str, int]

@@ -1,0 +1,51 @@
+"""Opening the input that a job's task calls for."""
+
+from contextlib import closing
+
+from peerdrift.events import State
+from peerdrift.flows.job import Job, Live, Replay, Scan, WarmUp
+from peerdrift.sequencing.reader import Manner, Reader, SortedReader
+from peerdrift.sequencing.sequencer import Sequencer
+from peerdrift.sources.source import Source
+from peerdrift.state.journal import Journal
+
+
+def open_reader(job: Job, sequencer: Sequencer, saved: State | None) -> Reader | SortedReader:
+    positions = saved["positions"] if saved else None
+    match task := job.task:
+        case WarmUp() | Scan(is_sorted=True):
+            return SortedReader(task.spool.open(), sequencer, job.history, for_good=isinstance(task, Scan))
+        case Scan():
+            source, manner = task.spool.open(), Manner(for_good=True)
+        case Live():
+            assert job.settings.source
+            source, manner = _open_live(job, positions), Manner(follow=job.settings.source.follow)
+        case Replay():
+            source = _open_source(job, positions or task.positions, task.since)
+            manner = Manner(for_good=task.close_last_window, replaying=True, until=job.span.end)
+    reader = Reader(source, sequencer, job.history, job.settings.window, manner)
+    if saved:
+        reader.restore(saved)
+    return reader
+
+
+def _open_live(job: Job, positions: State | None) -> Source:
+    """The journal counts rows from where the very first run began, so that place is kept."""
+    with closing(Journal(job.history)) as journal:
+        origin = journal.origin()
+        source = _open_source(job, positions or origin)
+        if origin is None:
+            journal.begin(source.positions())
+    return source
+
+
+def _open_source(job: Job, positions: State | None, since: int | None = None) -> Source:
+    from peerdrift.sources.decoding import Decoder
+    from peerdrift.sources.live import open_source  # a scan has no use for Kafka's client
+
+    settings = job.settings
+    assert settings.source
+    decoder, replaying = Decoder(settings.fields_to_read), isinstance(job.task, Replay)
+    return open_source(
+        settings.source, decoder, positions, settings.state.dir, replaying=replaying, since=since
+    )

@@ -1,0 +1,148 @@
+"""The record branch: admit to the reference set, score on any worker, and group flags into incidents."""
+
+import heapq
+from collections.abc import Iterator
+
+import numpy as np
+
+from peerdrift.config.fields import Fields
+from peerdrift.detectors.records.generation import Generation, Scores
+from peerdrift.detectors.records.incidents import Incidents
+from peerdrift.detectors.records.reference import Assignment, ReferenceSet
+from peerdrift.events import Events, Ints, State
+from peerdrift.flows.context import Context
+from peerdrift.flows.messages import Admitted, Batch, Findings, InOrder, Lesson, Share
+from peerdrift.state.codec import decode, encode
+from peerdrift.state.history import ODDEST, FlaggedRecord, OddRecord
+from peerdrift.state.score_file import pack_scores
+from peerdrift.windows import to_iso
+
+
+class Admit:
+    """One population's reference set."""
+
+    def __init__(self, context: Context, saved: bytes | None) -> None:
+        self._context = context
+        settings = context.job.settings.fields, context.job.settings.records
+        state: State = decode(saved) if saved else {"population": ""}
+        self._population: str = state["population"]
+        self._reference = (
+            ReferenceSet.from_state(*settings, state["set"]) if saved else ReferenceSet(*settings)
+        )
+        self._current: tuple[Generation, str] | None = None
+        self._last_named: dict[str, int] = {}  # the last ticket that needs each published generation
+        self._key_of(self._reference.generation, 0)  # the store may have been wiped meanwhile
+
+    def handle(self, message: Batch | Lesson) -> Iterator[Admitted | Lesson]:
+        self._population = message.population
+        if isinstance(message, Lesson):
+            self._reference.teach(message.label.alert, message.label.is_true)
+            yield message
+            return
+        shares, start = [], 0
+        for assignment in self._reference.admit(message.events):
+            rows, start = slice(start, start + len(assignment.events)), start + len(assignment.events)
+            key = self._key_of(assignment.generation, message.ticket.number)
+            shares.append(Share(rows, key, assignment.context, assignment.notices))
+        for key, ticket in list(self._last_named.items()):
+            if ticket < message.settled:
+                del self._last_named[key]
+                self._context.library.withdraw(self._population, key)
+        yield Admitted(message, shares)
+
+    def save(self) -> bytes:
+        return encode({"population": self._population, "set": self._reference.state()})
+
+    def _key_of(self, generation: Generation | None, ticket: int) -> str | None:
+        if generation is None:
+            return None
+        if self._current is None or self._current[0] is not generation:
+            self._current = generation, self._context.library.publish(self._population, generation)
+        self._last_named[self._current[1]] = ticket
+        return self._current[1]
+
+
+def score(context: Context, message: Admitted | Lesson) -> tuple[str, Admitted | Lesson]:
+    if isinstance(message, Lesson):
+        return message.population, message
+    shares = []
+    for share in message.shares:
+        assignment = _assignment(context, message.batch, share)
+        generation = assignment.generation
+        shares.append(
+            share._replace(scores=generation and generation.score(assignment.events, share.context))
+        )
+    return message.batch.population, Admitted(message.batch, shares)
+
+
+class Report:
+    """One population's incidents, and the records that the history keeps."""
+
+    def __init__(self, context: Context, saved: bytes | None) -> None:
+        self._context = context
+        settings = context.job.settings
+        given = settings.fields, settings.records, settings.windows
+        self._incidents = Incidents.from_state(*given, decode(saved)) if saved else Incidents(*given)
+        self._order: InOrder[Admitted | Lesson] = InOrder()
+        self._highest = [-np.inf] * ODDEST  # a heap; it only spares the history candidates that it would drop
+
+    def handle(self, message: Admitted | Lesson) -> Iterator[Findings]:
+        turn = message.turn if isinstance(message, Lesson) else message.batch.turn
+        for (due,) in self._order.add(turn, message):
+            if isinstance(due, Lesson):
+                self._incidents.teach(due.label.alert, due.label.is_true)
+            else:
+                yield self._findings(due.batch, due.shares)
+
+    def save(self) -> bytes:
+        return encode(self._incidents.state())
+
+    def _findings(self, batch: Batch, shares: list[Share]) -> Findings:
+        job, found = self._context.job, Findings(batch.ticket, [], [], [], [])
+        for share in shares:
+            assignment, ordinals = _assignment(self._context, batch, share), batch.ordinals[share.rows]
+            alerts = [(0, notice) for notice in share.notices]
+            alerts += self._incidents.alerts(assignment, share.scores).items() if share.scores else ()
+            if not job.covers(batch.window.start):
+                continue
+            found.alerts.extend(
+                (int(ordinals[index]), alert.within(batch.population)) for index, alert in alerts
+            )
+            if job.scores:
+                found.scores.append(pack_scores(assignment.events.row, *share.scores or (np.nan, False)))
+            if share.scores:
+                found.flagged.extend(
+                    _flagged(job.settings.fields, batch, assignment.events, ordinals, share.scores)
+                )
+                found.oddest.extend(self._oddest(batch.population, assignment, ordinals, share.scores))
+        return found
+
+    def _oddest(
+        self, population: str, assignment: Assignment, ordinals: Ints, scores: Scores
+    ) -> Iterator[OddRecord]:
+        high = np.flatnonzero(scores.scores > self._highest[0])
+        for index in high[np.argsort(-scores.scores[high], kind="stable")[:ODDEST]].tolist():
+            value = float(scores.scores[index])
+            if heapq.heappushpop(self._highest, value) < value:
+                finding = self._incidents.describe(assignment, scores, index).within(population)
+                row = int(assignment.events.row[index])
+                yield OddRecord(int(ordinals[index]), row, value, bool(scores.flagged[index]), finding)
+
+
+def _assignment(context: Context, batch: Batch, share: Share) -> Assignment:
+    is_whole = share.rows == slice(0, len(batch.events))
+    generation = context.library.load(batch.population, share.generation) if share.generation else None
+    return Assignment(
+        batch.events if is_whole else batch.events[share.rows], generation, share.context, share.notices
+    )
+
+
+def _flagged(
+    fields: Fields, batch: Batch, events: Events, ordinals: Ints, scores: Scores
+) -> Iterator[FlaggedRecord]:
+    for index in np.flatnonzero(scores.flagged).tolist():
+        values = [column.cell(index) for column in events.attributes] + events.numbers[index].tolist()
+        record = dict(zip(fields.attributes + fields.numbers, values, strict=True))
+        time, score = to_iso(events.time[index]), float(scores.scores[index])
+        for entity in events.entities.cell(index) or [""]:
+            yield FlaggedRecord(entity, batch.population, int(ordinals[index]), time, score, record)

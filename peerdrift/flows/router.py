@@ -1,0 +1,165 @@
+"""Addressing the ordered stream to the steps of the dataflow, and numbering it for the way back."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any, NamedTuple
+from zlib import crc32
+
+import numpy as np
+
+from peerdrift.alerts import Alert
+from peerdrift.events import Events, Ints, State
+from peerdrift.feedback import Label, Silence
+from peerdrift.flows.job import Job, WarmUp
+from peerdrift.flows.messages import (
+    Aside,
+    Batch,
+    Collect,
+    Discard,
+    Leaves,
+    Lesson,
+    Summons,
+    Tally,
+    Ticket,
+    Volume,
+)
+from peerdrift.sequencing.marks import Block, Close, Due
+from peerdrift.sequencing.repeats import record_keys
+from peerdrift.windows import Window
+
+SHARDS = 4  # of the index tree. Stored keys name them, so their number cannot follow the workers'.
+SEGMENT = 65_536  # rows of a window under one key: a snapshot rewrites only the newest segment
+
+
+class Routed(NamedTuple):
+    step: str
+    key: str
+    message: Any
+
+
+@dataclass
+class Census:
+    """The rows that a window has had so far."""
+
+    window: Window
+    rows: Counter[str] = field(default_factory=Counter)  # by population
+    notify: bool = False  # not if they all came in a warm-up
+
+
+class Router:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self.tickets = 0
+        self._turns: defaultdict[tuple[str, str], Iterator[int]] = defaultdict(count)
+        self._open: Census | None = None
+        self._closing: Census | None = None
+
+    def resume(self) -> Iterator[Routed]:
+        """A snapshot holds no half-judged window, so judging starts again."""
+        return self._collect()
+
+    def route(
+        self, mark: Block | Close | Due | Label | Tally | Alert | Silence, settled: int
+    ) -> Iterator[Routed]:
+        match mark:
+            case Block():
+                yield from self._spread(mark, settled)
+            case Close():
+                self._closing, self._open = self._open, None
+                yield from self._collect()
+            case Due():
+                yield from self._summon()
+            case Label():
+                yield from self._teach(mark)
+            case _:
+                yield self._aside(mark)
+
+    def state(self) -> State:
+        both = self._open, self._closing
+        return {"windows": [c and [c.window, dict(c.rows), c.notify] for c in both]}
+
+    def restore(self, state: State) -> None:
+        self._open, self._closing = (
+            c and Census(Window(*c[0]), Counter(c[1]), c[2]) for c in state["windows"]
+        )
+
+    def _spread(self, block: Block, settled: int) -> Iterator[Routed]:
+        census = self._open = self._open or Census(block.window)
+        census.notify = not isinstance(self._job.task, WarmUp)
+        populations = self._populations(block.events)
+        if self._job.scores_records:
+            ticket = self._ticket(len(populations))
+            for name, (events, rows) in populations.items():
+                batch = Batch(
+                    self._turn("admit", name), name, ticket, settled, block.window, events, block.first + rows
+                )
+                yield Routed("admit", name, batch)
+        for name, (events, _) in populations.items():
+            if self._job.judges_entities:
+                yield from _leaves(block.window, name, events, census.rows[name])
+            census.rows[name] += len(events)
+        yield self._aside(Volume(block.window, census.rows.total(), closed=False))
+
+    def _populations(self, events: Events) -> dict[str, tuple[Events, Ints]]:
+        if not self._job.settings.fields.partition_by:
+            return {"": (events, np.arange(len(events)))}
+        rows: defaultdict[str, list[int]] = defaultdict(list)
+        for row, name in enumerate(events.attributes[-1].firsts().tolist()):
+            rows[name].append(row)
+        events = replace(events, attributes=events.attributes[:-1])
+        return {name: (events[places := np.array(listed)], places) for name, listed in rows.items()}
+
+    def _collect(self) -> Iterator[Routed]:
+        if self._closing and self._job.judges_entities:
+            for name in self._closing.rows:
+                keys = _tree_keys(self._closing, name)
+                order = Collect(self._turn("judge", name, len(keys)), name, self._closing.window)
+                yield from (Routed("tree", key, order) for key in keys)
+
+    def _summon(self) -> Iterator[Routed]:
+        census, self._closing = self._closing, None
+        assert census
+        if self._job.judges_entities:
+            ticket = self._ticket(len(census.rows))
+            for name in census.rows:
+                yield Routed("judge", name, Summons(self._turn("judge", name), name, ticket, census.notify))
+                yield from (Routed("tree", key, Discard()) for key in _tree_keys(census, name))
+        yield self._aside(Volume(census.window, census.rows.total(), closed=True))
+
+    def _teach(self, label: Label) -> Iterator[Routed]:
+        name, kind = label.alert.population, label.alert.type.partition(".")[0]
+        if kind == "record" and self._job.scores_records:
+            yield Routed("admit", name, Lesson(self._turn("admit", name), name, label))
+        elif kind in ("entity", "group") and self._job.judges_entities:
+            yield Routed("judge", name, Lesson(self._turn("judge", name), name, label))
+
+    def _aside(self, content: Tally | Volume | Alert | Silence) -> Routed:
+        return Routed("gather", "", Aside(self._ticket(1), content))
+
+    def _ticket(self, parts: int) -> Ticket:
+        self.tickets += 1
+        return Ticket(self.tickets - 1, parts)
+
+    def _turn(self, step: str, population: str, parts: int = 1) -> Ticket:
+        return Ticket(next(self._turns[step, population]), parts)
+
+
+def _leaves(window: Window, population: str, events: Events, earlier: int) -> Iterator[Routed]:
+    places = earlier + np.arange(len(events))
+    records = record_keys(events, places)
+    digests = np.fromiter(map(crc32, map(str.encode, events.entities.firsts())), np.int64, len(events))
+    pieces = places // SEGMENT * SHARDS + digests % SHARDS
+    for piece in np.flatnonzero(np.bincount(pieces)).tolist():
+        rows = np.flatnonzero(pieces == piece)
+        yield Routed("tree", _tree_key(window, population, piece), Leaves(events[rows], records[rows]))
+
+
+def _tree_keys(census: Census, population: str) -> list[str]:
+    segments = -(-census.rows[population] // SEGMENT)
+    return [_tree_key(census.window, population, piece) for piece in range(segments * SHARDS)]
+
+
+def _tree_key(window: Window, population: str, piece: int) -> str:
+    return f"{window.start}/{piece}/{population}"

@@ -1,0 +1,1 @@
+"""What the commands do: each prepares a job, has workers run it, and looks after what surrounds them."""

@@ -1,0 +1,42 @@
+"""What a live run does now and then, off the path of the alerts: checkpoints, and the sinks' state."""
+
+import logging
+import time
+from threading import Event, Thread
+
+from peerdrift.config.runtime import StateSettings
+from peerdrift.jobs.state_folder import StateFolder
+from peerdrift.sinks.delivery import Delivery
+from peerdrift.windows import SECOND, span_length
+
+ROUND_SECONDS = 1
+FIRST_CHECKPOINT = 60  # seconds into a run; an earlier one would hold nothing new
+
+log = logging.getLogger(__name__)
+
+
+class Housekeeping:
+    def __init__(self, settings: StateSettings, state: StateFolder, delivery: Delivery) -> None:
+        self._state, self._delivery = state, delivery
+        self._interval = span_length(settings.checkpoint_interval) / SECOND
+        self._done = Event()
+        self._thread = Thread(target=self._work, name="housekeeping", daemon=True)
+
+    def __enter__(self) -> None:
+        self._thread.start()
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        self._done.set()
+        self._thread.join(ROUND_SECONDS)
+
+    def _work(self) -> None:
+        not_before, stored = time.monotonic() + min(self._interval, FIRST_CHECKPOINT), None
+        while not self._done.wait(ROUND_SECONDS):
+            try:
+                if stored != (backlog := self._delivery.backlog()):
+                    self._state.set_facts(sinks=(stored := backlog))
+                if time.monotonic() > not_before and self._state.checkpoints.age() > self._interval:
+                    not_before = time.monotonic() + min(self._interval, FIRST_CHECKPOINT)
+                    self._state.take_checkpoint()
+            except Exception as error:  # neither is worth stopping the alerts for
+                log.warning("could not keep a checkpoint or the sinks' backlog: %s", error)

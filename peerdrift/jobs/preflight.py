@@ -1,0 +1,84 @@
+"""Trying what the settings name, before any work depends on it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+
+from peerdrift.config.settings import Settings
+from peerdrift.errors import UsageError
+from peerdrift.jobs.state_folder import StateFolder
+from peerdrift.state.store import open_store
+
+
+def trials(settings: Settings) -> Iterator[tuple[str, Callable[[], str]]]:
+    """Each has a name, and says what it found or raises. None sends an alert or changes the state."""
+    from peerdrift.sinks.check import check as check_sink
+    from peerdrift.sinks.roster import name_sinks
+    from peerdrift.sources.decoding import Decoder
+    from peerdrift.sources.live import check as check_source
+
+    assert settings.source
+    refuse_loops(settings)
+    yield "source", partial(check_source, settings.source, Decoder(settings.fields_to_read))
+    yield "state", partial(_check_state, settings)
+    yield "store", partial(check_store, settings)
+    for name, sink in name_sinks(settings.sinks).items():
+        yield f"sink {name}", partial(check_sink, sink)
+
+
+def check_store(settings: Settings) -> str:
+    if not settings.state.store:
+        return "SQLite in the state folder"
+    with closing(open_store(settings.state.store.get_secret_value(), settings.state.name)) as store:
+        store.current()
+    return "Redis answers"
+
+
+def refuse_loops(settings: Settings) -> None:
+    """The pipeline must not read what it writes."""
+    source = settings.source
+    written = [sink.path for sink in settings.sinks if sink.type == "file"] + [
+        settings.state.dir / "rejects.jsonl"
+    ]
+    if source and source.type == "file":
+        for path in written:
+            if _matches(path.resolve().parts, source.path.resolve().parts):
+                raise UsageError(
+                    f"[source] path matches {path}, which peerdrift writes. Narrow it, or move that."
+                )
+    if source and source.type == "kafka":
+        for sink in settings.sinks:
+            if (
+                sink.type == "kafka"
+                and sink.topic in source.topics
+                and set(sink.brokers.split(",")) & set(source.brokers)
+            ):
+                raise UsageError(f"the topic {sink.topic} is both read and written. Send alerts to another.")
+
+
+def describe_source(settings: Settings) -> str:
+    source = settings.source
+    assert source
+    if source.type == "kafka":
+        return f"Kafka: {', '.join(source.topics)}"
+    return str(Path(*source.path.parts[-2:])) if source.type == "file" else "standard input"
+
+
+def _check_state(settings: Settings) -> str:
+    state = StateFolder(settings)
+    state.verify()
+    return f"{state.path} {'will be resumed' if state.has_begun else 'is new'}"
+
+
+def _matches(parts: tuple[str, ...], glob: tuple[str, ...]) -> bool:
+    """
+    >>> _matches(("a", "b", "c.log"), ("**", "*.log")), _matches(("a", "c.log"), ("*.log",))
+    (True, False)
+    """
+    if not (parts and glob):
+        return parts == glob
+    if glob[0] == "**":
+        return _matches(parts, glob[1:]) or _matches(parts[1:], glob) or len(glob) == 1
+    return fnmatchcase(parts[0], glob[0]) and _matches(parts[1:], glob[1:])

@@ -1,0 +1,131 @@
+"""Past windows again. The live run's state is only read, and no sink is started."""
+
+import logging
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from peerdrift.config.settings import Settings, load_settings
+from peerdrift.errors import UsageError
+from peerdrift.flows.job import BATCH_SIZE, Job, Replay, Status
+from peerdrift.flows.supervisor import Workers
+from peerdrift.jobs.comparison import compare
+from peerdrift.jobs.output import Output
+from peerdrift.jobs.preflight import describe_source
+from peerdrift.jobs.results import Summary
+from peerdrift.jobs.scan import Progress
+from peerdrift.jobs.state_folder import StateFolder
+from peerdrift.state.history import History
+from peerdrift.state.journal import Journal
+from peerdrift.state.recovery import Recovery
+from peerdrift.windows import EARLIEST, LATEST, Window, span_length, to_iso, to_stamp
+
+WARM_WINDOWS = 20  # read before the range when there is no checkpoint; older habits have faded by then
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Request:
+    config: Path
+    start: str
+    end: str
+    out: Path
+    other: Path | None = None
+    scores: bool = False
+    workers: int = 1
+    batch_size: int = BATCH_SIZE
+
+
+def replay(request: Request, progress: Progress = lambda stage, share: None) -> Summary:
+    settings = load_settings(request.config)
+    other = load_settings(request.other) if request.other else None
+    zone = settings.fields.timezone
+    asked = Window(_stamp("--from", request.start, zone), _stamp("--to", request.end, zone))
+    if asked.start >= asked.end:
+        raise UsageError("--from must be earlier than --to.")
+
+    with Output(request.out) as output:
+        job = _job(request, settings, asked, output.draft, output.scratch / "this")
+        output.begin(job, mode="replay", source=describe_source(settings))
+        _run(job, request.workers, "Replaying", progress)
+        _check_coverage(job)
+        if other and request.other:
+            if other.source == settings.source:  # then the same checkpoints, journal and labels serve
+                other = other.model_copy(update={"state": settings.state})
+            rival = _job(request, other, asked, output.scratch / "other", output.scratch / "other")
+            _run(rival, request.workers, "Comparing", progress)
+            compare(job, rival, request.other.name)
+        return output.finish(job)
+
+
+def _job(request: Request, settings: Settings, asked: Window, folder: Path, scratch: Path) -> Job:
+    scratch.mkdir()
+    span = Window(settings.windows.around(asked.start).start, settings.windows.around(asked.end - 1).end)
+    recovery = Recovery(scratch / "recovery")
+    task = _task(settings, span, folder / "history.db", recovery)
+    own_store = settings.state.model_copy(update={"store": None})
+    return Job(
+        settings.model_copy(update={"state": own_store}),
+        task,
+        folder,
+        "replay",
+        scratch,
+        recovery if recovery.partition.exists() else None,
+        batch_size=request.batch_size,
+        scores=scratch / "scores" if request.scores else None,
+        span=span,
+    )
+
+
+def _task(settings: Settings, span: Window, history: Path, recovery: Recovery) -> Replay:
+    """As the live run went, if it had these foundations. Otherwise from earlier events."""
+    live = StateFolder(settings)
+    if not live.has_begun or live.changes():
+        lead = WARM_WINDOWS * span_length(settings.window.size) + span_length(settings.window.lateness)
+        since = max(span.start - lead, EARLIEST)
+        return Replay(since=since, close_last_window=not live.has_begun)
+    live.verify()
+    checkpoint = live.checkpoints.restore_before(span.start, recovery)
+    if checkpoint is None and live.facts().get("warm_up"):
+        log.warning(
+            "no kept checkpoint holds what --warm-from taught, so alerts may differ from the live run's"
+        )
+    with closing(Journal(history)) as journal:
+        journal.copy(live.history)  # after the checkpoint, so that it reaches at least as far
+        return Replay(positions=journal.origin())
+
+
+def _run(job: Job, count: int, stage: str, progress: Progress) -> None:
+    first = None
+    with Workers(count, trains=True) as workers:
+        for report in workers.run(job):
+            if isinstance(report, Status) and report.clock is not None:
+                first = first or report.clock
+                progress(stage, (report.clock - first) / max(job.span.end - first, 1))
+
+
+def _check_coverage(job: Job) -> None:
+    with closing(History(job.history)) as history:
+        first = history.first_window()
+    start, end = map(to_iso, job.span)
+    if first is None:
+        raise UsageError(
+            f"the source has no events from {start} to {end}. They may have expired; check the range."
+        )
+    if first > start:
+        log.warning("the source has no events from %s to %s: there were none, or they are gone", start, first)
+
+
+def _stamp(option: str, text: str, zone: str) -> int:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise UsageError(
+            f"{option}: {text!r} is not a time. Write 2026-03-01 or 2026-03-01T14:00Z."
+        ) from None
+    return min(
+        max(to_stamp(moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))), EARLIEST), LATEST
+    )

@@ -1,0 +1,132 @@
+"""The whole pipeline over finished files."""
+
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from peerdrift.config.fields import Fields
+from peerdrift.config.settings import Settings, read_table, validate
+from peerdrift.errors import UsageError
+from peerdrift.flows.job import BATCH_SIZE, Detector, Job, Scan, Status
+from peerdrift.flows.supervisor import Workers
+from peerdrift.jobs.output import Output
+from peerdrift.jobs.preflight import check_store
+from peerdrift.jobs.results import Summary
+from peerdrift.sources.files import Inputs
+from peerdrift.sources.inference import ROLES, Reason, choose
+from peerdrift.sources.spool import spool
+
+Progress = Callable[[str, float], None]
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is None, or not among `fields`, comes from the settings file or else from the input."""
+
+    inputs: Sequence[str | Path] | Any
+    out: Path
+    fields: dict[str, Any] = field(default_factory=dict)
+    window: str | None = None
+    lateness: str | None = None
+    only: Detector | None = None
+    scores: bool = False
+    config: Path | None = None
+    store: str | None = None
+    sensitivity: float | None = None
+    workers: int = 1
+    batch_size: int = BATCH_SIZE
+
+
+def field_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `options` that are keys of `[fields]`. A list may be given as text with commas."""
+    given = {key: value for key in Fields.model_fields if (value := options.get(key)) is not None}
+    for key, value in given.items():
+        if isinstance(value, str) and isinstance(Fields.model_fields[key].default, tuple):
+            given[key] = tuple(filter(None, map(str.strip, value.split(","))))
+    return given
+
+
+def scan(
+    request: Request,
+    explain: Callable[[list[Reason]], None] = lambda reasons: None,
+    progress: Progress = lambda stage, share: None,
+) -> Summary:
+    table = _table(request)
+    draft = validate(Settings, {**table, "fields": {"time": "time", "numbers": ["any"]}}, request.config)
+    check_store(draft)
+    with (
+        Output(request.out) as output,
+        Workers(request.workers, trains=request.only != "entities") as workers,
+    ):
+        inputs = Inputs(_paths(request, draft), output.scratch)
+        choices = choose(inputs, _given_fields(request, table), table["window"].get("size"))
+        explain(choices.reasons)
+        settings = _settings(draft, choices.fields, choices.window, request.only)
+        rows = spool(
+            inputs,
+            settings.fields_to_read,
+            output.scratch / "spool",
+            sort=request.lateness is None,
+            need_entity=request.only == "entities",
+            workers=request.workers,
+            progress=lambda share: progress("Reading", share),
+        )
+        job = Job(
+            settings,
+            Scan(rows, is_sorted=request.lateness is None),
+            output.draft,
+            f"scan-{secrets.token_hex(8)}",
+            output.scratch,
+            only=request.only,
+            batch_size=request.batch_size,
+            scores=output.scratch / "scores" if request.scores else None,
+        )
+        output.begin(job, mode="scan", source=inputs.name)
+        for report in workers.run(job):
+            if isinstance(report, Status):
+                progress("Judging", report.rows["read"] / rows.rows)
+        return output.finish(job)
+
+
+def _table(request: Request) -> dict[str, Any]:
+    """The settings file with the options laid over it. A scan has no use for sinks or servers."""
+    table = read_table(request.config, skip=("sinks", "web", "cluster")) if request.config else {}
+    options = {
+        "window": {"size": request.window, "lateness": request.lateness},
+        "state": {"store": request.store},
+        "records": {"sensitivity": request.sensitivity},
+        "fields": {},
+    }
+    for section, keys in options.items():
+        if not isinstance(table.setdefault(section, {}), dict):
+            raise UsageError(
+                f"{request.config}: {section} must be a table: write [{section}] above its keys."
+            )
+        table[section] |= {key: value for key, value in keys.items() if value is not None}
+    return table
+
+
+def _given_fields(request: Request, table: dict[str, Any]) -> dict[str, Any]:
+    """A file that names the time is taken as complete, as `run` takes it."""
+    given: dict[str, Any] = table["fields"]
+    if "time" in given:
+        fields = validate(Fields, given, request.config)
+        given = {role: getattr(fields, role) for role in ROLES} | given
+    return given | request.fields
+
+
+def _paths(request: Request, draft: Settings) -> Sequence[str | Path] | Any:
+    if not isinstance(request.inputs, list) or request.inputs:
+        return request.inputs
+    if draft.source and draft.source.type == "file":
+        return [draft.source.path]
+    raise UsageError("Name a file to scan, or give --config with a [source] of files.")
+
+
+def _settings(draft: Settings, fields: Fields, window: str, only: Detector | None) -> Settings:
+    if only == "entities" and not fields.entity:
+        raise UsageError("--only entities needs an entity: name its field with --entity.")
+    sections = dict(draft) | {"fields": fields, "window": dict(draft.window) | {"size": window}}
+    return validate(Settings, sections)

@@ -1,0 +1,112 @@
+"""The state folder of a live pipeline: one run at a time, and only with settings that fit what it holds."""
+
+import fcntl
+import json
+import os
+import secrets
+import shutil
+import time
+from contextlib import closing
+from datetime import datetime
+from typing import Any, Self
+
+from peerdrift.config.settings import Settings
+from peerdrift.errors import UsageError
+from peerdrift.state import codec
+from peerdrift.state.history import History
+from peerdrift.state.journal import Journal
+from peerdrift.state.recovery import Checkpoints, Recovery
+from peerdrift.windows import to_stamp
+
+LOCK_SECONDS = 2  # the workers of a run that was killed hold the lock for a moment longer
+
+
+class StateFolder:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self.path = settings, settings.state.dir
+        self.history = self.path / "history.db"
+        self.recovery = Recovery(self.path / "recovery")
+        self.checkpoints = Checkpoints(self.path / "checkpoints")
+
+    def __enter__(self) -> Self:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self.lock = os.open(self.path, os.O_RDONLY)
+        except OSError as error:
+            raise UsageError(
+                f"cannot use {self.path} for state: {error.strerror}. Change [state] dir."
+            ) from None
+        deadline = time.monotonic() + LOCK_SECONDS
+        while not _try_lock(self.lock):
+            if time.monotonic() > deadline:
+                os.close(self.lock)
+                raise UsageError(f"another run is using {self.path}. Stop it, or change [state] dir.")
+            time.sleep(0.05)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self.lock)
+
+    def facts(self) -> dict[str, Any]:
+        if not self.history.exists():
+            return {}
+        with closing(History(self.history)) as history:
+            return history.facts()
+
+    def set_facts(self, **facts: Any) -> None:
+        with closing(History(self.history)) as history:
+            history.set_facts(**facts)
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether anything has been learned."""
+        if not self.history.exists():
+            return False
+        with closing(Journal(self.history)) as journal:
+            return journal.get(0) is not None or self.facts().get("warm_up") == "done"
+
+    def store_name(self) -> str:
+        name: str = self._settings.state.name or self.facts().get("store_name") or secrets.token_hex(6)
+        return name
+
+    def verify(self) -> None:
+        """It changes nothing."""
+        facts = self.facts()
+        codec.refuse_newer(f"the snapshot in {self.path}", facts.get("snapshot_format", 0), codec.VERSION)
+        orphans = (self.path / "rejects.jsonl").exists() or self.recovery.partition.exists()
+        if facts.get("mode", "run") != "run" or (orphans and not facts):
+            raise UsageError(f"{self.path} holds files that are not a live run's. Change [state] dir.")
+        if changes := self.changes():
+            raise UsageError(
+                f"what {self.path} has learned rests on settings that have changed: {'; '.join(changes)}. "
+                "Change them back, or start anew with another [state] dir."
+            )
+
+    def changes(self) -> list[str]:
+        before = self.facts()["foundations"] if self.has_begun else {}
+        return [
+            f"{key} was {json.dumps(before[key])} and is now {json.dumps(value)}"
+            for key, value in self._settings.foundations().items()
+            if before.get(key, value) != value
+        ]
+
+    def drop_unfinished_warm_up(self) -> None:
+        if self.facts().get("warm_up") == "begun":
+            shutil.rmtree(self.recovery.folder, ignore_errors=True)
+            for name in ("rejects.jsonl", "history.db", "history.db-wal", "history.db-shm"):
+                (self.path / name).unlink(missing_ok=True)
+
+    def take_checkpoint(self) -> None:
+        """The clock is read after the copy, so that the copy cannot be ahead of its name."""
+        if self._settings.state.checkpoints and self.facts().get("clock"):
+            self.checkpoints.stage(self.recovery)
+            clock = to_stamp(datetime.fromisoformat(self.facts()["clock"]))
+            self.checkpoints.keep(clock, self._settings.state.checkpoints)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

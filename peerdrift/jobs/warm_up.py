@@ -1,0 +1,63 @@
+"""Learning from history before the first live run, so that its first window is already judged."""
+
+import logging
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from threading import Event
+
+from peerdrift.flows.job import Job, WarmUp
+from peerdrift.flows.supervisor import Workers
+from peerdrift.jobs.state_folder import StateFolder
+from peerdrift.sources.files import Inputs
+from peerdrift.sources.inference import ROLES, choose
+from peerdrift.sources.spool import Spool, spool
+
+log = logging.getLogger(__name__)
+
+
+class _Stopped(Exception):
+    pass
+
+
+def warm_up(job: Job, state: StateFolder, files: list[str], count: int, stopping: Event) -> None:
+    """A state that has already begun is left as it is, so a service may keep the option."""
+    if state.has_begun:
+        log.info("%s has already begun, so --warm-from is not needed", state.path)
+        return
+    scratch = state.path / "warm-up"
+    try:
+        with Workers(count, trains=True, lock=state.lock) as workers:
+            scratch.mkdir(exist_ok=True)
+            rows = _read(job, files, scratch, stopping)
+            log.info("learning from %d rows of history", rows.rows)
+            state.set_facts(warm_up="begun")
+            for _ in workers.run(replace(job, task=WarmUp(rows))):
+                _stop_if(stopping)
+        state.take_checkpoint()
+        state.set_facts(warm_up="done")
+    except _Stopped:
+        log.info("the warm-up was stopped; the next run starts it again")
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _read(job: Job, files: list[str], scratch: Path, stopping: Event) -> Spool:
+    inputs, fields = Inputs(files, scratch), job.settings.fields
+    given = {key: getattr(fields, key) for key in {*ROLES, *fields.model_fields_set}}
+    settings = job.settings.model_copy(
+        update={"fields": choose(inputs, given, job.settings.window.size).fields}
+    )
+    return spool(
+        inputs,
+        settings.fields_to_read,
+        scratch,
+        sort=True,
+        need_entity=False,
+        progress=lambda _: _stop_if(stopping),
+    )
+
+
+def _stop_if(stopping: Event) -> None:
+    if stopping.is_set():
+        raise _Stopped

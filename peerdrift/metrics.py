@@ -1,0 +1,69 @@
+"""What a live run tells Prometheus."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from peerdrift.alerts import AlertType
+from peerdrift.windows import SECOND
+
+OUTCOMES = ("used", "late", "rejected", "duplicate")
+
+
+class Metrics(Collector):
+    def __init__(self, lag_unit: str, backlog: Callable[[], Mapping[str, int]]) -> None:
+        self._lag_unit, self._backlog = lag_unit, backlog
+        self._progress: tuple[Mapping[str, int], int | None, int] | None = None
+        self._registry = CollectorRegistry()
+        self._registry.register(self)
+        self._alerts = Counter("peerdrift_alerts", "Alerts logged.", ["type"], registry=self._registry)
+        for kind in AlertType:
+            self._alerts.labels(kind)
+        self._latency = Histogram(
+            "peerdrift_scoring_latency_seconds",
+            "From a batch's release to its alerts being logged.",
+            registry=self._registry,
+        )
+
+    @property
+    def is_flowing(self) -> bool:
+        return self._progress is not None
+
+    def progress(
+        self, rows: Mapping[str, int], clock: int | None, lag: int, latencies: Iterable[float]
+    ) -> None:
+        self._progress = rows, clock, lag
+        for latency in latencies:
+            self._latency.observe(latency)
+
+    def count_alerts(self, types: Mapping[str, int]) -> None:
+        for kind, count in types.items():
+            self._alerts.labels(kind).inc(count)
+
+    def render(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        backlog = GaugeMetricFamily(
+            "peerdrift_sink_backlog", "Alerts that a sink has yet to get.", labels=["sink"]
+        )
+        for sink, count in self._backlog().items():
+            backlog.add_metric([sink], count)
+        yield backlog
+        if self._progress is None:
+            return
+        rows, clock, lag = self._progress
+        outcomes = CounterMetricFamily(
+            "peerdrift_rows", "Rows read, by what became of them.", labels=["outcome"]
+        )
+        for outcome in OUTCOMES:
+            outcomes.add_metric([outcome], rows[outcome])
+        yield outcomes
+        yield GaugeMetricFamily("peerdrift_rows_waiting", "Rows held for the lateness.", rows["waiting"])
+        yield GaugeMetricFamily(f"peerdrift_source_lag_{self._lag_unit}", "What is still unread.", lag)
+        if clock is not None:
+            yield GaugeMetricFamily(
+                "peerdrift_event_clock_seconds", "The event time reached.", clock / SECOND
+            )

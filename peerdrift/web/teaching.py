@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import fields
 from datetime import UTC, datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from peerdrift.alerts import Alert, AlertType
 from peerdrift.errors import UsageError
@@ -83,15 +84,15 @@ def describe(entity: str | None, group: int | None, type: str | None, population
     return ", ".join(f"{name} {part}" for name, part in parts.items() if part is not None)
 
 
-def read_time(text: str) -> int:
-    """ISO 8601, in UTC unless it names a zone."""
+def read_time(text: str, zone: str = "UTC") -> int:
+    """ISO 8601. `zone` is that of a time which names none."""
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
         raise UsageError(
             f"{text!r} is not a time. Write one such as 2030-01-31 or 2030-01-31T08:00Z."
         ) from None
-    stamp = to_stamp(moment.replace(tzinfo=moment.tzinfo or UTC))
+    stamp = to_stamp(moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)))
     if not EARLIEST <= stamp <= LATEST:
         raise UsageError(f"{text!r} is out of range. Write a time between the years 200 and 9800.")
     return stamp

@@ -1,0 +1,43 @@
+// Each view has a URL: #/section/name?parameters.
+
+function here() {
+  const [path, query] = location.hash.replace(/^#\/?/, "").split(/\?(.*)/s);
+  const [section, name] = path.split(/\/(.*)/s);
+  return {
+    path,
+    section,
+    name: name && new URLSearchParams(`=${name.replace(/[+&]/g, encodeURIComponent)}`).get(""), // never throws
+    parameters: Object.fromEntries(new URLSearchParams(query)),
+  };
+}
+
+function withQuery(path, parameters) {
+  const query = new URLSearchParams(
+    Object.entries(parameters).filter(([, value]) => value != null && value !== ""),
+  );
+  return String(query) ? `${path}?${query}` : path;
+}
+
+function url(section, name, parameters = {}) {
+  return withQuery(`#/${section}${name == null ? "" : `/${encodeURIComponent(name)}`}`, parameters);
+}
+
+/** The present view, with some parameters changed. */
+function varied(changes) {
+  const { path, parameters } = here();
+  return withQuery(`#/${path}`, { ...parameters, ...changes });
+}
+
+function entityLink({ entity, population }, window) {
+  return entity ? el("a.name", { href: url("entities", entity, { population, window }) }, entity) : "";
+}
+
+function groupLink(id, population, window, name) {
+  if (id == null || id === NO_GROUP) return el("span.quiet", "no group");
+  const link = el(
+    "a.group",
+    { href: url("groups", id, { population, window }), style: groupColour(id) },
+    groupTitle(id),
+  );
+  return name ? [link, " ", el("span.quiet", name)] : link;
+}

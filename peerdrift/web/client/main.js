@@ -1,0 +1,145 @@
+// The frame around the views: which one to show, and when to show it anew.
+
+const POLL_MS = 2000;
+const TYPING_MS = 150; // a pause that ends a burst of keys or of resizing
+const MESSAGE_MS = 8000;
+
+const SECTIONS = {
+  "": { title: "Overview", list: overviewView },
+  alerts: { title: "Alerts", list: alertsView, one: alertView },
+  groups: { title: "Groups", list: groupsView, one: groupView },
+  entities: { title: "Entities", list: entitiesView, one: entityView },
+  feedback: { title: "Feedback", list: feedbackView },
+  comparison: { title: "Comparison", list: comparisonView },
+};
+
+const ask = REPORT ? askReport : askServer;
+const [header, main, footer] = ["header", "main", "footer"].map((tag) => document.querySelector(tag));
+const message = document.getElementById("message");
+
+let run = {}; // the answer to `status`, which every view may read
+let shownPath = null;
+let latestTurn = 0;
+let hasFailed = false;
+let showTimer, messageTimer;
+
+async function show() {
+  const turn = ++latestTurn;
+  const place = here();
+  main.ariaBusy = true;
+  const [content, failed] = await contentOf(place).then(
+    (view) => [view, false],
+    (error) => [failure(error), true],
+  );
+  if (turn !== latestTurn) return; // the user has moved on
+  hasFailed = failed;
+  const fresh = el(
+    "main",
+    omissions() && el("p.notice", omissions(), " ", el("code", "peerdrift serve"), " shows everything."),
+    content,
+  );
+  patchChildren(header, el("header", navigation(place.section)));
+  patchChildren(footer, el("footer", "Times are in UTC. A higher score is odder."));
+  if (place.path !== shownPath) main.replaceChildren();
+  patchChildren(main, fresh);
+  if (place.path !== shownPath && shownPath !== null) {
+    scrollTo(0, 0);
+    main.focus({ preventScroll: true });
+  }
+  shownPath = place.path;
+  document.title = `${main.querySelector("h1").textContent} · peerdrift`;
+  main.ariaBusy = false;
+}
+
+function showSoon() {
+  main.ariaBusy = true;
+  clearTimeout(showTimer);
+  showTimer = setTimeout(show, TYPING_MS);
+}
+
+async function contentOf({ section, name, parameters }) {
+  run = await ask("status");
+  const views = Object.hasOwn(SECTIONS, section) ? SECTIONS[section] : {};
+  if (name && views.one) return views.one(name, parameters);
+  return views.list ? views.list(parameters) : notFound("That page");
+}
+
+function failure(error) {
+  if (!(error instanceof TokenNeeded)) return [heading("Cannot show this"), el("p.notice", error.message)];
+  const onsubmit = onSubmit(({ token }) => {
+    localStorage.setItem(TOKEN_KEY, token.trim());
+    show();
+  });
+  const input = el("input", {
+    type: "password",
+    name: "token",
+    "aria-label": "Token",
+    required: true,
+    autocomplete: "current-password",
+  });
+  return [
+    heading(
+      "This dashboard needs its token",
+      localStorage.getItem(TOKEN_KEY) ? "That token is not the right one" : "This browser will remember it",
+    ),
+    el("form.controls", { onsubmit }, input, el("button", "Open")),
+  ];
+}
+
+function navigation(current) {
+  const offered = Object.entries(SECTIONS).filter(
+    ([section]) => section !== "comparison" || run.has_comparison,
+  );
+  const link = ([section, { title }]) =>
+    el("a", { href: url(section), "aria-current": section === current && "page" }, title);
+  const logo = svg(
+    "svg",
+    { viewBox: "0 0 24 24", "aria-hidden": true },
+    svg("path", { d: "M2 15h20M2 21h20" }),
+    svg("path.away", { d: "M2 9h5c8 0 7-6 15-6" }),
+  );
+  const origin = { run: "a run", scan: "a scan", replay: "a replay" }[run.mode];
+  return [
+    el("span.brand", logo, "peerdrift"),
+    el("nav", offered.map(link)),
+    origin && el("span.origin", REPORT ? `Report of ${origin}` : `Dashboard of ${origin}`),
+    el("button.small", { onclick: switchTheme, "aria-label": "Switch between light and dark" }, "◐"),
+  ];
+}
+
+function switchTheme() {
+  const root = document.documentElement;
+  root.dataset.theme = getComputedStyle(root).colorScheme === "dark" ? "light" : "dark";
+}
+
+function announce(text, tone = "") {
+  Object.assign(message, { textContent: text, className: tone });
+  clearTimeout(messageTimer);
+  messageTimer = setTimeout(() => (message.textContent = ""), MESSAGE_MS);
+}
+
+function complain(error) {
+  if (error instanceof TokenNeeded) show();
+  else announce(error.message, "failed");
+}
+
+async function poll() {
+  try {
+    const isDue = !document.hidden && main.ariaBusy !== "true";
+    if (isDue && (JSON.stringify(await ask("status")) !== JSON.stringify(run) || hasFailed)) await show();
+  } catch (error) {
+    if (!hasFailed) complain(error);
+  }
+  setTimeout(poll, POLL_MS);
+}
+
+addEventListener("hashchange", show);
+addEventListener("resize", showSoon);
+addEventListener("keydown", (event) => {
+  const search = main.querySelector("[type=search]");
+  if (event.key !== "/" || !search || event.target.matches("input")) return;
+  event.preventDefault();
+  search.focus();
+});
+await show();
+if (!REPORT) setTimeout(poll, POLL_MS);

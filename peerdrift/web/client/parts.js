@@ -1,0 +1,127 @@
+// Pieces that several views share.
+
+function heading(title, ...about) {
+  return el(
+    "div.heading",
+    el("h1", title),
+    el(
+      "p.about",
+      about.filter(Boolean).map((part) => el("span", part)),
+    ),
+  );
+}
+
+function card(title, action, ...content) {
+  return el("section.card", el("div.card-top", el("h2", title), action), content);
+}
+
+function columns(...cards) {
+  return el("div.columns", cards);
+}
+
+/** Pairs of a name and its content. A pair that is false is skipped. */
+function facts(pairs) {
+  return el(
+    "dl.facts",
+    pairs.filter(Boolean).map(([name, content]) => [el("dt", name), el("dd", content)]),
+  );
+}
+
+function badge(text, tone) {
+  return el("span.badge", { class: tone }, text);
+}
+
+function alertBadges(alert) {
+  return [
+    alert.label != null && badge(`labelled ${alert.label}`, alert.label ? "good" : "plain"),
+    alert.notify === 0 &&
+      el("span.badge.plain", { title: "Silenced, or from a warm-up: no sink heard of it" }, "muted"),
+  ];
+}
+
+function shareBar(share, colour) {
+  const bar = el("span.track", el("span", { style: `width: ${Math.min(1, share) * 100}%` }));
+  return el("span.share", { style: colour, class: share ? null : "quiet" }, bar, percent(share));
+}
+
+/** A `field=value` with its field played down. */
+function valueText(text) {
+  const [field, value] = text.split(/=(.*)/s);
+  return value == null ? text : el("span", el("span.quiet", field), " ", el("bdi", value));
+}
+
+function valueChips(values) {
+  return el(
+    "span.chips",
+    values.map((value) => el("span.chip", valueText(value))),
+  );
+}
+
+function shareList(shares, colour) {
+  const rows = Object.entries(shares).map(([value, share]) =>
+    el("li", valueText(value), shareBar(share, colour)),
+  );
+  return el("ul.shares", rows);
+}
+
+/** A menu that sets one parameter of the URL. `choices` are pairs of a value and its text. */
+function menu(label, parameter, choices, chosen = here().parameters[parameter] ?? "") {
+  const onchange = (event) => (location.hash = varied({ [parameter]: event.target.value, offset: null }));
+  const options = choices.map(([value, text]) => el("option", { value, selected: value === chosen }, text));
+  return el("select", { "aria-label": label, onchange }, options);
+}
+
+function searchBox(label) {
+  const oninput = (event) => {
+    history.replaceState(null, "", varied({ search: event.target.value, offset: null }));
+    showSoon();
+  };
+  const value = here().parameters.search ?? "";
+  return el("input", { type: "search", "aria-label": label, placeholder: label, value, oninput });
+}
+
+function populationColumn() {
+  return run.fields?.partition_by && textColumn(run.fields.partition_by, "population");
+}
+
+function populationWords(population) {
+  return population && `${run.fields.partition_by} ${population}`;
+}
+
+function notFound(what) {
+  const why = omissions()
+    ? "is not in this report, which holds only part of the history"
+    : "is not in the history";
+  return [heading("Not found"), el("p", `${what} ${why}.`)];
+}
+
+function alertColumns() {
+  const summary = (alert) => [
+    el("a.summary", { href: url("alerts", alert.id) }, alert.summary),
+    alert.population && badge(alert.population, "plain"),
+    alertBadges(alert),
+  ];
+  return [
+    textColumn("Id", "id", "exported"),
+    { title: "Time", kind: "time", value: (alert) => alert.time, cell: (alert) => when(alertTime(alert)) },
+    textColumn("Window", "window_start", "exported"),
+    { ...textColumn("Type", "type", "type"), cell: ({ type }) => badge(kindOf(type).one, kindOf(type).tone) },
+    textColumn("Entity", "entity", "exported"),
+    populationColumn() && { ...populationColumn(), kind: "exported" },
+    { ...textColumn("Summary", "summary", "wide"), cell: summary },
+    numberColumn("Score", "score", scoreText),
+    textColumn("Label", "label", "exported"),
+    { title: "Muted", kind: "exported", value: (alert) => alert.notify === 0 },
+  ];
+}
+
+/** The first alerts that pass the filters, with a link to all of them. */
+function alertsCard(title, filters, { limit = ROWS_AT_FIRST, kind = "", ...options } = {}) {
+  const more = url("alerts", null, filters);
+  return listCard(title, alertColumns(), "alerts", filters, {
+    ...options,
+    limit,
+    more,
+    kind: `alerts ${kind}`,
+  });
+}

@@ -1,0 +1,87 @@
+// Giving labels and silences. A report cannot, so it shows the command that does.
+
+const SPANS = { "1h": "an hour", "1d": "a day", "1w": "a week", "1mo": "a month", "1y": "a year" };
+
+function canTeach() {
+  return !REPORT && run.mode !== "replay";
+}
+
+async function tell(change, body) {
+  try {
+    announce((await tellServer(change, body)).message);
+    await show();
+  } catch (error) {
+    complain(error);
+  }
+}
+
+function labelControls(alert) {
+  if (alert.position == null || alert.type.startsWith("pipeline") || run.mode === "replay") return null;
+  if (REPORT)
+    return el(
+      "p.quiet",
+      "Was it real? Say so with ",
+      el("code", `peerdrift label DIR ${alert.id} true|false`),
+    );
+  const button = (text, is_true) =>
+    el(
+      "button",
+      {
+        "aria-pressed": String(alert.label === is_true),
+        onclick: () => tell("label", { id: alert.id, is_true }),
+      },
+      text,
+    );
+  return el(
+    "div.controls",
+    el("span.quiet", "Was it real?"),
+    button("True", true),
+    button("False alarm", false),
+  );
+}
+
+function spanMenu() {
+  const options = Object.entries(SPANS).map(([value, text]) =>
+    el("option", { value, selected: value === "1d" }, `for ${text}`),
+  );
+  return el("select", { name: "span", "aria-label": "How long" }, options);
+}
+
+function onSubmit(act) {
+  return (event) => {
+    event.preventDefault();
+    act(Object.fromEntries([...new FormData(event.target)].filter(([, value]) => value)));
+  };
+}
+
+/** `choices` are pairs of a text and the parts of a silence. */
+function silenceControls(choices, population) {
+  if (!canTeach()) return null;
+  const onsubmit = onSubmit(({ choice = 0, span }) =>
+    tell("silence", { ...choices[choice][1], population: population || null, span }),
+  );
+  const options = choices.map(([text], value) => el("option", { value }, shorten(text, 40)));
+  const what = el("select", { name: "choice", "aria-label": "What to silence" }, options);
+  return el("form.controls", { onsubmit }, el("button", "Silence"), what, spanMenu());
+}
+
+function silenceForm() {
+  const input = (name, label, more) =>
+    el("input", { name, "aria-label": label, placeholder: label, ...more });
+  const types = Object.keys(KINDS).filter((kind) => kind !== "pipeline");
+  const options = [["", "Any type"], ...types.map((type) => [type, KINDS[type].many])];
+  return el(
+    "form.controls",
+    { onsubmit: onSubmit((parts) => tell("silence", parts)) },
+    input("entity", "Any entity"),
+    input("group", "Any group", { type: "number", min: 0 }),
+    run.fields?.partition_by && input("population", `Any ${run.fields.partition_by}`),
+    el(
+      "select",
+      { name: "type", "aria-label": "Type" },
+      options.map(([value, text]) => el("option", { value }, text)),
+    ),
+    spanMenu(),
+    el("button", "Silence"),
+  );
+}

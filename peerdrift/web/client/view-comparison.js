@@ -1,0 +1,47 @@
+// #/comparison : what other settings would have changed, after `replay --compare`.
+
+async function comparisonView() {
+  const comparison = await ask("comparison");
+  if (!comparison) return notFound("A comparison");
+  const { other, kept, gained, lost, precision } = comparison;
+  const sides = [
+    { settings: "These", alerts: kept + lost.total, ...precision.this },
+    { settings: other, alerts: kept + gained.total, ...precision.other },
+  ];
+  const share = (side) => (side.true + side.false ? side.true / (side.true + side.false) : null);
+  const precisionColumns = [
+    textColumn("Settings", "settings"),
+    numberColumn("Alerts", "alerts"),
+    numberColumn("Labelled true", "true"),
+    numberColumn("Labelled false", "false"),
+    {
+      title: "Precision",
+      value: share,
+      cell: (side) => (share(side) == null ? el("span.quiet", "no labels") : shareBar(share(side))),
+    },
+  ];
+  return [
+    heading("Comparison", `The same events, with the settings of ${other}`),
+    el(
+      "div.tiles",
+      tile("Kept", kept),
+      tile("Gained", gained.total, null, "good"),
+      tile("Lost", lost.total, null, "drift"),
+    ),
+    tableCard("Precision on the labelled alerts", precisionColumns, sides),
+    changesCard("Gained", gained, `Only ${other} raises these.`),
+    changesCard("Lost", lost, `${other} does not raise these.`),
+  ];
+}
+
+/** A gained alert is in no log and has no page, so each one unfolds in place. */
+function changesCard(title, { total, rows }, meaning) {
+  const unfold = (alert) =>
+    el("details", el("summary", alert.summary, alertBadges(alert)), anyValue(alert.evidence));
+  const listed = alertColumns().map((column) =>
+    column.title === "Summary" ? { ...column, cell: unfold } : column,
+  );
+  const part =
+    rows.length < total ? ` Here are the highest ${figure(rows.length)}; comparison.json has all.` : "";
+  return tableCard(title, listed, rows, { note: meaning + part, kind: "alerts" });
+}

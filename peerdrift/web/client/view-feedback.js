@@ -1,0 +1,47 @@
+// #/feedback : the silences and labels that were given.
+
+async function feedbackView() {
+  const [silences, labels] = await Promise.all([ask("silences"), ask("labels")]);
+  const part = (title, key) => ({
+    ...textColumn(title, key),
+    cell: (silence) => silence[key] ?? el("span.quiet", "any"),
+  });
+  const isOver = ({ until }) => Date.parse(until) <= Date.parse(run.clock);
+  const lift = ({ entity, group, type, population }) =>
+    el("button.small", { onclick: () => tell("lift", { entity, group, type, population }) }, "Lift");
+  const silenceColumns = [
+    part("Entity", "entity"),
+    part("Group", "group"),
+    part("Type", "type"),
+    run.fields?.partition_by && part(run.fields.partition_by, "population"),
+    timeColumn("Until", "until"),
+    timeColumn("Given", "given_at"),
+    {
+      title: "State",
+      kind: "time",
+      value: stateOf,
+      cell: (silence) => [stateOf(silence), " ", canTeach() && lift(silence)],
+    },
+  ];
+  function stateOf(silence) {
+    return isOver(silence) ? "run out" : "in force";
+  }
+  const labelColumns = alertColumns().filter(({ title }) =>
+    ["Id", "Type", "Summary", "Label"].includes(title),
+  );
+  const timing =
+    run.mode === "scan" && "They take effect when the same input is scanned into this folder again";
+  return [
+    heading("Labels and silences", timing),
+    canTeach() && card("New silence", null, silenceForm()),
+    tableCard("Silences", silenceColumns, silences, {
+      empty: "Nothing is silenced.",
+      note: "A silenced alert is stored and shown, but no sink hears of it.",
+    }),
+    tableCard("Labels", [timeColumn("Given", "given_at"), ...labelColumns], labels, {
+      empty: "No alert is labelled. Open one to label it.",
+      note: "A false label stops its like from alerting. A true one teaches the detector what to look for.",
+      kind: "alerts",
+    }),
+  ];
+}

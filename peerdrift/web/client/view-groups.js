@@ -1,0 +1,141 @@
+// #/groups and #/groups/ID.
+
+async function groupsView({ population, window }) {
+  const populations = run.fields?.partition_by ? await ask("populations") : [];
+  population ??= populations[0] ?? "";
+  const [flow, groups] = await Promise.all([
+    ask("flow", { population, window }),
+    ask("groups", { population }),
+  ]);
+  const choices = [...new Set([...populations, population])].map((name) => [
+    name,
+    populationWords(name) || "none",
+  ]);
+  const listed = [
+    { ...textColumn("Group", "id"), cell: ({ id }) => groupLink(id, population) },
+    textColumn("Telling values", "name", "wide"),
+    numberColumn("Members", "size"),
+    numberColumn("Windows", "windows"),
+    timeColumn("Last seen", "last_window"),
+  ];
+  return [
+    heading("Groups", "Entities that behave alike, found anew in every window"),
+    populations.length > 0 && el("div.controls", menu("Population", "population", choices, population)),
+    flow?.windows.some(({ groups }) => groups.length)
+      ? await flowCards(flow)
+      : card("Flow", null, el("p.empty", "There are no groups to draw here.")),
+    tableCard("All groups", listed, groups),
+  ];
+}
+
+async function flowCards(flow) {
+  const { windows, population } = flow;
+  const turn = (text, window) => el("a", { href: window && varied({ window }) }, text);
+  const [drifts, drawn] = [(window) => window.drifts, (window) => window.drifters.length].map((count) =>
+    sum(windows.map(count)),
+  );
+  const legend = el(
+    "p.legend",
+    el("span.key.ribbons", "members, and moves of at least 4% of a group"),
+    el(
+      "span.key.drifters",
+      drawn < drifts
+        ? `the highest ${figure(drawn)} of ${counted(drifts, "drifter")}`
+        : counted(drifts, "drifter"),
+    ),
+  );
+  const filters = {
+    type: "entity.drifted",
+    population,
+    since: windows[0].start,
+    before: justAfter(windows.at(-1).start),
+    sort: "score",
+  };
+  return [
+    card(
+      "Flow",
+      (flow.earlier || flow.later) &&
+        el("span.pager", turn("Earlier", flow.earlier), turn("Later", flow.later)),
+      legend,
+      flowDiagram(flow),
+    ),
+    await alertsCard("Drifters in these windows", filters, {
+      limit: HIGHEST_SHOWN,
+      empty: "Nobody left their group.",
+    }),
+  ];
+}
+
+async function groupView(name, { population = "", window: asked }) {
+  const id = Number(name);
+  const known = /^\d{1,15}$/.test(name) && (await ask("group", { id, population }));
+  if (!known) return notFound(`Group ${name}`);
+  const start = asked ?? known.sizes.at(-1)[0];
+  const moved = ({ former_group }) =>
+    former_group === id ? "stayed" : former_group === NO_GROUP ? "new" : `from group ${former_group}`;
+  const listed = [
+    { ...textColumn("Entity", "entity"), cell: (row) => entityLink(row, start) },
+    { title: "Came", kind: "time", value: moved },
+    ...verdictColumns(),
+  ];
+  const [flow, members, alerts] = await Promise.all([
+    ask("flow", { population, window: start }),
+    listCard(
+      "Members",
+      listed,
+      "members",
+      { id, population, window: start },
+      { empty: "None in this window." },
+    ),
+    alertsCard("Its shifts, and who left or joined", { group: id, population }, { limit: HIGHEST_SHOWN }),
+  ]);
+  const group = flow?.windows
+    .find((window) => window.start === start)
+    ?.groups.find((group) => group.id === id);
+  return [
+    heading(
+      [groupTitle(id), group && el("span.quiet", ` ${group.name}`)],
+      populationWords(population),
+      `${group ? `${counted(group.size, "member")} in ` : ""}the window of ${when(start)}`,
+      el("a", { href: url("groups", null, { population, window: start }) }, "See the flow"),
+    ),
+    columns(
+      card(
+        "Telling values",
+        el("span.quiet", "Share of its records"),
+        group ? shareList(group.telling_values, groupColour(id)) : el("p.empty", "None for this window."),
+      ),
+      card(
+        "Members in each window",
+        null,
+        sizeChart(known, start),
+        el("div.actions", silenceControls([[`group ${id}`, { group: id }]], population)),
+      ),
+    ),
+    alerts,
+    members,
+  ];
+}
+
+function sizeChart({ id, sizes }, chosen) {
+  const place = sizes.findIndex(([start]) => start === chosen);
+  const shown = around(sizes, place < 0 ? sizes.length : place, 40);
+  const most = Math.max(...shown.map(([, size]) => size));
+  const bar = ([start, size]) => {
+    const link = {
+      href: varied({ window: start, offset: null }),
+      title: `${when(start)}: ${counted(size, "member")}`,
+      "aria-current": start === chosen,
+    };
+    return el("a", link, el("span", { style: `height: ${(size / most) * 100}%` }));
+  };
+  return [
+    el("div.sizes", { style: groupColour(id) }, shown.map(bar)),
+    el(
+      "p.ends",
+      el("span", when(shown[0][0])),
+      el("span", `up to ${figure(most)}`),
+      el("span", when(shown.at(-1)[0])),
+    ),
+  ];
+}

@@ -1,0 +1,154 @@
+"""The pages of an alert and of an entity, as lines for a terminal."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from peerdrift.errors import UsageError
+from peerdrift.state.queries import alerts, entities, groups, overview
+from peerdrift.state.queries.reader import Reader, Row, reading
+from peerdrift.verdicts import NO_GROUP
+from peerdrift.web.evidence import evidence_lines, indented, spell, table
+from peerdrift.web.teaching import read_time
+from peerdrift.windows import Windows, to_iso
+
+WINDOWS_SHOWN = 12  # around the one that is explained
+LISTED = 5  # of its alerts, of its odd records, and of names like an unknown one
+
+
+def explain_subject(folder: Path, subject: str, time: str | None, population: str | None) -> list[str]:
+    """An entity that is in several populations is explained in each."""
+    subject = subject.encode(errors="replace").decode()  # an argument may hold bytes that are not text
+    with reading(folder) as db:
+        run = overview.status(db)
+        if alert := alerts.alert(db, id=subject):
+            return list(_alert(alert, run))
+        start = _window_start(time, run) if time else None
+        places = [p for p in entities.populations_of(db, subject) or [""] if population in (None, p)]
+        found = [known for p in places if (known := entities.entity(db, entity=subject, population=p))]
+        if not found:
+            raise UsageError(_unknown(db, subject, population))
+        return [line for known in found for line in ["", *_entity(db, known, start, run)]][1:]
+
+
+def _alert(alert: Row, run: Row) -> Iterator[str]:
+    about = [alert["type"], alert["id"], f"at {alert['time']}", f"score {alert['score']}"]
+    yield ", ".join(about + _remarks(alert))
+    yield alert["summary"]
+    yield ""
+    yield from evidence_lines(alert["evidence"], _field_names(run))
+
+
+def _remarks(alert: Row) -> list[str]:
+    remarks = {
+        f"population {alert['population']}": alert["population"],
+        f"labelled {str(alert['label']).lower()}": alert["label"] is not None,
+        "muted": alert["notify"] == 0,
+        "one of the oddest records, with no alert of its own": alert["position"] is None,
+    }
+    return [remark for remark, applies in remarks.items() if applies]
+
+
+def _entity(db: Reader, known: Row, start: str | None, run: Row) -> Iterator[str]:
+    key = {"entity": known["entity"], "population": known["population"]}
+    rows = [dict(zip(entities.WINDOW_COLUMNS, row, strict=True)) for row in known["windows"]]
+    row = next((row for row in rows if row["window_start"] == start), None) if start else _most_telling(rows)
+    name = known["entity"] + (f" (population {known['population']})" if known["population"] else "")
+    if row:
+        yield f"{name}, in the window of {row['window_start']}"
+        yield from _verdict(db, key, rows, row, run)
+    elif run.get("only") == "records":
+        yield f"{name} was not judged: this scan looked only at records."
+    else:
+        yield f"{name} was not judged: it has no records in a closed window{f' at {start}' if start else ''}."
+    if rows:
+        yield from _path(rows, row or rows[-1])
+    listed = alerts.alerts(db, limit=LISTED, **key)
+    if listed["total"]:
+        yield from ("", _title("Its alerts", len(listed["rows"]), listed["total"]))
+        for alert in listed["rows"]:
+            remarks = "".join(f" [{remark}]" for remark in _remarks(alert))
+            yield f"  {alert['id']}  {alert['time']}  {alert['summary']}{remarks}"
+    if records := known["records"][:LISTED]:
+        yield from ("", _title("Its odd records", len(records), known["flagged"]))
+        yield from indented(table(list(records[0]), [list(record.values()) for record in records]))
+    elif run.get("only") != "entities":
+        yield from ("", "None of its records was flagged.")
+
+
+def _most_telling(rows: list[Row]) -> Row | None:
+    """The latest window in which it was flagged, or else the one in which it came closest."""
+    flagged = [row for row in rows if not row["reason"]]
+    judged = sorted((row for row in rows if row["score"] is not None), key=lambda row: row["score"])
+    return (flagged or judged or rows)[-1] if rows else None
+
+
+def _verdict(db: Reader, key: Row, rows: list[Row], row: Row, run: Row) -> Iterator[str]:
+    start = row["window_start"]
+    window = groups.window_groups(db, key["population"], start)
+    drifts = alerts.alerts(db, type="entity.drifted", since=start, before=f"{start}~", **key)["rows"]
+    if drifts and (alert := alerts.alert(db, id=drifts[0]["id"])):
+        yield f"Flagged: {alert['summary']}"
+        yield ""
+        yield from evidence_lines(alert["evidence"], _field_names(run))
+        return
+    yield f"{_verdict_words(row)}."
+    if row["reason"] and row["score"] is not None:
+        bar = f"The lowest that was flagged in this window is {spell(window['lowest_flagged'])}."
+        yield f"Its score is {spell(row['score'])}. {bar if window['drifts'] else 'Nobody was flagged in this window.'}"
+    yield ""
+    if place := rows.index(row):
+        yield f"Its commonest values before: {spell(rows[place - 1]['values'])}"
+    yield f"Its commonest values then: {spell(row['values'])}"
+    for group in window["groups"]:
+        if group["id"] in (row["former_group"], row["group"]):
+            shares = ", ".join(f"{value} {share:.0%}" for value, share in group["telling_values"].items())
+            whose = "Its peers" if group["id"] == row["former_group"] else "Now like"
+            yield f"{whose}, group {group['id']} of {group['size']:,}: {shares}"
+
+
+def _verdict_words(row: Row) -> str:
+    if not row["reason"]:
+        return "Flagged"
+    return f"{'Not judged' if row['score'] is None else 'Not flagged'}: {row['reason']}"
+
+
+def _path(rows: list[Row], chosen: Row) -> Iterator[str]:
+    first = max(0, min(rows.index(chosen) - WINDOWS_SHOWN // 2, len(rows) - WINDOWS_SHOWN))
+    shown = rows[first : first + WINDOWS_SHOWN]
+    part = f" ({len(shown)} of {len(rows):,}; --window TIME moves on)" if len(shown) < len(rows) else ""
+    yield from ("", f"Its windows{part}:")
+    cells = [
+        (
+            r["window_start"],
+            None if r["group"] == NO_GROUP else r["group"],
+            r["records"],
+            r["score"],
+            _verdict_words(r),
+        )
+        for r in shown
+    ]
+    yield from indented(table(["window", "group", "records", "score", "verdict"], cells))
+
+
+def _title(text: str, shown: int, total: int) -> str:
+    return f"{text} (the latest {shown} of {total:,}):" if shown < total else f"{text}:"
+
+
+def _window_start(time: str, run: Row) -> str:
+    zone = run["fields"]["timezone"]
+    return to_iso(Windows(run["window"], zone).around(read_time(time, zone)).start)
+
+
+def _field_names(run: Row) -> list[str]:
+    fields = run["fields"]
+    return [fields["entity"], *fields["attributes"], *fields["numbers"]]
+
+
+def _unknown(db: Reader, subject: str, population: str | None) -> str:
+    """The names that begin the same way, as far as any does."""
+    where = f" in population {population!r}" if population else ""
+    problem = f"The history holds no entity or alert {subject!r}{where}."
+    for search in (subject, subject[:-1], subject[: len(subject) // 2]):
+        if search.strip() and (alike := entities.entities(db, search=search, limit=LISTED)["rows"]):
+            return f"{problem} Names like it: {', '.join(dict.fromkeys(row['entity'] for row in alike))}."
+    return f"{problem} Check the name; an entity appears once its first window has closed."

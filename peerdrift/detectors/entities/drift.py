@@ -1,138 +1,189 @@
 """The drift detector: it judges each window's entities against their own past and their peers."""
 
+from dataclasses import replace
+from statistics import median
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, hstack, vstack
-from scipy.special import logsumexp
+from scipy.sparse import csr_array
 
 from peerdrift.alerts import Alert, AlertType
 from peerdrift.config.entities import EntitySettings
 from peerdrift.config.fields import Fields
+from peerdrift.detectors.entities import findings as why
+from peerdrift.detectors.entities.activity import Activity
+from peerdrift.detectors.entities.changes import Changes
+from peerdrift.detectors.entities.dictionary import Dictionary
+from peerdrift.detectors.entities.findings import Findings
+from peerdrift.detectors.entities.graded import GradedRule
+from peerdrift.detectors.entities.lessons import Lessons
+from peerdrift.detectors.entities.matrices import parts
+from peerdrift.detectors.entities.naming import describe_groups, top_values
+from peerdrift.detectors.entities.paper import PaperRule
+from peerdrift.detectors.entities.roster import Roster, coarsen
+from peerdrift.detectors.entities.stories import Narrator
 from peerdrift.detectors.entities.tree import IndexTree
-from peerdrift.events import Floats, Ints, State, Strings, Texts
+from peerdrift.events import Ints, State, Strings, Texts
 from peerdrift.verdicts import NO_GROUP, Group, Verdict
 from peerdrift.windows import Window
 
-MOST_GROUPS = 24
+CUT_SHORT = 0.5  # a window is cut short when its records end this early, and are this few, beside the usual
+USUAL_WINDOWS = 5
 
 
 class DriftDetector:
     def __init__(self, fields: Fields, settings: EntitySettings) -> None:
-        self._fields = fields
-        self._entities: Strings = np.empty(0, object)
-        self._values: Strings = np.empty(0, object)
-        self._history = csr_array((0, 0))
-        self._groups: Ints = np.empty(0, np.int64)
+        self._settings = settings
+        self._rule = PaperRule(settings) if settings.rule == "paper" else GradedRule(settings)
+        self._dictionary = Dictionary.empty(fields)
+        self._roster = Roster.newcomers(np.empty(0, object), len(self._dictionary), 0)
+        self._lessons = Lessons()
+        self._now = 0  # the windows judged so far
+        self._next_group = 1
+        self._extents: list[list[float]] = []  # of recent windows: how far their records reach, and how many
 
     def judge(self, tree: IndexTree, window: Window) -> Verdict:
+        """Give it each window once, in order."""
         tree = tree.owned()
         names, owners = tree.entities.names, tree.owners()
-        records = np.diff(owners.indptr).astype(np.int64)
-        if not len(names) or not tree.attributes:
-            nothing = np.full(len(names), np.nan), np.full(len(names), NO_GROUP)
-            reasons = np.full(len(names), "no usable values", object)
-            return Verdict(window, names, records, *nothing, reasons, Texts.blank(len(names)), [], [], nothing[1])
-        counts = hstack([owners @ layer.matrix(len(tree)) for layer in tree.attributes], "csr")
-        labels = [f"{f}=" + v.names for f, v in zip(self._fields.attributes, tree.attributes, strict=True)]
-        self._entities, rows = _extend(self._entities, names)
-        self._values, columns = _extend(self._values, np.concatenate(labels))
-        shape = len(self._entities), len(self._values)
-        self._history.resize(shape)
-        self._groups = np.append(self._groups, np.full(shape[0] - len(self._groups), NO_GROUP))
-        now = csr_array(
-            (np.log2(1 + counts.data), columns[counts.indices], counts.indptr), (len(rows), shape[1])
+        if not len(names) or not self._dictionary.field_names:
+            return _unjudged(window, names, np.diff(owners.indptr).astype(np.int64))
+        self._now += 1
+        owners = csr_array((np.ones(owners.nnz, np.float32), *parts(owners)[::-1]), owners.shape)
+        self._dictionary, holdings = self._dictionary.read(tree, owners)
+        past, self._roster = self._roster.call(names, len(self._dictionary), self._now)
+        owners.resize((len(past), len(tree)))
+        activity = Activity.of(owners, holdings, self._dictionary.field_of)
+
+        reasons = self._first_reasons(activity, past, self._is_cut_short(tree, window))
+        found = self._rule.examine(activity, past, self._dictionary, reasons, self._now, self._next_group)
+        groups = describe_groups(activity, found.roster.history, found.roster.groups, self._dictionary)
+        alerts = self._tell(tree, window, activity, past, found, groups)
+        active = slice(len(names))
+        verdict = Verdict(
+            window,
+            names,
+            activity.records[active],
+            found.scores[active],
+            found.roster.groups[active].astype(np.int64),
+            found.reasons[active],
+            top_values(activity.counts, self._dictionary)[active],
+            [group for group in groups.values() if group.size],
+            alerts,
+            past.groups[active].astype(np.int64),
+        )
+        self._remember(past, found, activity.records)
+        return verdict
+
+    def _is_cut_short(self, tree: IndexTree, window: Window) -> bool:
+        extent = [(int(tree.times.max()) - window.start) / (window.end - window.start), len(tree)]
+        usual = [median(earlier) for earlier in zip(*self._extents, strict=True)]
+        self._extents = [*self._extents, extent][-USUAL_WINDOWS:]
+        return bool(usual) and all(
+            now < CUT_SHORT * before for now, before in zip(extent, usual, strict=True)
         )
 
-        former = self._groups[rows]
-        scores = _score(now, self._history[rows], former)
-        spread = csr_array((np.ones(len(rows)), (rows, np.arange(len(rows)))), (shape[0], len(rows)))
-        self._history = (0.8 * self._history + spread @ now).sorted_indices()
-        groups = self._groups[rows] = _cluster(self._history[rows], former)
-        totals = (_members(groups) @ now).toarray()
-        group_list = [self._describe(int(k), totals[k], int((groups == k).sum())) for k in np.unique(groups)]
+    def _first_reasons(self, activity: Activity, past: Roster, is_cut_short: bool) -> Strings:
+        """What keeps an entity from being judged, under either rule."""
+        reasons = np.full(len(past), why.CUT_SHORT if is_cut_short else why.ORDINARY, object)
+        reasons[past.groups == NO_GROUP] = why.LITTLE_HISTORY
+        reasons[past.records == 0] = why.NEW
+        reasons[np.diff(activity.counts.indptr) == 0] = why.NO_VALUES
+        return reasons
 
-        flagged = _flag(scores)
-        alerts = [
-            Alert.create(
-                AlertType.ENTITY_DRIFTED,
-                time=window.end,
-                entity=names[row],
-                window_start=window.start,
-                score=scores[row],
-                summary=f"{names[row]} stopped behaving like group {former[row]}.",
-                evidence={"left": {"id": former[row]}},
-            )
-            for row in flagged
-        ]
-        reasons = np.where(np.isnan(scores), "new entity", "like its past and its peers").astype(object)
-        reasons[flagged] = ""
-        return Verdict(
-            window, names, records, scores, groups, reasons, Texts.blank(len(names)), group_list, alerts, former
+    def _tell(
+        self,
+        tree: IndexTree,
+        window: Window,
+        activity: Activity,
+        past: Roster,
+        found: Findings,
+        groups: dict[int, Group],
+    ) -> list[Alert]:
+        """The notices, and then the drifts from the highest score down. A lesson changes a reason in `found`."""
+        flagged = np.flatnonzero(found.reasons == why.FLAGGED)
+        if not len(flagged) and not found.shifts:
+            return []
+        before = describe_groups(activity, past.history, past.groups, self._dictionary)
+        narrator = Narrator(
+            window, past, found, Changes(tree, activity, past, self._dictionary), before, groups
         )
+        alerts = [notice for notice in map(narrator.notice, found.shifts) if not self._lessons.cover(notice)]
+        for row in flagged[np.argsort(-found.scores[flagged], kind="stable")]:
+            alert = narrator.drift(row)
+            if self._lessons.cover(alert) or found.destinations[row] == past.excused_from[row] != NO_GROUP:
+                found.reasons[row] = why.MARKED_FALSE
+            else:
+                alerts.append(alert)
+        return alerts
 
-    def _describe(self, group: int, totals: Floats, size: int) -> Group:
-        values = {
-            self._values[v]: float(totals[v] / totals.sum()) for v in np.argsort(-totals)[:3] if totals[v]
-        }
-        return Group(group, ", ".join(values), size, values)
+    def _remember(self, past: Roster, found: Findings, records: Ints) -> None:
+        is_active, is_excused = records > 0, found.reasons == why.MARKED_FALSE
+        has_moved = is_excused | (found.reasons == why.FLAGGED)
+        is_going_out = is_excused & (found.destinations != past.excused_from) | (
+            past.excused_from == NO_GROUP
+        )
+        present = replace(
+            found.roster,
+            records=past.records + records,
+            windows=past.windows + is_active,
+            last_seen=np.where(is_active, self._now, past.last_seen),
+            moves=past.moves + has_moved,
+            moved_at=np.where(has_moved, self._now, past.moved_at),
+            moved_to=np.where(has_moved, found.destinations, past.moved_to),
+            excused_from=np.where(
+                has_moved, np.where(is_excused & is_going_out, past.groups, NO_GROUP), past.excused_from
+            ),
+        )
+        shifted = [shift.group for shift in found.shifts]
+        absent = self._roster
+        groups = absent.groups.copy()
+        for ended, kept in found.merged.items():
+            groups[absent.groups == ended] = kept
+        absent = replace(
+            absent, groups=groups, missed_shift=absent.missed_shift | np.isin(absent.groups, shifted)
+        )
+        present = replace(present, missed_shift=~is_active & np.isin(past.groups, shifted))
+
+        self._next_group = max(self._next_group, int(present.groups.max()) + 1)
+        roster = (present + absent).forget(self._now, self._settings)
+        self._dictionary, history = self._dictionary.trim(roster.history)
+        self._roster = replace(roster, history=coarsen(history))
 
     def teach(self, alert: Alert, is_true: bool) -> None:
-        """Labels have no effect yet."""
+        """After a false label the alert's like stay silent, until that alert is labelled true."""
+        if alert.type in (AlertType.ENTITY_DRIFTED, AlertType.GROUP_SHIFTED):
+            self._lessons.learn(alert, is_true)
 
     def state(self) -> State:
+        """It shares arrays with the detector, which never changes them."""
         return {
-            "entities": self._entities,
-            "values": self._values,
-            "history": self._history.copy(),
-            "groups": self._groups.copy(),
+            "rule": self._rule.state(),
+            "dictionary": self._dictionary.state(),
+            "roster": self._roster.state(),
+            "lessons": self._lessons.state(),
+            "now": self._now,
+            "next_group": self._next_group,
+            "extents": self._extents,
         }
 
     @classmethod
     def from_state(cls, fields: Fields, settings: EntitySettings, state: State) -> Self:
         detector = cls(fields, settings)
-        detector._entities, detector._values = state["entities"], state["values"]
-        detector._history, detector._groups = state["history"].copy(), state["groups"].copy()
+        if settings.rule == "graded":
+            detector._rule = GradedRule(settings, state["rule"])
+        detector._dictionary = Dictionary.from_state(fields, state["dictionary"])
+        detector._roster, detector._lessons = Roster.from_state(state["roster"]), Lessons(state["lessons"])
+        detector._now, detector._next_group = state["now"], state["next_group"]
+        detector._extents = state["extents"]
         return detector
 
 
-def _extend(known: Strings, names: Strings) -> tuple[Strings, Ints]:
-    places = {name: place for place, name in enumerate(known)}
-    found = np.array([places.setdefault(name, len(places)) for name in names], np.int64)
-    return np.array(list(places), object), found
-
-
-def _members(groups: Ints) -> csr_array:
-    rows = np.flatnonzero(groups >= 0)
-    return csr_array((np.ones(len(rows)), (groups[rows], rows)), (MOST_GROUPS, len(groups)))
-
-
-def _unit(matrix: csr_array) -> csr_array:
-    return diags_array(1 / np.sqrt(matrix.power(2).sum(axis=1) + 1e-12)) @ matrix
-
-
-def _cluster(history: csr_array, groups: Ints) -> Ints:
-    profiles = _unit(history)
-    if (groups < 0).all():
-        groups = np.arange(len(groups)) % min(MOST_GROUPS, len(groups) // 10 + 1)
-    for _ in range(8):
-        groups = (profiles @ _unit(_members(groups) @ profiles).toarray().T).argmax(axis=1)
-    return groups
-
-
-def _score(now: csr_array, past: csr_array, former: Ints) -> Floats:
-    if not now.nnz:
-        return np.full(len(former), np.nan)
-    rows, values, weights = now.tocoo().row, now.indices, now.data
-    everybody = (now.sum(axis=0) + 0.5) / (now.sum() + 0.5 * now.shape[1])
-    totals = (_members(former) @ now).toarray()
-    shares = (totals + 20 * everybody) / (totals.sum(axis=1, keepdims=True) + 20)
-    peers, known, mass = shares[former[rows], values], past.sum(axis=1), now.sum(axis=1) + 1e-9
-    stayed = 0.5 * (past[rows, values] + peers) / (known[rows] + 1) + 0.5 * peers
-    ratios = [np.bincount(rows, weights * np.log(0.2 + 0.8 * p[values] / stayed), len(mass)) for p in shares]
-    scores = logsumexp(np.array(ratios) * mass**-0.25 * known / (known + mass), axis=0, b=1 / MOST_GROUPS)
-    return np.where(former >= 0, scores, np.nan)
-
-
-def _flag(scores: Floats) -> Ints:
-    return np.flatnonzero(scores > 3)
+def _unjudged(window: Window, names: Strings, records: Ints) -> Verdict:
+    count = len(names)
+    scores, groups, reasons = (
+        np.full(count, np.nan),
+        np.full(count, NO_GROUP),
+        np.full(count, why.NO_VALUES, object),
+    )
+    return Verdict(window, names, records, scores, groups, reasons, Texts.blank(count), [], [], groups.copy())

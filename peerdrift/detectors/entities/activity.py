@@ -1,0 +1,58 @@
+"""What entities did in one window, in the dictionary's columns."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from peerdrift.detectors.entities.matrices import only, rows_of, with_data
+from peerdrift.events import Ints
+
+MOST_RECORDS = 64  # of one entity that are weighed one by one; more add time and hardly any evidence
+
+
+@dataclass(frozen=True, slots=True)
+class Activity:
+    owners: csr_array  # entity by record
+    holdings: csr_array  # record by value
+    field_of: Ints
+    counts: csr_array  # entity by value: how many of its records hold the value
+    weights: csr_array  # the same, damped
+
+    @classmethod
+    def of(cls, owners: csr_array, holdings: csr_array, field_of: Ints) -> Self:
+        counts = count_values(owners, holdings)
+        return cls(owners, holdings, field_of, counts, damp(counts))
+
+    @property
+    def records(self) -> Ints:
+        return np.diff(self.owners.indptr).astype(np.int64)
+
+    def sampled(self, rows: Ints | slice) -> csr_array:
+        """Entity by record, with a busy entity's records thinned out evenly."""
+        owners = self.owners[rows]
+        places, lengths = _places(owners), np.diff(owners.indptr)[rows_of(owners)]
+        return only(owners, places * MOST_RECORDS // lengths != (places - 1) * MOST_RECORDS // lengths)
+
+    def halves(self, rows: Ints) -> tuple[csr_array, csr_array]:
+        """The weights of each entity's even and odd records: one half to fit on, and one to check on."""
+        owners = self.owners[rows]
+        even = _places(owners) % 2 == 0
+        first, second = (damp(count_values(only(owners, half), self.holdings)) for half in (even, ~even))
+        return first, second
+
+
+def count_values(owners: csr_array, holdings: csr_array) -> csr_array:
+    counts = owners @ holdings
+    counts.sort_indices()
+    return counts
+
+
+def damp(counts: csr_array) -> csr_array:
+    """log2(1 + count): the tenth use of a value says less about an entity than the first."""
+    return with_data(counts, np.log2(1 + counts.data))
+
+
+def _places(owners: csr_array) -> Ints:
+    return np.asarray(np.arange(owners.nnz) - owners.indptr[rows_of(owners)])

@@ -1,0 +1,61 @@
+"""Alerts that were marked false, and which later ones are their like."""
+
+from dataclasses import asdict, dataclass
+from typing import Self
+
+from peerdrift.alerts import Alert
+from peerdrift.events import State
+
+OVERLAP = 0.4  # two moves went the same way if this share of either's gained values is among the other's
+MOST_LESSONS = 1000  # the oldest give way
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    entity: str | None  # None for a whole group's
+    left: int
+    joined: int | None
+    gained: dict[str, int]
+
+    @classmethod
+    def of(cls, alert: Alert) -> Self:
+        evidence = alert.evidence
+        left, joined = evidence["group" if alert.entity is None else "left"], evidence["joined"]
+        gained = {item["value"]: item["records"] for item in evidence["values_gained"]}
+        return cls(alert.entity, left["id"], joined["id"] if joined else None, gained)
+
+    def goes_like(self, other: Self) -> bool:
+        if self.joined is not None and other.joined is not None:
+            return self.joined == other.joined
+        return max(self._share_in(other), other._share_in(self)) >= OVERLAP
+
+    def _share_in(self, other: Self) -> float:
+        shared = sum(count for value, count in self.gained.items() if value in other.gained)
+        return shared / max(sum(self.gained.values()), 1)
+
+
+class Lessons:
+    """One false label covers that destination for the entity and its group; two from different groups, for all.
+
+    It also covers the labelled entity's way back.
+    """
+
+    def __init__(self, state: State | None = None) -> None:
+        self._false = {alert_id: Move(**move) for alert_id, move in (state or {}).items()}
+
+    def learn(self, alert: Alert, is_true: bool) -> None:
+        self._false.pop(alert.id, None)
+        if not is_true:
+            self._false[alert.id] = Move.of(alert)
+            self._false = dict(list(self._false.items())[-MOST_LESSONS:])
+
+    def cover(self, alert: Alert) -> bool:
+        move = Move.of(alert)
+        known = [false for false in self._false.values() if (false.entity is None) == (move.entity is None)]
+        own = [false for false in known if false.entity == move.entity and move.entity is not None]
+        origins = {false.left for false in known if move.goes_like(false)}
+        is_repeat = any(move.goes_like(false) or move.joined == false.left for false in own)
+        return is_repeat or move.left in origins or len(origins) > 1
+
+    def state(self) -> State:
+        return {alert_id: asdict(move) for alert_id, move in self._false.items()}

@@ -1,0 +1,114 @@
+"""What each group did before and does now, as a probability for each value within its field."""
+
+import numpy as np
+from numba import njit
+from scipy.sparse import csr_array
+
+from peerdrift.detectors.entities.matrices import (
+    Array,
+    field_shares,
+    field_totals,
+    parts,
+    rows_of,
+    sum_by_field,
+    sum_by_group,
+    with_data,
+)
+from peerdrift.events import Floats, Ints
+
+UNSEEN = 0.1  # the weight of a value that nobody used, so that none is impossible
+PAST_WEIGHT = 30  # at most this much of a group's past steadies its present, which matters to small groups
+# A group leans on the whole population by this weight, and by more for each value that only one member holds:
+# such values foretell others that it has not shown yet.
+LEAN, LEAN_PER_LONE_VALUE = 5, 1.5
+STRAY_NOW, STRAY_PAST = 0.02, 0.1  # the least share of any group's values that could be anybody's
+# Where no group is: values as common as they are, any known value alike, or rare ones.
+AS_COMMON, ANY_KNOWN, RARE_ONES = 0.5, 0.3, 0.2
+
+
+class Peers:
+    """Groups go by their place in `ids`. Tables are value by group, and masses are field by group."""
+
+    def __init__(self, now: csr_array, history: csr_array, groups: Ints, field_of: Ints) -> None:
+        self.field_of = field_of
+        self.ids = np.unique(groups[groups >= 0])
+        self.places = np.where(groups >= 0, np.searchsorted(self.ids, groups), -1)
+        self.sizes = np.bincount(self.places[groups >= 0])
+        self.past, self.now = (self._totals(matrix) for matrix in (history, now))
+        self.past_mass, self.now_mass = (field_totals(table, field_of) for table in (self.past, self.now))
+
+        holders = np.maximum(*(self._totals(with_data(m, np.ones_like(m.data))) for m in (history, now)))
+        self._lean = LEAN + LEAN_PER_LONE_VALUE * field_totals(holders == 1, field_of)
+        self._common_past = field_shares(self.past.sum(axis=1) + UNSEEN, field_of)
+        self._common_now = field_shares(now.sum(axis=0).astype(float) + UNSEEN, field_of)
+
+        before = (self.past + self._lean[field_of] * self._common_past[:, None]) / (
+            self.past_mass + self._lean
+        )[field_of]
+        self._log_lift = _compact(np.log((1 - STRAY_PAST) * before / self._common_past[:, None] + STRAY_PAST))
+
+        steadying = np.minimum(PAST_WEIGHT / np.maximum(self.past_mass, 1), 1)
+        self._mass = self.now_mass + steadying * self.past_mass + self._lean
+        self._weight = (
+            self.now + steadying[field_of] * self.past + self._lean[field_of] * self._common_now[:, None]
+        )
+        present = (1 - STRAY_NOW) * self._weight / self._mass[field_of] + STRAY_NOW * self._common_now[
+            :, None
+        ]
+        self.destinations = _compact(np.column_stack([present, self._elsewhere()]))
+        """The table of the present, with a last column for where no group is."""
+
+    def _totals(self, matrix: csr_array) -> Floats:
+        return sum_by_group(matrix, self.places, len(self.ids))
+
+    def _elsewhere(self) -> Floats:
+        is_pool = np.arange(len(self.field_of)) <= self.field_of.max()
+        alike = field_shares(np.ones(len(self.field_of)), self.field_of)
+        return np.asarray(AS_COMMON * self._common_now + ANY_KNOWN * alike + RARE_ONES * is_pool)
+
+    def resemblance(self, weights: csr_array) -> Floats:
+        """Row by group: the log of how much better than the population's the group's past explains the row."""
+        return np.asarray(weights @ self._log_lift, np.float64)
+
+    def belonging(self, history: csr_array, places: Ints) -> Floats:
+        """The resemblance of members' histories, with each left out of its own group's past."""
+        rows, values = rows_of(history), history.indices
+        cells = places[rows], self.field_of[values]
+        lean = self._lean.T[cells]
+        others = np.maximum(self.past[values, cells[0]] - history.data, 0) / self._common_past[values]
+        mass = self.past_mass.T[cells] - sum_by_field(history, self.field_of)[rows, cells[1]]
+        lift = (1 - STRAY_PAST) * (others + lean) / (mass + lean) + STRAY_PAST
+        resemblance = self.resemblance(history)
+        resemblance[np.arange(len(places)), places] = np.bincount(
+            rows, history.data * np.log(lift), len(places)
+        )
+        return resemblance
+
+    def expected(self, now: csr_array, places: Ints, membership: Floats, counted: bool) -> Floats:
+        """For each entry of `now`, its probability among the row's peers, weighed by `membership`.
+
+        Where a row is `counted` in its group's present, it is taken out: nobody is their own peer.
+        """
+        expected = np.empty(now.nnz)
+        _mix(*parts(now), _compact(membership), self.destinations, expected)
+        if counted:
+            rows, values = rows_of(now), now.indices
+            own, fields = places[rows], self.field_of[values]
+            weight, mass = self._weight[values, own], self._mass[fields, own]
+            without = (weight - now.data) / (mass - sum_by_field(now, self.field_of)[rows, fields])
+            expected += membership[rows, own] * (1 - STRAY_NOW) * (without - weight / mass)
+        return np.maximum(expected, STRAY_NOW * self._common_now[now.indices])
+
+
+def _compact(table: Floats) -> Array:
+    return np.ascontiguousarray(table, np.float32)
+
+
+@njit(cache=True, nogil=True, fastmath=True)  # type: ignore[untyped-decorator]
+def _mix(starts: Array, values: Array, membership: Array, table: Array, mixed: Floats) -> None:
+    for row in range(len(membership)):
+        for entry in range(starts[row], starts[row + 1]):
+            total = np.float32(0)
+            for group in range(membership.shape[1]):
+                total += membership[row, group] * table[values[entry], group]
+            mixed[entry] = total

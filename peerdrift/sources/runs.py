@@ -18,13 +18,13 @@ from peerdrift.events import Bools, Events, Reject
 from peerdrift.sources.batches import Batch
 from peerdrift.sources.decoding import Decoder
 
-BLOCKS_PER_RUN = 32  # merging holds about one block of every run
-SMALLEST_BLOCK = 512  # rows; below this, the cost of a block outweighs that of its rows
-MERGED_AT_ONCE = 16  # blocks
+BLOCKS_PER_RUN = 200  # merging a shuffled input holds about one block of every run
+SMALLEST_BLOCK = 16  # rows
+MERGED_AT_ONCE = 4096  # rows at least, so that readers get full batches
 
 
 class Place(NamedTuple):
-    path: Path
+    path: str
     offset: int
 
     @staticmethod
@@ -33,7 +33,7 @@ class Place(NamedTuple):
             return _append(file, path, item)
 
     def load(self) -> Any:
-        with self.path.open("rb") as file:
+        with Path(self.path).open("rb") as file:
             file.seek(self.offset)
             return pickle.load(file)
 
@@ -84,7 +84,7 @@ def write_run(
 
 
 def _append(file: IO[bytes], path: Path, item: Any) -> Place:
-    place = Place(path, file.tell())
+    place = Place(str(path), file.tell())
     pickle.dump(item, file, pickle.HIGHEST_PROTOCOL)
     return place
 
@@ -104,11 +104,14 @@ def _sorted_blocks(parts: Sequence[Events]) -> Iterator[Events]:
 def merged(blocks: Sequence[tuple[int, int, Place]]) -> Iterator[Events]:
     """Blocks are loaded in the order of their first events. What precedes the next block's first is final."""
     waiting: list[Events] = []
-    start = 0
-    while start < len(blocks):
-        # Loading as much as is waiting keeps the work linear when there are many runs.
-        end = start + max(MERGED_AT_ONCE, sum(map(len, waiting)) // (4 * SMALLEST_BLOCK))
-        events = Events.concat(waiting + [place.load() for *_, place in blocks[start:end]])
+    end = 0
+    while end < len(blocks):
+        # Loading half as much as is waiting keeps the work linear when there are many runs.
+        wanted = max(MERGED_AT_ONCE, sum(map(len, waiting)) // 2)
+        while wanted > 0 and end < len(blocks):
+            waiting.append(blocks[end][2].load())
+            wanted, end = wanted - len(waiting[-1]), end + 1
+        events = Events.concat(waiting)
         order = np.lexsort((events.row, events.time))
         final = len(events)
         if end < len(blocks):
@@ -116,4 +119,4 @@ def merged(blocks: Sequence[tuple[int, int, Place]]) -> Iterator[Events]:
             final = int(((events.time < time) | ((events.time == time) & (events.row < row))).sum())
         in_order = final == len(events) and (np.diff(order) > 0).all()
         yield events if in_order else events[order[:final]]
-        waiting, start = [events[order[final:]]], end
+        waiting = [events[order[final:]]]

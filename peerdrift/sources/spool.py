@@ -165,6 +165,9 @@ class SpoolSource:
     def caught_up(self, partition: str) -> bool:
         return self.ended(partition)
 
+    def dormant(self, partition: str) -> bool:
+        return False
+
     def ended(self, partition: str) -> bool:
         return self._done == self._rows
 

@@ -92,6 +92,8 @@ class TimeReader:
     def _all_plain(self, values: Sequence[Any]) -> Ints | None:
         """What `read` gives, in a third of the time, if all are counts of one unit or ISO 8601 alike."""
         kinds = set(map(type, values))
+        if kinds == {str} and all(map(str.isdecimal, values)) and max(map(len, values)) <= LONGEST_TIME:
+            values, kinds = list(map(int, values)), {int}
         if kinds == {int} and not self._format:
             unit = evident_unit(min(values))
             if unit and unit == evident_unit(max(values)):

@@ -183,13 +183,15 @@ NEAR_MISSES = st.sampled_from(
         "\ud800",
     ]
 )
-TIMES = st.one_of(
+TIME_KINDS = (
     st.datetimes().map(datetime.isoformat),
     st.datetimes().map("{}Z".format),
     st.integers(10**9, 2 * 10**9),
+    st.integers(10**12, 2 * 10**12).map(str),
     st.integers(10**18, 2 * 10**18),
     st.text("0123456789-/:. TZ+PM", max_size=25),
 )
+TIMES = st.one_of(TIME_KINDS)
 SCALARS = st.one_of(
     st.none(), st.booleans(), st.integers(), st.floats(), st.text(max_size=5), NEAR_MISSES, TIMES
 )
@@ -212,8 +214,7 @@ OPTIONS = st.fixed_dictionaries(
 @given(st.data(), OPTIONS)
 def test_any_row_becomes_an_event_or_a_reject_whatever_its_batch(data, options):
     columns = {"ts": TIMES | st.just(TS) | VALUES, **{name: data.draw(KINDS) for name in ("user", "a", "n")}}
-    if data.draw(st.booleans()):
-        columns["ts"] = st.just(TS)
+    columns["ts"] = data.draw(st.sampled_from([columns["ts"], st.just(TS), *TIME_KINDS]))
     rows = data.draw(st.lists(st.fixed_dictionaries(columns), min_size=1, max_size=4))
     lines = [json.dumps(row).encode() for row in rows]
     decoder = Decoder(Fields(time="ts", entity="user", attributes=("a.b",), numbers=("n",), **options))

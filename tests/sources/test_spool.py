@@ -20,7 +20,7 @@ START = 1_700_000_000
 @pytest.fixture(autouse=True)
 def small_runs(monkeypatch):
     monkeypatch.setattr(spooling, "RUN_SIZE", 1)
-    monkeypatch.setattr(runs, "SMALLEST_BLOCK", 16)
+    monkeypatch.setattr(runs, "MERGED_AT_ONCE", 500)
 
 
 def make_lines(count):
@@ -83,8 +83,7 @@ def test_a_source_resumes_where_it_was_and_knows_each_event_s_line(tmp_path, sor
     assert source.ended(partition)
 
 
-def test_memory_does_not_follow_the_size_of_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(runs, "SMALLEST_BLOCK", 64)
+def test_memory_does_not_follow_the_size_of_the_file(tmp_path):
     peaks = []
     for count in (4000, 40_000):
         inputs = Inputs([save(tmp_path, "\n".join(make_lines(count)))], tmp_path)

@@ -3,8 +3,6 @@
 A missing number is left out of a distance. A row's result never depends on the rest of its batch.
 """
 
-from typing import Any
-
 import numpy as np
 from numba import njit
 
@@ -13,15 +11,16 @@ from peerdrift.events import Floats, Ints
 
 NEIGHBOURS = 5  # so two or three like outliers cannot hide each other
 CHUNK = 128  # members measured at once; most searches end with the first or second chunk
+DONORS = 512  # members of the first cohort, from which a missing number may be taken
 
 
 class Cohorts:
-    def __init__(self, points: Matrix, members: list[Ints], units: Matrix) -> None:
-        """`points` has no missing values. Each line of `units` is one cohort's unit for every column."""
+    def __init__(self, points: Matrix, members: list[Ints], weights: Matrix) -> None:
+        """`points` has no missing values. Each line of `weights` turns the columns into one cohort's units."""
         self.members = np.concatenate(members)
         self.sizes = np.array([len(rows) for rows in members])
         self.starts = np.concatenate([[0], np.cumsum(self.sizes)])
-        self.weights = (1 / units).astype(np.float32)
+        self.weights = weights
         self._columns = np.ascontiguousarray(points.T).take(self.members, axis=1)
 
     def distances(self, points: Matrix, cohorts: Ints, near: Floats, skip: Ints | None = None) -> Floats:
@@ -50,12 +49,20 @@ class Cohorts:
         close = np.flatnonzero(squares <= np.partition(squares, last)[last])
         return self.rows(cohort)[close[np.argsort(squares[close], kind="stable")[:NEIGHBOURS]]]
 
+    def completed(self, points: Matrix) -> Matrix:
+        """A copy whose missing numbers are those of a near record, so that they add no distance."""
+        complete, rows = points.copy(), np.flatnonzero(np.isnan(points).any(axis=1))
+        if len(rows):
+            squares = np.empty(min(DONORS, self.sizes[0]), np.float32)
+            _complete(complete, rows, self.weights[0], self._columns, squares)
+        return complete
+
     def rows(self, cohort: int) -> Ints:
         return self.members[self.starts[cohort] : self.starts[cohort + 1]]
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _add_squares(point: Matrix, weights: Matrix, columns: Matrix, first: int, squares: Matrix) -> None:
+@njit(cache=True, nogil=True)
+def _measure(point: Matrix, weights: Matrix, columns: Matrix, first: int, squares: Matrix) -> None:
     for member in range(len(squares)):
         squares[member] = 0
     for column in range(len(point)):
@@ -68,11 +75,18 @@ def _add_squares(point: Matrix, weights: Matrix, columns: Matrix, first: int, sq
 
 
 @njit(cache=True, nogil=True)
-def _measure(point: Matrix, weights: Matrix, columns: Matrix, first: int, squares: Matrix) -> None:
-    _add_squares(point, weights, columns, first, squares)
+def _complete(points: Matrix, rows: Ints, weights: Matrix, columns: Matrix, squares: Matrix) -> None:
+    for row in rows:
+        _measure(points[row], weights, columns, np.int64(0), squares)
+        donor = 0
+        for member in range(len(squares)):
+            donor = member if squares[member] < squares[donor] else donor
+        for column in range(points.shape[1]):
+            if np.isnan(points[row, column]):
+                points[row, column] = columns[column, donor]
 
 
-@njit(cache=True, nogil=True, inline="always")
+@njit(cache=True, nogil=True)
 def _keep_least(squares: Matrix, best: Matrix) -> None:
     worst, better = best[-1], 0
     for member in range(len(squares)):
@@ -97,7 +111,7 @@ def _search(
     weights: Matrix,
     scratch: Matrix,
     best: Matrix,
-    distances: Any,
+    distances: Floats,
 ) -> None:
     for row in range(len(points)):
         cohort, end = cohorts[row], starts[cohorts[row] + 1]
@@ -106,7 +120,7 @@ def _search(
             best[place] = np.inf
         for first in range(starts[cohort], end, CHUNK):
             squares = scratch[: min(CHUNK, end - first)]
-            _add_squares(points[row], weights[cohort], columns, first, squares)
+            _measure(points[row], weights[cohort], columns, first, squares)
             if first <= skip[row] < first + len(squares):
                 squares[skip[row] - first] = np.inf
             _keep_least(squares, best)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from peerdrift.config.fields import Fields
 from peerdrift.detectors.records.findings import Finding
-from peerdrift.detectors.records.generation import Generation
 from peerdrift.detectors.records.plain import to_record
-from peerdrift.detectors.records.yardstick import CLASH, EVERYBODY
+from peerdrift.detectors.records.yardstick import CLASH, EVERYBODY, Yardstick
 from peerdrift.events import Floats
 from peerdrift.windows import to_iso
 
@@ -22,21 +22,21 @@ RARE_SHARE = 0.002  # a value in fewer of the reference records than this is wor
 Evidence = dict[str, Any]
 
 
-def explain(generation: Generation, record: dict[str, Any], finding: Finding) -> tuple[str, Evidence]:
-    """The summary and the evidence."""
-    fields, reference = generation.fields, generation.yardstick.reference
-    company, compared = _company(generation, finding.cohort)
-    numbers = [_odd_number(generation, record, finding, column) for column in finding.blamed]
-    clash = _clash(generation, finding.clash) if finding.clash else None
-    rare = _rare_values(generation, record)
+def explain(
+    fields: Fields, yardstick: Yardstick, record: dict[str, Any], finding: Finding
+) -> tuple[str, Evidence]:
+    """What is odd about the record, as a phrase, and the evidence."""
+    reference = yardstick.reference
+    company, compared = _company(fields, yardstick, finding.cohort)
+    numbers = [_odd_number(fields, yardstick, record, finding, column) for column in finding.blamed]
+    clash = _clash(fields, yardstick, finding.clash) if finding.clash else None
+    rare = _rare_values(fields, yardstick, record)
     if clash:
         reason = _tell_clash(clash, len(reference))
     elif numbers and (finding.size > 0 or not rare):
         reason = _tell_numbers(numbers, company)
     else:
         reason = _tell_rare(rare, len(reference))
-    owner = record.get(fields.entity)
-    subject = _short(owner[0] if isinstance(owner, list) else owner) if owner else "A record"
     evidence = {
         "record": record,
         "times_the_limit": round(finding.size, 2),
@@ -49,7 +49,17 @@ def explain(generation: Generation, record: dict[str, Any], finding: Finding) ->
             for row in finding.nearest[: NEAREST_SHOWN * bool(fields.numbers)]
         ],
     }
-    return f"{subject}{_setting(generation, record)} has {reason}.", evidence
+    return reason, evidence
+
+
+def subject(fields: Fields, record: dict[str, Any]) -> str:
+    """Whose record it is, and its first attributes, which tell the reader what kind of record it is."""
+    owner = record.get(fields.entity)
+    name = _short(owner[0] if isinstance(owner, list) else owner) if owner else "A record"
+    named = [
+        f"{field} {_short(record[field])}" for field in fields.attributes if isinstance(record[field], str)
+    ]
+    return f"{name} ({', '.join(named[:FIELDS_IN_SUMMARY])})" if named else name
 
 
 def spell(number: float) -> str:
@@ -67,15 +77,14 @@ def usual(values: Floats) -> Evidence:
     return {"usual": median, "usual_low": low, "usual_high": high}
 
 
-def _company(generation: Generation, cohort: int) -> tuple[str, Evidence]:
+def _company(fields: Fields, yardstick: Yardstick, cohort: int) -> tuple[str, Evidence]:
     """Whom the record was compared with, as the end of a phrase and as evidence."""
-    yardstick = generation.yardstick
     if cohort in (EVERYBODY, CLASH):
         return "", {"who": "all recent records", "records": len(yardstick.reference)}
     rows = yardstick.cohorts.rows(cohort)
     if cohort < yardstick.first_peer_group:
         field, value = yardstick.categories.common[cohort - 1]
-        name = generation.fields.attributes[field]
+        name = fields.attributes[field]
         return f" for {name} {_short(value)}", {"who": f"records with {name} {value}", "records": len(rows)}
     peers = Counter(yardstick.reference.entities[rows].firsts().tolist())
     examples = [name for name, _ in peers.most_common(PEERS_SHOWN)]
@@ -87,32 +96,31 @@ def _company(generation: Generation, cohort: int) -> tuple[str, Evidence]:
     }
 
 
-def _odd_number(generation: Generation, record: dict[str, Any], finding: Finding, column: int) -> Evidence:
-    name, numbers = generation.fields.numbers[column], generation.yardstick.reference.numbers[:, column]
+def _odd_number(
+    fields: Fields, yardstick: Yardstick, record: dict[str, Any], finding: Finding, column: int
+) -> Evidence:
+    name, numbers = fields.numbers[column], yardstick.reference.numbers[:, column]
     return {
         "field": name,
         "value": record[name],
-        **usual(numbers[generation.yardstick.cohorts.rows(finding.cohort)]),
+        **usual(numbers[yardstick.cohorts.rows(finding.cohort)]),
         "in_nearest_records": usual(numbers[finding.nearest])["usual"],
         "deviations_from_nearest": round(float(finding.gaps[column]), 1),
     }
 
 
-def _clash(generation: Generation, pair: list[int]) -> Evidence:
-    categories = generation.yardstick.categories
-    values = {
-        generation.fields.attributes[field]: value
-        for field, value in (categories.common[code] for code in pair)
-    }
+def _clash(fields: Fields, yardstick: Yardstick, pair: list[int]) -> Evidence:
+    categories = yardstick.categories
+    values = {fields.attributes[field]: value for field, value in (categories.common[code] for code in pair)}
     first, second = pair
     seen, expected = categories.together[first, second], categories.expected[first, second]
     return {"values": values, "records_with_both": int(seen), "expected_by_chance": round(expected)}
 
 
-def _rare_values(generation: Generation, record: dict[str, Any]) -> list[Evidence]:
+def _rare_values(fields: Fields, yardstick: Yardstick, record: dict[str, Any]) -> list[Evidence]:
     shares = [
-        (generation.yardstick.categories.share(field, value), name, value)
-        for field, name in enumerate(generation.fields.attributes)
+        (yardstick.categories.share(field, value), name, value)
+        for field, name in enumerate(fields.attributes)
         for value in (record[name] if isinstance(record[name], list) else filter(None, [record[name]]))
     ]
     return [
@@ -120,16 +128,6 @@ def _rare_values(generation: Generation, record: dict[str, Any]) -> list[Evidenc
         for share, name, value in sorted(shares)[:FIELDS_IN_SUMMARY]
         if share < RARE_SHARE
     ]
-
-
-def _setting(generation: Generation, record: dict[str, Any]) -> str:
-    """The record's first attributes, which tell the reader what kind of record it is."""
-    named = [(name, record[name]) for name in generation.fields.attributes if isinstance(record[name], str)]
-    return (
-        f" ({', '.join(f'{name} {_short(value)}' for name, value in named[:FIELDS_IN_SUMMARY])})"
-        if named
-        else ""
-    )
 
 
 def _tell_numbers(numbers: list[Evidence], company: str) -> str:

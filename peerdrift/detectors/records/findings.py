@@ -9,6 +9,7 @@ from peerdrift.detectors.records.yardstick import CLASH, EVERYBODY, Yardstick
 from peerdrift.events import Events, Floats, Ints
 
 BLAMED_SHARE = 0.25  # of the oddest field's squared gap
+PLAIN_GAP = 4.0  # units: odd in itself, however much odder another field is
 MOST_BLAMED = 5
 
 
@@ -27,14 +28,16 @@ class Finding(NamedTuple):
         if self.clash or not squares.any():
             return []
         order = np.argsort(-squares, kind="stable")[:MOST_BLAMED]
-        return [int(column) for column in order if squares[column] >= BLAMED_SHARE * squares.max()]
+        least = min(BLAMED_SHARE * squares.max(), PLAIN_GAP**2)
+        return [int(column) for column in order if squares[column] >= least]
 
 
 def examine(yardstick: Yardstick, events: Events, habits: Matrix) -> list[Finding]:
     reading = yardstick.read(events, habits)
-    _, pairs = yardstick.categories.worst_clash(reading.values)
     findings = []
-    for point, size, oddest, pair in zip(reading.points, reading.sizes, reading.cohorts, pairs, strict=True):
+    for point, size, oddest, pair in zip(
+        reading.points, reading.sizes, reading.cohorts, reading.pairs, strict=True
+    ):
         cohort = EVERYBODY if oddest == CLASH else oddest
         nearest = yardstick.cohorts.nearest(point, cohort)
         gaps = (point - yardstick.points[nearest].mean(axis=0)) * yardstick.cohorts.weights[cohort]

@@ -9,13 +9,17 @@ import numpy as np
 from peerdrift.config.fields import Fields
 from peerdrift.config.records import RecordSettings
 from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.records.categories import Values
 from peerdrift.detectors.records.plain import to_events
 from peerdrift.detectors.records.ranking import Ranking
-from peerdrift.detectors.records.scales import LARGEST
-from peerdrift.detectors.records.yardstick import EVERYBODY, Yardstick
+from peerdrift.detectors.records.sample import Sample
+from peerdrift.detectors.records.yardstick import EVERYBODY, Reading, Yardstick
 from peerdrift.events import Bools, Events, Floats, State, Texts
 
-SIZE_WEIGHT = 10.0
+AT_THE_LIMIT = 8.0  # the least score of a flagged record; the detector alone gives it to very few
+PER_DOUBLING = 3.0  # of the size, past the limit
+TIE_BREAK = 0.1
+FLOOD_LIFT = 3.0  # a record that is typical of a flood still outranks 19 in 20 ordinary ones
 
 
 class Scores(NamedTuple):
@@ -29,43 +33,40 @@ class Generation:
     fields: Fields
     yardstick: Yardstick
     ranking: Ranking
+    flood: Self | None = None  # made from the records of a long flood, to tell its odd ones from the rest
 
     @classmethod
     def fit(
-        cls,
-        fields: Fields,
-        settings: RecordSettings,
-        records: Events,
-        habits: Matrix,
-        outliers: Events,
-        last: Self | None,
+        cls, fields: Fields, settings: RecordSettings, sample: Sample, outliers: Events, last: Self | None
     ) -> Self:
-        number = last.number + 1 if last else 1
+        """`outliers` are labelled ones. Training goes on from the `last` generation's network."""
+        number, count = last.number + 1 if last else 1, len(sample)
         random = np.random.default_rng(number)
-        order = random.permutation(len(records))
+        sample = sample[random.permutation(count)]
         # Where a record stood in its file or topic must not reach a generation, whose name is its content.
-        reference = replace(
-            records[order], row=np.zeros(len(order), np.int64), record_id=Texts.blank(len(order))
-        )
-        yardstick = Yardstick.fit(reference, habits[order], settings.sensitivity, random)
-        features = (
-            _features(yardstick, events, yardstick.categories.read(events).rarity)
+        reference = replace(sample.events, row=np.zeros(count, np.int64), record_id=Texts.blank(count))
+        yardstick = Yardstick.fit(reference, sample.habits, settings.sensitivity, random)
+        features, known = (
+            _features(yardstick, yardstick.scales.units(events.numbers), yardstick.categories.read(events))
             for events in (reference, outliers)
         )
-        ranking = Ranking.fit(settings.detector, *features, last and last.ranking, random)
+        ranking = Ranking.fit(settings.detector, features, known, last.ranking if last else None, number)
         return cls(number, fields, yardstick, ranking)
 
     def score(self, events: Events, context: Matrix) -> Scores:
         """Each record's result is the same to the last bit in any batch."""
         reading = self.yardstick.read(events, context)
-        surprise = self.ranking.surprise(_features(self.yardstick, events, reading.values.rarity))
-        return Scores(surprise + SIZE_WEIGHT * np.log2(1 + reading.sizes), reading.sizes > 1)
+        surprise = self.ranking.surprise(_features(self.yardstick, reading.points, reading.values))
+        scores, flagged = _combined(surprise, reading), reading.sizes > 1
+        if self.flood and flagged.any():
+            among_the_flood = self.flood.score(events[flagged], context[flagged]).scores
+            scores[flagged] = np.minimum(scores[flagged], FLOOD_LIFT + among_the_flood)
+        return Scores(scores, flagged)
 
     def score_one(self, record: Mapping[str, Any]) -> float:
-        """Score a record given as `{field: value}`. Its entity's habit is unknown here, so peers play no part."""
-        width = len(self.yardstick.peers.centre) if self.yardstick.peers else 0
-        habit = np.full((1, width), np.nan, np.float32)
-        return float(self.score(to_events(self.fields, [record]), habit).scores[0])
+        """Score `{field: value}`. The habit of its entity is not known here, so peers play no part."""
+        no_habit = np.empty((1, 0), np.float32)
+        return float(self.score(to_events(self.fields, [record]), no_habit).scores[0])
 
     def state(self) -> State:
         return {
@@ -73,24 +74,28 @@ class Generation:
             "fields": self.fields.model_dump(include={"entity", "attributes", "numbers"}),
             "yardstick": self.yardstick.state(),
             "ranking": self.ranking.state(),
+            "flood": self.flood and self.flood.state(),
         }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        fields = Fields(time="", **state["fields"])
-        yardstick, ranking = Yardstick.from_state(state["yardstick"]), Ranking.from_state(state["ranking"])
-        return cls(state["number"], fields, yardstick, ranking)
+        return cls(
+            state["number"],
+            Fields(time="", **state["fields"]),
+            Yardstick.from_state(state["yardstick"]),
+            Ranking.from_state(state["ranking"]),
+            state["flood"] and cls.from_state(state["flood"]),
+        )
 
 
-def _features(yardstick: Yardstick, events: Events, rarity: Floats) -> Floats:
-    """What the detector sees. A missing number is taken from the nearest record, so that it adds no distance."""
-    numbers = np.clip(events.numbers, -LARGEST, LARGEST)
-    medians = yardstick.scales.medians
-    numbers[:, np.isnan(medians)] = 0
-    gaps = np.isnan(numbers)
-    for row in np.flatnonzero(gaps.any(axis=1)):
-        point = yardstick.scales.units(numbers[row])
-        donor = yardstick.reference.numbers[yardstick.cohorts.nearest(point, EVERYBODY)[0]]
-        numbers[row] = np.where(gaps[row], np.where(np.isnan(donor), medians, donor), numbers[row])
-    columns = np.hstack([numbers, rarity])
-    return columns if columns.shape[1] else np.zeros((len(events), 1))
+def _features(yardstick: Yardstick, points: Matrix, values: Values) -> Matrix:
+    """What the detector sees: the numbers in units, and how rare each attribute's value is."""
+    columns = np.hstack([yardstick.cohorts.completed(points), values.rarity], dtype=np.float32)
+    return columns if columns.shape[1] else np.zeros((len(columns), 1), np.float32)
+
+
+def _combined(surprise: Floats, reading: Reading) -> Floats:
+    """The detector ranks records among everybody's. Sizes add what it cannot see, and put flags on top."""
+    in_cohort = np.where(reading.cohorts == EVERYBODY, 0, AT_THE_LIMIT * np.log2(1 + reading.sizes))
+    flagged = AT_THE_LIMIT + PER_DOUBLING * np.log2(np.maximum(reading.sizes, 1))
+    return np.maximum(surprise, np.where(reading.sizes > 1, flagged, in_cohort)) + TIE_BREAK * surprise

@@ -8,9 +8,10 @@ import numpy as np
 from peerdrift.alerts import Alert, AlertType
 from peerdrift.config.fields import Fields
 from peerdrift.config.records import RecordSettings
-from peerdrift.detectors.records.explanation import explain
+from peerdrift.detectors.records.explanation import explain, subject
 from peerdrift.detectors.records.findings import Finding, examine
 from peerdrift.detectors.records.generation import Generation, Scores
+from peerdrift.detectors.records.lessons import Lessons
 from peerdrift.detectors.records.plain import to_record
 from peerdrift.detectors.records.reference import Assignment
 from peerdrift.events import State
@@ -34,9 +35,10 @@ class Incidents:
         self._quiet_time = span_length(windows.size)
         self._open: list[Incident] = []
         self._seen = 0
+        self._lessons = Lessons(fields, [])
 
     def alerts(self, assignment: Assignment, scores: Scores) -> dict[int, Alert]:
-        """An alert for each record that begins an incident."""
+        """An alert for each record that begins an incident, by its index in the assignment."""
         events, generation = assignment.events, assignment.generation
         first, self._seen = self._seen, self._seen + len(events)
         if generation is None or not scores.flagged.any():
@@ -46,7 +48,8 @@ class Incidents:
         return {
             row: self.describe(assignment, scores, row)
             for row, finding in zip(rows.tolist(), findings, strict=True)
-            if self._begins(_causes(generation, finding), finding.size, first + row, int(events.time[row]))
+            if not self._lessons.excuse(generation.yardstick, to_record(self._fields, events, row), finding)
+            and self._begins(_causes(generation, finding), finding.size, first + row, int(events.time[row]))
         }
 
     def describe(self, assignment: Assignment, scores: Scores, index: int) -> Alert:
@@ -57,7 +60,7 @@ class Incidents:
         events = assignment.events[row]
         record = to_record(self._fields, events, 0)
         [finding] = examine(generation.yardstick, events, assignment.context[row])
-        summary, evidence = explain(generation, record, finding)
+        reason, evidence = explain(self._fields, generation.yardstick, record, finding)
         record_id = events.record_id.firsts()[0]
         return Alert.create(
             AlertType.RECORD_OUTLIER,
@@ -65,22 +68,28 @@ class Incidents:
             entity=events.entities.firsts()[0] or None,
             window_start=self._windows.around(events.time[0]).start,
             score=scores.scores[index],
-            summary=summary,
+            summary=f"{subject(self._fields, record)} has {reason}.",
             evidence={**({"record_id": record_id} if record_id else {}), **evidence},
             identity=[record_id, record],
         )
 
     def teach(self, alert: Alert, is_true: bool) -> None:
-        raise NotImplementedError("labels are not learned yet")
+        if alert.type == AlertType.RECORD_OUTLIER:
+            self._lessons.teach(alert, is_true)
 
     def state(self) -> State:
-        return {"seen": self._seen, "open": [asdict(incident) for incident in self._open]}
+        return {
+            "seen": self._seen,
+            "open": [asdict(incident) for incident in self._open],
+            "lessons": self._lessons.lessons,
+        }
 
     @classmethod
     def from_state(cls, fields: Fields, settings: RecordSettings, windows: Windows, state: State) -> Self:
         incidents = cls(fields, settings, windows)
         incidents._seen = state["seen"]
         incidents._open = [Incident(**incident) for incident in state["open"]]
+        incidents._lessons = Lessons(fields, state["lessons"])
         return incidents
 
     def _begins(self, causes: list[str], size: float, position: int, time: int) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from peerdrift.detectors.estimators.neighbours import Matrix, Neighbours
 from peerdrift.events import Floats, Ints
 
+NO_HOME = -1
 MOST_GROUPS = 24
 CORE = 96  # records: the smallest group whose spread can be measured
 REACH = 1.5  # a group takes in habits this many times as far off as its core does
@@ -23,6 +24,7 @@ class Peers:
     spread: Floats
     typical: Matrix
     radii: Floats
+    homes: Ints  # for each reference record, the group nearest to its habit, or NO_HOME
 
     @classmethod
     def fit(cls, habits: Matrix, random: np.random.Generator) -> tuple[Self | None, list[Ints]]:
@@ -38,11 +40,15 @@ class Peers:
         squares = Neighbours(points).squares(typical)
         radii = REACH * np.sqrt(np.partition(squares, CORE, axis=1)[:, CORE].astype(np.float64))
         groups = [rows[np.sqrt(line) <= radius] for line, radius in zip(squares, radii, strict=True)]
-        return cls(centre, spread, typical, radii), groups
+        homes = np.full(len(habits), NO_HOME)
+        homes[rows] = squares.argmin(axis=0)
+        return cls(centre, spread, typical, radii, homes), groups
 
     def groups(self, habits: Matrix) -> tuple[Ints, Ints]:
         """The rows whose entity has peers, and their groups. A habit like nobody's has none."""
         rows = _with_habit(habits)
+        if not len(rows):
+            return rows, rows
         squares = Neighbours(self.typical).squares(_standardised(habits[rows], self.centre, self.spread))
         groups = squares.argmin(axis=1)
         within = np.sqrt(squares[np.arange(len(rows)), groups]) <= 2 * self.radii[groups]

@@ -1,79 +1,122 @@
-"""The reference set: which records count as ordinary, and when a new generation is made from them."""
+"""The reference set: the serial step that tells, for each record, which generation scores it."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from peerdrift.alerts import Alert
+from peerdrift.alerts import Alert, AlertType
 from peerdrift.config.fields import Fields
 from peerdrift.config.records import RecordSettings
 from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.records.curator import Curator, Pattern
+from peerdrift.detectors.records.disturbance import BLOCK
 from peerdrift.detectors.records.generation import Generation
 from peerdrift.detectors.records.habits import Habits
+from peerdrift.detectors.records.lookout import STRIDE
 from peerdrift.detectors.records.plain import to_events
+from peerdrift.detectors.records.sample import Sample
 from peerdrift.events import Events, State
 
-WARM_UP = 255
-CAPACITY = 4096
+WARM_UP = 255  # records that get no score
+MOST_OUTLIERS = 128  # the latest labelled ones
 
 
 class Assignment(NamedTuple):
+    """Consecutive records, and what scores them."""
+
     events: Events
-    generation: Generation | None
-    context: Matrix
-    notices: list[Alert]
+    generation: Generation | None  # None in the warm-up
+    context: Matrix  # for each record, its entity's habit
+    notices: list[Alert]  # they belong just before the first record
 
 
 class ReferenceSet:
+    """Everything changes at fixed counts of records, so the size of a batch never matters."""
+
     def __init__(self, fields: Fields, settings: RecordSettings) -> None:
         self._fields, self._settings = fields, settings
         self._habits = Habits(fields)
-        self.generation: Generation | None = None
-        self._events = [to_events(fields, [])]
-        self._context = [np.empty((0, self._habits.width), np.float32)]
-        self._seen, self._due = 0, WARM_UP
+        self._curator: Curator | None = None
+        self._arrived: list[Sample] = []
+        self._until_review = WARM_UP
+        self._notices: list[Alert] = []
+        self._labelled: dict[str, State] = {}  # true outliers, by the id of their alert
+        self._outliers, self._retrain = to_events(fields, []), False
+
+    @property
+    def generation(self) -> Generation | None:
+        """The one that scores the next record."""
+        return self._curator.generation if self._curator else None
 
     def admit(self, events: Events) -> list[Assignment]:
-        context, pieces, start = self._habits.advance(events), [], 0
-        while start < len(events):
-            part = slice(start, start + self._due - self._seen)
-            piece = Assignment(events[part], self.generation, context[part], [])
-            pieces.append(piece)
-            self._events.append(piece.events)
-            self._context.append(piece.context)
-            self._seen += len(piece.events)
-            start += len(piece.events)
-            if self._seen == self._due:
-                self._events = [Events.concat(self._events)[-CAPACITY:]]
-                self._context = [np.concatenate(self._context)[-CAPACITY:]]
-                self.generation = Generation.fit(
-                    self._fields,
-                    self._settings,
-                    self._events[0],
-                    self._context[0],
-                    events[:0],
+        """Cut the batch where the generation changes. No record is scored by one that has learned it."""
+        batch = Sample(events, self._habits.advance(events), np.zeros(len(events)))
+        assignments, first, end = [], 0, 0
+        generation, notices = self.generation, self._take_notices() if len(events) else []
+        while end < len(batch):
+            start, end = end, min(end + self._until_review, len(batch))
+            self._add(batch[start:end])
+            if end == len(batch) or self.generation is not generation:
+                piece = batch[first:end]
+                assignments.append(Assignment(piece.events, generation, piece.habits, notices))
+                first, generation, notices = (
+                    end,
                     self.generation,
+                    self._take_notices() if end < len(batch) else [],
                 )
-                self._due += min(self._seen, CAPACITY)
-        return pieces
+        return assignments
+
+    def peek(self, events: Events) -> Assignment:
+        """What would score each of these records if it came next. Nothing is learned."""
+        return Assignment(events, self.generation, self._habits.advance(events, learn=False), [])
 
     def teach(self, alert: Alert, is_true: bool) -> None:
-        raise NotImplementedError("labels are not learned yet")
+        """A true record alert becomes a labelled outlier, from the next generation on."""
+        if alert.type != AlertType.RECORD_OUTLIER or is_true == (alert.id in self._labelled):
+            return
+        if is_true:
+            self._labelled[alert.id] = alert.evidence["record"]
+        else:
+            del self._labelled[alert.id]
+        self._labelled = dict(list(self._labelled.items())[-MOST_OUTLIERS:])
+        self._outliers, self._retrain = to_events(self._fields, list(self._labelled.values())), True
 
     def state(self) -> State:
         return {
             "habits": self._habits.state(),
-            "generation": self.generation and self.generation.state(),
-            "events": Events.concat(self._events).state(),
-            "context": np.concatenate(self._context),
-            "counts": [self._seen, self._due],
+            "curator": self._curator and self._curator.state(),
+            "arrived": [Sample.concat(self._arrived).state()] if self._arrived else [],
+            "until_review": self._until_review,
+            "notices": [notice.to_json() for notice in self._notices],
+            "labelled": dict(self._labelled),
+            "retrain": self._retrain,
         }
 
     @classmethod
     def from_state(cls, fields: Fields, settings: RecordSettings, state: State) -> Self:
         reference = cls(fields, settings)
         reference._habits = Habits.from_state(fields, state["habits"])
-        reference.generation = state["generation"] and Generation.from_state(state["generation"])
-        reference._events, reference._context = [Events.from_state(state["events"])], [state["context"]]
-        reference._seen, reference._due = state["counts"]
+        reference._curator = state["curator"] and Curator.from_state(fields, settings, state["curator"])
+        reference._arrived = [Sample.from_state(sample) for sample in state["arrived"]]
+        reference._until_review = state["until_review"]
+        reference._notices = [Alert.from_json(notice) for notice in state["notices"]]
+        reference._labelled, reference._retrain = dict(state["labelled"]), state["retrain"]
+        reference._outliers = to_events(fields, list(reference._labelled.values()))
         return reference
+
+    def _add(self, sample: Sample) -> None:
+        self._arrived.append(sample)
+        self._until_review -= len(sample)
+        if self._until_review:
+            return
+        arrived, self._arrived = Sample.concat(self._arrived), []
+        if self._curator:
+            self._notices = self._curator.review(arrived, self._outliers, retrain=self._retrain)
+        else:
+            first = Generation.fit(self._fields, self._settings, arrived, self._outliers, None)
+            self._curator = Curator(self._fields, self._settings, Pattern(first, arrived))
+        self._until_review, self._retrain = BLOCK if self._curator.disturbance else STRIDE, False
+
+    def _take_notices(self) -> list[Alert]:
+        notices, self._notices = self._notices, []
+        return notices

@@ -9,7 +9,7 @@ from peerdrift.detectors.estimators.neighbours import Matrix
 from peerdrift.events import Floats
 
 LARGEST = 1e150  # the difference of two such numbers can still be squared
-FARTHEST = 1e4  # units; beyond this all values are equally absurd
+FARTHEST = 1e12  # units: distances stay within float32
 ONE_AND_TWO_DEVIATIONS = (0.6827, 0.9545)  # the shares of a Gaussian that lie within them
 FEWEST_ON_A_SIDE = 50  # fewer values say nothing of a tail's shape
 FEWEST_LEVELS = 10  # a count such as 1, 2, 3, 5 has steps, not a tail
@@ -67,8 +67,7 @@ def _fit_side(offsets: Floats) -> tuple[float, float] | None:
         growth > 1 + GROWTH_NOISE / np.sqrt(len(offsets))
         and np.count_nonzero(np.diff(offsets)) >= FEWEST_LEVELS
     ):
-        growth = min(growth, STEEPEST)
-        return two / (1 + growth), growth
+        return one, min(growth, STEEPEST)
     return max(one, two / 2), 1.0
 
 

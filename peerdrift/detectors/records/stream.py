@@ -1,0 +1,108 @@
+"""Record scoring with River's names, for use without the pipeline."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from pydantic import ValidationError
+
+from peerdrift.config.fields import Fields
+from peerdrift.config.records import RecordSettings
+from peerdrift.detectors.records.plain import to_events
+from peerdrift.detectors.records.reference import ReferenceSet
+from peerdrift.errors import UsageError
+from peerdrift.events import Events, Floats
+from peerdrift.windows import SECOND
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Record = Mapping[str, Any]
+Records: TypeAlias = "Sequence[Record] | DataFrame"
+
+
+class StreamScorer:
+    """Scores records as the pipeline does. A higher score is odder, and it is 0 during the warm-up.
+
+    numbers, attributes: the numeric and the categorical fields. If both are left out, they are the fields
+        of the first records learned, told apart by the type of their values.
+    entity: the field that says whose record it is, so that it is also judged against that entity's peers.
+    detector, sensitivity: as in the `[records]` settings.
+
+    >>> scorer = StreamScorer()
+    >>> scorer.learn_many([{"bytes": 100 + row % 17, "action": "read"} for row in range(300)])
+    >>> scorer.score_one({"bytes": 9000, "action": "read"}) > 8 > scorer.score_one({"bytes": 108})
+    True
+    """
+
+    def __init__(
+        self,
+        numbers: Sequence[str] = (),
+        attributes: Sequence[str] = (),
+        entity: str = "",
+        *,
+        detector: str = "lunar",
+        sensitivity: float = 1.0,
+    ) -> None:
+        try:
+            self._settings = RecordSettings.model_validate({"detector": detector, "sensitivity": sensitivity})
+            named = {"entity": entity, "attributes": attributes, "numbers": numbers}
+            self._fields = Fields.model_validate({"time": "", **named})
+        except ValidationError as error:
+            [first, *_] = error.errors()
+            raise UsageError(": ".join([*map(str, first["loc"]), first["msg"]])) from None
+        self._reference: ReferenceSet | None = None
+        self._learned = 0
+
+    def score_one(self, record: Record) -> float:
+        """Scoring learns nothing."""
+        return float(self.score_many([record])[0])
+
+    def learn_one(self, record: Record) -> None:
+        self.learn_many([record])
+
+    def score_many(self, records: Records) -> Floats:
+        """Each record's score as if it came next. `records` is a list of dictionaries or a DataFrame."""
+        if self._reference is None or self._reference.generation is None:
+            return np.zeros(len(records))
+        assignment = self._reference.peek(self._events(_rows(records)))
+        return self._reference.generation.score(assignment.events, assignment.context).scores
+
+    def learn_many(self, records: Records) -> None:
+        if not len(records):
+            return
+        rows = _rows(records)
+        if self._reference is None:
+            if not self._fields.numbers + self._fields.attributes:
+                self._fields = _inferred(self._fields, rows)
+            self._reference = ReferenceSet(self._fields, self._settings)
+        self._reference.admit(self._events(rows))
+        self._learned += len(rows)
+
+    def _events(self, rows: Sequence[Record]) -> Events:
+        """These records have no time, so they count as one second apart."""
+        return replace(to_events(self._fields, rows), time=(self._learned + np.arange(len(rows))) * SECOND)
+
+
+def _rows(records: Records) -> Sequence[Record]:
+    if isinstance(records, Sequence):
+        return records
+    rows: list[Record] = records.astype(object).where(records.notna(), None).to_dict("records")
+    return rows
+
+
+def _inferred(fields: Fields, rows: Sequence[Record]) -> Fields:
+    is_number: dict[str, bool] = {}
+    for row in rows:
+        for name, value in row.items():
+            numeric = value is None or isinstance(value, int | float | np.number | np.bool_)
+            is_number[name] = is_number.get(name, True) and numeric
+    is_number.pop(fields.entity, None)
+    if not is_number or not all(isinstance(name, str) for name in is_number):
+        raise UsageError(
+            "the first records have no named fields. Give each as {name: value}, with text names."
+        )
+    numbers = tuple(name for name, numeric in is_number.items() if numeric)
+    attributes = tuple(name for name, numeric in is_number.items() if not numeric)
+    return fields.model_copy(update={"numbers": numbers, "attributes": attributes})

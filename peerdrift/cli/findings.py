@@ -82,7 +82,7 @@ def _counts(figures: dict[str, Any]) -> str:
     )
     entities = f"{figures['entities']:,} entities; " if figures["entities"] else ""
     return (
-        f"Read {_many(rows['read'], 'row')} ({outcomes or 'none used'}) in {_many(figures['windows'], 'window')} "
+        f"Read {_many(rows['read'], 'row')} ({outcomes}) in {_many(figures['windows'], 'window')} "
         f"of {figures['window']}; {entities}{_many(figures['alerts'], 'alert')}."
     )
 

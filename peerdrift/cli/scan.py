@@ -70,7 +70,7 @@ def scan(
         job.field_options(options),
         window=window,
         lateness=lateness,
-        only=only and only.value,
+        only=only.value if only else None,
         scores=scores,
         config=config,
         store=store,

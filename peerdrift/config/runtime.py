@@ -58,17 +58,17 @@ class WindowSettings(Section):
 
 
 class StateSettings(Section):
-    dir: LocalPath = Field(Path("state"), validate_default=True)
+    dir: LocalPath = Field(default=Path("state"), validate_default=True)
     """The folder for recovery snapshots, history.db and rejects.jsonl."""
     store: SecretStr | None = None
     """The Redis URL of the reference store. Left out, it is SQLite in the state folder."""
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]*$")] = ""
     """This pipeline's part of Redis: keys start with `peerdrift:NAME:`. Left out, a random one is kept."""
-    snapshot_seconds: float = Field(5, ge=0.01, le=3600)
+    snapshot_seconds: float = Field(default=5, ge=0.01, le=3600)
     """How often the state is saved, which is also how much work a crash can repeat."""
     checkpoint_interval: PositiveSpan = "6h"
     """How often a copy of the state is kept, for a replay to start from."""
-    checkpoints: int = Field(28, ge=0)
+    checkpoints: int = Field(default=28, ge=0)
     """How many of those copies are kept."""
     retention: PositiveSpan | None = None
     """How long, in event time, the history keeps windows and alerts. Left out, it keeps them all."""

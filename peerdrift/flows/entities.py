@@ -8,7 +8,7 @@ import numpy as np
 
 from peerdrift.detectors.entities.drift import DriftDetector
 from peerdrift.detectors.entities.tree import IndexTree
-from peerdrift.events import Events
+from peerdrift.events import Events, Ints, State
 from peerdrift.flows.context import Context
 from peerdrift.flows.messages import Branch, Collect, Discard, InOrder, Judged, Leaves, Lesson, Summons
 from peerdrift.state.codec import decode, encode
@@ -20,43 +20,59 @@ MOST_LOOSE = 64  # batches that wait outside the tree; tiny ones cost more memor
 _background = ThreadPoolExecutor(1, "judge")
 
 
-class Tree:
-    """One piece of one window's tree. It is kept until the verdict is out, in case of a crash before."""
+class GrowingTree:
+    """An index tree that takes batches of any size cheaply."""
 
-    def __init__(self, context: Context, saved: bytes | None) -> None:
-        self._trees = [IndexTree.from_state(decode(saved))] if saved else []
-        self._loose: list[Leaves] = []
-
-    def handle(self, message: Leaves | Collect | Discard) -> Iterator[tuple[str, Branch]]:
-        match message:
-            case Leaves():
-                self._loose.append(message)
-                if len(self._loose) == MOST_LOOSE:
-                    self._attach()
-            case Collect():
-                yield message.population, Branch(message.turn, message.window, self._whole())
-            case Discard():
-                self._trees, self._loose = [], []
+    def __init__(self, state: State | None = None) -> None:
+        self._trees = [IndexTree.from_state(state)] if state else []
+        self._loose: list[tuple[Events, Ints]] = []
 
     def __bool__(self) -> bool:
         return bool(self._trees or self._loose)
 
-    def save(self) -> bytes | None:
-        tree = self._whole()
-        return encode(tree.state()) if tree else None
+    def add(self, events: Events, records: Ints) -> None:
+        self._loose.append((events, records))
+        if len(self._loose) == MOST_LOOSE:
+            self._attach()
 
-    def _attach(self) -> None:
-        if self._loose:
-            events = Events.concat([leaves.events for leaves in self._loose])
-            records = np.concatenate([leaves.records for leaves in self._loose])
-            self._trees.append(IndexTree.from_events(events, records))
-            self._loose = []
-
-    def _whole(self) -> IndexTree | None:
+    def whole(self) -> IndexTree | None:
         self._attach()
         if len(self._trees) > 1:
             self._trees = [IndexTree.merge(self._trees)]
         return self._trees[0] if self._trees else None
+
+    def state(self) -> State | None:
+        tree = self.whole()
+        return tree.state() if tree else None
+
+    def _attach(self) -> None:
+        if self._loose:
+            events, records = zip(*self._loose, strict=True)
+            self._trees.append(IndexTree.from_events(Events.concat(events), np.concatenate(records)))
+            self._loose = []
+
+
+class Tree:
+    """One piece of one window's tree. It is kept until the verdict is out, in case of a crash before."""
+
+    def __init__(self, context: Context, saved: bytes | None) -> None:
+        self._tree = GrowingTree(decode(saved) if saved else None)
+
+    def __bool__(self) -> bool:
+        return bool(self._tree)
+
+    def handle(self, message: Leaves | Collect | Discard) -> Iterator[tuple[str, Branch]]:
+        match message:
+            case Leaves():
+                self._tree.add(message.events, message.records)
+            case Collect():
+                yield message.population, Branch(message.turn, message.window, self._tree.whole())
+            case Discard():
+                self._tree = GrowingTree()
+
+    def save(self) -> bytes | None:
+        state = self._tree.state()
+        return encode(state) if state else None
 
 
 class Judge:

@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import Any
 
 from peerdrift.alerts import Alert
+from peerdrift.events import State
 from peerdrift.feedback import Silence
 from peerdrift.flows.context import Context
 from peerdrift.flows.job import Live, Logged, Status, WarmUp
@@ -26,7 +27,7 @@ PROGRESS_SECONDS = 0.25  # between two reports, each of which costs a transactio
 class Gather:
     def __init__(self, context: Context, saved: bytes | None) -> None:
         self._context, self._job = context, context.job
-        state = decode(saved) if saved else {"rejects": 0, "silences": []}
+        state: State = decode(saved) if saved else {"rejects": 0, "silences": []}
         self._log, self._history = AlertLog(self._job.history), History(self._job.history)
         self._journal = Journal(self._job.history)
         self._rejects = RejectFile(self._job.folder / "rejects.jsonl", state["rejects"])

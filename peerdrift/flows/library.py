@@ -35,7 +35,7 @@ class Library:
         stored = encode(generation.state())
         key = xxh3_128_hexdigest(stored)
         with self._writing:
-            _patiently(lambda: self._store.publish(population, key, stored) or key)
+            _patiently(lambda: self._store.publish(population, key, stored))
             self._needed[population].pop(key, None)
             self._needed[population][key] = stored
         return key
@@ -46,7 +46,9 @@ class Library:
     def load(self, population: str, key: str) -> Generation:
         loaded = self._loaded[population]
         if key not in loaded:
-            loaded[key] = Generation.from_state(decode(_patiently(lambda: self._store.get(population, key))))
+            while (stored := _patiently(lambda: self._store.get(population, key))) is None:
+                time.sleep(RETRY_SECONDS)  # the store was wiped, and its keeper will fill it again
+            loaded[key] = Generation.from_state(decode(stored))
             if len(loaded) > LOADED:
                 del loaded[next(iter(loaded))]
         return loaded[key]
@@ -70,13 +72,12 @@ class Library:
                             self._store.publish(population, key, stored)
 
 
-def _patiently(attempt: Callable[[], Result | None]) -> Result:
-    """Wait out an outage, and after a wipe the refill. The source is not read meanwhile, so nothing is lost."""
+def _patiently(attempt: Callable[[], Result]) -> Result:
+    """Wait out an outage. The source is not read meanwhile, so nothing is lost."""
     complaint = ""
     while True:
         try:
-            if (result := attempt()) is not None:
-                return result
+            return attempt()
         except StoreUnreachable as error:
             if not complaint:
                 log.warning("%s Waiting for it.", complaint := str(error))

@@ -33,8 +33,8 @@ class Ticket(NamedTuple):
 class InOrder(Generic[Item]):
     """
     >>> queue = InOrder()
-    >>> list(queue.add(Ticket(1), "c")), list(queue.add(Ticket(0, 2), "a")), list(queue.add(Ticket(0, 2), "b"))
-    ([], [], [['a', 'b'], ['c']])
+    >>> [list(queue.add(*pair)) for pair in [(Ticket(1), "c"), (Ticket(0, 2), "a"), (Ticket(0, 2), "b")]]
+    [[], [], [['a', 'b'], ['c']]]
     """
 
     def __init__(self) -> None:

@@ -69,9 +69,8 @@ def score(context: Context, message: Admitted | Lesson) -> tuple[str, Admitted |
     for share in message.shares:
         assignment = _assignment(context, message.batch, share)
         generation = assignment.generation
-        shares.append(
-            share._replace(scores=generation and generation.score(assignment.events, share.context))
-        )
+        scores = generation.score(assignment.events, share.context) if generation else None
+        shares.append(share._replace(scores=scores))
     return message.batch.population, Admitted(message.batch, shares)
 
 

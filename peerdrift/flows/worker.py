@@ -47,7 +47,7 @@ def main(descriptor: int, preload: list[str]) -> NoReturn:
     link, stopping = Link(Connection(descriptor)), Event()
     orders: SimpleQueue[tuple[Job, Place]] = SimpleQueue()
     Thread(target=link.listen, args=(orders, stopping), daemon=True).start()
-    logging.getLogger().addHandler(QueueHandler(link))
+    logging.getLogger().addHandler(QueueHandler(link))  # type: ignore[arg-type]  # it only puts
     logging.getLogger("peerdrift").setLevel(logging.INFO)
     try:
         _work(link, orders, stopping, preload)

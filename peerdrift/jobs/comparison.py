@@ -14,7 +14,7 @@ from peerdrift.state.history import History
 
 
 def compare(job: Job, rival: Job, name: str) -> None:
-    """Store the comparison in `job`'s history and folder. Gains and losses are those of changing to `rival`."""
+    """It is stored with `job`'s results. Gains and losses are those of changing to `rival`."""
     ours, theirs = _findings(job.history), _findings(rival.history)
     with closing(FeedbackLog(job.history)) as log:
         labels = log.labels()

@@ -53,7 +53,7 @@ def refuse_loops(settings: Settings) -> None:
             if (
                 sink.type == "kafka"
                 and sink.topic in source.topics
-                and set(sink.brokers.split(",")) & set(source.brokers)
+                and set(sink.brokers) & set(source.brokers)
             ):
                 raise UsageError(f"the topic {sink.topic} is both read and written. Send alerts to another.")
 

@@ -93,7 +93,7 @@ def scan(
 def _table(request: Request) -> dict[str, Any]:
     """The settings file with the options laid over it. A scan has no use for sinks or servers."""
     table = read_table(request.config, skip=("sinks", "web", "cluster")) if request.config else {}
-    options = {
+    options: dict[str, dict[str, Any]] = {
         "window": {"size": request.window, "lateness": request.lateness},
         "state": {"store": request.store},
         "records": {"sensitivity": request.sensitivity},

@@ -123,7 +123,7 @@ def _sort_out(
             outcomes[row] = LATE
         elif time > clock + far and NEVER < clock <= present + far < time:
             outcomes[row] = FUTURE
-        elif time > clock + far:
+        elif time > max(clock, stamps[1]) + far:
             after = row + 1
             while after < min(row + 3, len(times)) and bound <= times[after] < time - far:
                 after += 1

@@ -22,6 +22,7 @@ class Idleness:
         self._source, self._sequencer, self._idle = source, sequencer, idle
         self._heard: dict[str, int] = {}  # when each partition last gave a row
         self._quiet_since: dict[str, int] = {}
+        self._fresh: set[str] = set()  # partitions that have given a row since they woke
         self._last_row = self._last_flush = _elapsed()
 
     @property
@@ -31,6 +32,7 @@ class Idleness:
     def hear(self, partition: str) -> None:
         self._heard[partition] = self._last_row = _elapsed()
         self._quiet_since.pop(partition, None)
+        self._fresh.add(partition)
 
     def review(self) -> Decision | None:
         """What should change now."""
@@ -53,6 +55,7 @@ class Idleness:
             wake.update(name for name in resting if self._heard[name] > self._last_row - ABANDONED)
         for name in wake:
             self._quiet_since.pop(name, None)
+        self._fresh -= wake
         return sorted(wake)
 
     def _is_idle(self, name: str) -> bool:
@@ -61,17 +64,23 @@ class Idleness:
         if not self._source.caught_up(name):
             self._quiet_since.pop(name, None)
             return False
+        if name in self._fresh and self._source.dormant(
+            name
+        ):  # a backlog of old files does not wait for each
+            return True
         return _elapsed() - self._quiet_since.setdefault(name, _elapsed()) >= self._idle
 
     def _in_silence(self) -> Decision | None:
         """Event time is taken to pass as wall time does, and the rows whose wait is over by that leave."""
         sequencer, now = self._sequencer, wall_clock()
-        if confirm := [
-            name for name, stamp in sequencer.doubts().items() if abs(stamp - now) < sequencer.far
-        ]:
-            return Decision(confirm=sorted(confirm))
         clocks = [partition.clock for partition in sequencer.partitions.values()]
         fastest = _greatest(clock.now for clock in clocks)
+        if confirm := [
+            name
+            for name, stamp in sequencer.doubts().items()
+            if abs(stamp - now) < sequencer.far or stamp < fastest + sequencer.far
+        ]:
+            return Decision(confirm=sorted(confirm))
         passed = _greatest(clock.last for clock in clocks) + self.silent_for
         if fastest < now + sequencer.far:  # a last stamp that is wrong must not carry it past the present
             passed = min(passed, max(now, fastest + self.silent_for))
@@ -84,7 +93,7 @@ def confirm_all(sequencer: Sequencer) -> Decision | None:
 
 
 def flush_at_end(sequencer: Sequencer, *, for_good: bool) -> Decision | None:
-    """Unless the input has ended for good, a stray stamp far ahead stays held, or it would make others late."""
+    """If more may come, a stray stamp far ahead stays held: it would make what follows late."""
     recent = _greatest(partition.clock.recent for partition in sequencer.partitions.values())
     return _flush(sequencer, LATEST if for_good else recent + sequencer.lateness)
 

@@ -116,8 +116,8 @@ class Reader:
                     yield from self._decide(Decision(present=wall_clock()))
                 yield from self._push(name, chunk)
                 return len(chunk)
-            if self.source.ended(name):
-                self._next_review = 0
+            if self.source.ended(name) or (name in self._moved and self.source.dormant(name)):
+                self._next_review = min(self._next_review, time.monotonic() + REVIEW_SECONDS / 20)
         return 0
 
     def _push(self, name: str, chunk: Chunk) -> Iterator[Mark]:

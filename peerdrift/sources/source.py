@@ -32,6 +32,9 @@ class Source(Protocol):
     def caught_up(self, partition: str) -> bool:
         """Whether it is known that all there is has been read. In an outage it is not."""
 
+    def dormant(self, partition: str) -> bool:
+        """Whether it is known to have got nothing for a long time, as an old file has."""
+
     def ended(self, partition: str) -> bool:
         """Whether it will never give another row."""
 

@@ -212,7 +212,8 @@ class History:
             )
             self._db.execute(
                 "delete from entities where not exists (select 1 from windows cross join entity_windows e"
-                " using (window_start) where (e.population, e.entity) = (entities.population, entities.entity))"
+                " using (window_start) where e.population = entities.population"
+                " and e.entity = entities.entity)"
             )
 
     def make_one_file(self) -> None:

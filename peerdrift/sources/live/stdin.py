@@ -86,6 +86,9 @@ class StdinReader:
             self._take_in(source)
         return source.starved or not source.unread
 
+    def dormant(self, partition: str) -> bool:
+        return False
+
     def ended(self, partition: str) -> bool:
         return partition not in self._inputs or self._inputs[partition].ended
 

@@ -10,6 +10,7 @@ from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.events import State
 from peerdrift.sources.decoding import Decoder
 from peerdrift.sources.live.files.catalogue import Catalogue
+from peerdrift.sources.live.files.disk_file import Quiet
 from peerdrift.sources.live.files.ledger import UNKNOWN, Ledger, Mark
 from peerdrift.sources.live.files.listing import Listing
 from peerdrift.sources.live.files.track import Track
@@ -76,6 +77,10 @@ class FileFollower:
         if track.growing:
             track.glance()
         return not (track.awake or track.short)
+
+    def dormant(self, partition: str) -> bool:
+        track = self._tracks.get(partition)
+        return track is None or all(file.look.quiet == Quiet.SETTLED for file in track.copies)
 
     def ended(self, partition: str) -> bool:
         track = self._tracks.get(partition)

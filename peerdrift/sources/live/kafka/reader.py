@@ -79,6 +79,9 @@ class KafkaReader:
         at_end = not (lane.waiting or lane.out_of_range) and lane.fetched >= self._watcher.ends[lane.place]
         return at_end and self._watcher.fresh
 
+    def dormant(self, partition: str) -> bool:
+        return False
+
     def ended(self, partition: str) -> bool:
         lane = self._lanes.by_name.get(partition)
         return lane is None or (lane.fetched_all and not lane.waiting)

@@ -1,0 +1,42 @@
+from datetime import timedelta
+
+import bytewax.operators as op
+from bytewax.dataflow import Dataflow
+from bytewax.recovery import RecoveryConfig, init_db_dir
+from bytewax.testing import TestingSink, TestingSource, run_main
+
+from peerdrift.flows import detect_drift, score_records
+from tests.pipeline import DRIFTER, FIELDS, stream
+
+EVENTS = stream()
+
+
+def flow_over(items, batch_size):
+    flow, found = Dataflow("own"), {}
+    keyed = op.key_on("key", op.input("in", flow, TestingSource(items, batch_size)), lambda event: "all")
+    for name, operator in (("records", score_records), ("drift", detect_drift)):
+        detected = operator(name, keyed, FIELDS, window="1h")
+        for kind in ("alerts", "scores", "rejects"):
+            sink = TestingSink(found.setdefault((name, kind), []))
+            op.output(f"{name}_{kind}", op.key_rm(f"bare_{name}_{kind}", getattr(detected, kind)), sink)
+    return flow, found
+
+
+def test_both_operators_find_what_is_planted_and_hand_back_what_they_cannot_use():
+    flow, found = flow_over([*EVENTS, {"user": "no time"}, EVENTS[0]], 500)
+    run_main(flow)
+    assert [alert.entity for alert in found["drift", "alerts"]] == [DRIFTER]
+    assert len(found["drift", "scores"]) == 8 * 60
+    assert [score.row for score in found["records", "scores"]] == list(range(len(EVENTS)))
+    assert {alert.time for alert in found["records", "alerts"]} >= {event["ts"] for event in EVENTS[699::700]}
+    assert [reject.position for reject in found["records", "rejects"]] == ["record 4800", "record 4801"]
+
+
+def test_the_operators_resume_from_bytewaxs_snapshots(tmp_path):
+    whole, expected = flow_over(EVENTS, 4096)
+    run_main(whole)
+    init_db_dir(tmp_path, 1)
+    flow, found = flow_over([*EVENTS[:3333], TestingSource.ABORT(), *EVENTS[3333:]], 1111)
+    for _ in range(2):
+        run_main(flow, epoch_interval=timedelta(0), recovery_config=RecoveryConfig(tmp_path))
+    assert found == expected

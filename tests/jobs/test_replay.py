@@ -1,0 +1,116 @@
+import json
+from contextlib import closing
+
+import pytest
+
+from peerdrift.state.history import History
+from tests.pipeline import (
+    DRIFTER,
+    append,
+    at,
+    configure,
+    facts,
+    logged,
+    peerdrift,
+    read,
+    rows_read,
+    running,
+    stream,
+)
+from tests.servers import wait_until
+
+EVENTS = stream(hours=10, odd_every=300)
+SETTINGS = {
+    "source": {"follow": True},
+    "window": {"idle": "1s"},
+    "state": {"snapshot_seconds": 0.1, "checkpoint_interval": "1s"},
+}
+
+
+def feed(folder, first, last, files):
+    for number, name in enumerate(files):
+        append(folder / f"logs/{name}.jsonl", EVENTS[first + number : last : len(files)])
+
+
+def within(lines, start, end):
+    return [line for line in lines.splitlines() if at(start) <= json.loads(line)["window_start"] < at(end)]
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory):
+    """A run that is still going, and has had an idle partition, late rows, labels, a silence and a crash."""
+    folder = tmp_path_factory.mktemp("live")
+    config, state = configure(folder, **SETTINGS), folder / "state"
+    feed(folder, 0, 1800, "ab")
+    with running(config, status=-9) as process:
+        wait_until(lambda: rows_read(state) > 1750 and len(read(folder / "alerts.jsonl")) > 2)
+        wait_until(lambda: any(state.glob("checkpoints/*.sqlite3")))
+        first, second, *_ = read(folder / "alerts.jsonl")
+        peerdrift("label", state, first["id"], "true")
+        peerdrift("silence", state, "--entity", DRIFTER, "--until", at(100))
+        feed(folder, 1800, 4000, "a")
+        wait_until(lambda: rows_read(state) > 3950)
+        process.kill()
+        process.wait()
+    peerdrift("label", state, second["id"], "false")
+    append(folder / "logs/b.jsonl", EVENTS[1900:1905])
+    feed(folder, 4000, len(EVENTS), "ab")
+    with running(config):
+        wait_until(lambda: rows_read(state) > len(EVENTS) - 50)
+        assert facts(state)["rows"]["late"] == 5
+        yield folder
+
+
+def test_a_silenced_alert_is_stored_and_not_sent(live):
+    stored = [json.loads(line) for line in logged(live / "state").splitlines()]
+    assert [alert["entity"] for alert in stored if alert["type"] == "entity.drifted"] == [DRIFTER]
+    assert DRIFTER not in {alert["entity"] for alert in read(live / "alerts.jsonl") if alert["time"] > at(4)}
+
+
+@pytest.mark.parametrize(("start", "end", "workers"), [(0, 9, 1), (5, 8, 2)])
+def test_a_replay_gives_the_live_runs_alerts_and_changes_nothing(live, tmp_path, start, end, workers):
+    before = logged(live / "state"), (live / "alerts.jsonl").read_bytes()
+    span = ["--from", at(start), "--to", at(end)]
+    peerdrift("replay", live / "peerdrift.toml", *span, "--out", tmp_path, "--workers", workers)
+    assert (tmp_path / "alerts.jsonl").read_bytes().splitlines() == within(before[0], start, end) != []
+    assert (logged(live / "state"), (live / "alerts.jsonl").read_bytes()) == before
+    if start:
+        assert (
+            json.loads((tmp_path / "summary.json").read_text())["rows"]["read"] < end * 600
+        )  # from a checkpoint
+
+
+def test_a_comparison_shows_what_other_settings_lose_and_the_precision_of_both(live, tmp_path):
+    other = configure(live, "other.toml", **SETTINGS, fields={"numbers": ["millis"]})
+    span = ["--from", at(0), "--to", at(7)]
+    printed = peerdrift(
+        "replay", live / "peerdrift.toml", *span, "--out", tmp_path, "--compare", other
+    ).stdout
+    comparison = json.loads((tmp_path / "comparison.json").read_text())
+    assert {alert["type"] for alert in comparison["lost"]} == {"record.outlier"}
+    assert comparison["kept"] >= 1
+    assert comparison["precision"] == {"this": {"true": 1, "false": 1}, "other": {"true": 0, "false": 0}}
+    assert "with these settings: 50% (1 true of 2)" in printed
+
+
+def test_events_that_are_gone_are_named(tmp_path):
+    config = configure(tmp_path)
+    append(tmp_path / "logs/old.jsonl", EVENTS[:700])
+    append(tmp_path / "logs/new.jsonl", EVENTS[700:1400])
+    peerdrift("run", config)
+    (tmp_path / "logs/old.jsonl").unlink()
+    done = peerdrift("replay", config, "--from", at(0), "--to", at(2), "--out", tmp_path / "out", status=2)
+    assert "old.jsonl" in done.stderr
+    assert "gone" in done.stderr
+
+
+def test_retention_drops_old_windows_and_keeps_the_recent(tmp_path):
+    append(tmp_path / "logs/a.jsonl", EVENTS)
+    config = configure(tmp_path, source={"follow": True}, state={"retention": "3h", "snapshot_seconds": 0.1})
+    with running(config):
+        wait_until(lambda: rows_read(tmp_path / "state") > len(EVENTS) - 50)
+        with closing(History(tmp_path / "state/history.db")) as history:
+            wait_until(lambda: history.first_window() == "2026-01-05T06:00:00Z")
+        wait_until(lambda: not within(logged(tmp_path / "state"), 0, 6))
+    assert within(logged(tmp_path / "state"), 6, 10)
+    assert within((tmp_path / "alerts.jsonl").read_bytes(), 0, 6)

@@ -1,0 +1,37 @@
+import pytest
+
+from peerdrift.state.store import StoreUnreachable, open_store
+from tests.servers import free_port
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def opener(request, tmp_path):
+    url = request.getfixturevalue("redis_server").url if request.param == "redis" else None
+    return lambda: open_store(url, "shop", tmp_path)
+
+
+def test_another_client_finds_each_generation_and_the_current_one(opener):
+    writer, reader = opener(), opener()
+    assert reader.current() is None
+    for key in ("a", "b", "c", "b"):
+        writer.publish("", key, key.encode() * 3)
+    assert (reader.get("", "a"), reader.get("", "z"), reader.current()) == (b"aaa", None, b"bbb")
+
+
+def test_retaining_removes_old_generations_of_one_population_and_names_the_missing(opener):
+    store = opener()
+    for population, key in (("", "old"), ("", "new"), ("acme:*", "old")):
+        store.publish(population, key, b"x")
+    assert store.retain("", ["new", "lost"]) == {"lost"}
+    assert (store.get("", "old"), store.current(), store.get("acme:*", "old")) == (None, b"x", b"x")
+
+
+def test_pipelines_on_one_redis_do_not_meet(redis_server):
+    open_store(redis_server.url, "shop").publish("", "a", b"x")
+    assert open_store(redis_server.url, "bank").current() is None
+
+
+def test_a_server_that_is_down_is_named_without_its_password():
+    with pytest.raises(StoreUnreachable, match=r"redis://127\.0\.0\.1") as raised:
+        open_store(f"redis://:hunter2@127.0.0.1:{free_port()}/0", "shop").current()
+    assert "hunter2" not in str(raised.value)

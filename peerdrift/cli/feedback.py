@@ -44,7 +44,7 @@ def silence(
     span: Annotated[str | None, typer.Option("--for", metavar="SPAN", help="From now, such as 7d.")] = None,
     lift: Annotated[bool, typer.Option("--lift", help="End the silence that has these parts.")] = False,
 ) -> None:
-    """Mute the alerts that match all the given parts; they are still stored. With no option, list silences."""
+    """Mute the alerts that match all the given parts; they are still stored. No option lists silences."""
     from peerdrift.web.teaching import give_silence, lift_silence
 
     parts = entity, group, kind, population

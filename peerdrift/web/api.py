@@ -49,7 +49,7 @@ QUESTIONS = {
     "silences": Route(overview.silences),
     "comparison": Route(overview.comparison),
     "oddest": Route(alerts.oddest_records),
-    "alerts": Route(alerts.alerts, (), sort=str, **PAGING, **dict.fromkeys(alerts.FILTERS, str)),
+    "alerts": Route(alerts.alerts, (), search=str, sort=str, **PAGING, **dict.fromkeys(alerts.FILTERS, str)),
     "alert": Route(alerts.alert, ["id"], id=str),
     "entities": Route(entities.entities, (), search=str, **PAGING),
     "entity": Route(entities.entity, ["entity"], entity=str, population=str),

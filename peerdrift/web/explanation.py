@@ -31,11 +31,16 @@ def explain_subject(folder: Path, subject: str, time: str | None, population: st
 
 
 def _alert(alert: Row, run: Row) -> Iterator[str]:
-    about = [alert["type"], alert["id"], f"at {alert['time']}", f"score {alert['score']}"]
+    about = [alert["type"], alert["id"], _time(alert), f"score {alert['score']}"]
     yield ", ".join(about + _remarks(alert))
     yield alert["summary"]
     yield ""
     yield from evidence_lines(alert["evidence"], _field_names(run))
+
+
+def _time(alert: Row) -> str:
+    """A record happens at a time. A drift or a shift belongs to its window."""
+    return str(alert["window_start" if alert["type"] in ("entity.drifted", "group.shifted") else "time"])
 
 
 def _remarks(alert: Row) -> list[str]:
@@ -54,7 +59,7 @@ def _entity(db: Reader, known: Row, start: str | None, run: Row) -> Iterator[str
     row = next((row for row in rows if row["window_start"] == start), None) if start else _most_telling(rows)
     name = known["entity"] + (f" (population {known['population']})" if known["population"] else "")
     if row:
-        yield f"{name}, in the window of {row['window_start']}"
+        yield f"Did {name} drift in the window of {row['window_start']}?"
         yield from _verdict(db, key, rows, row, run)
     elif run.get("only") == "records":
         yield f"{name} was not judged: this scan looked only at records."
@@ -67,7 +72,7 @@ def _entity(db: Reader, known: Row, start: str | None, run: Row) -> Iterator[str
         yield from ("", _title("Its alerts", len(listed["rows"]), listed["total"]))
         for alert in listed["rows"]:
             remarks = "".join(f" [{remark}]" for remark in _remarks(alert))
-            yield f"  {alert['id']}  {alert['time']}  {alert['summary']}{remarks}"
+            yield f"  {alert['id']}  {_time(alert)}  {alert['summary']}{remarks}"
     if records := known["records"][:LISTED]:
         yield from ("", _title("Its odd records", len(records), known["flagged"]))
         yield from indented(table(list(records[0]), [list(record.values()) for record in records]))
@@ -93,8 +98,9 @@ def _verdict(db: Reader, key: Row, rows: list[Row], row: Row, run: Row) -> Itera
         return
     yield f"{_verdict_words(row)}."
     if row["reason"] and row["score"] is not None:
-        bar = f"The lowest that was flagged in this window is {spell(window['lowest_flagged'])}."
-        yield f"Its score is {spell(row['score'])}. {bar if window['drifts'] else 'Nobody was flagged in this window.'}"
+        lowest = f"The lowest that was flagged in this window is {spell(window['lowest_flagged'])}."
+        others = lowest if window["drifts"] else "Nobody was flagged in this window."
+        yield f"Its score is {spell(row['score'])}. {others}"
     yield ""
     if place := rows.index(row):
         yield f"Its commonest values before: {spell(rows[place - 1]['values'])}"
@@ -102,7 +108,7 @@ def _verdict(db: Reader, key: Row, rows: list[Row], row: Row, run: Row) -> Itera
     for group in window["groups"]:
         if group["id"] in (row["former_group"], row["group"]):
             shares = ", ".join(f"{value} {share:.0%}" for value, share in group["telling_values"].items())
-            whose = "Its peers" if group["id"] == row["former_group"] else "Now like"
+            whose = "Its peers" if group["id"] == row["former_group"] else "It joined"
             yield f"{whose}, group {group['id']} of {group['size']:,}: {shares}"
 
 
@@ -145,7 +151,7 @@ def _field_names(run: Row) -> list[str]:
 
 
 def _unknown(db: Reader, subject: str, population: str | None) -> str:
-    """The names that begin the same way, as far as any does."""
+    """The error, with names that hold all or most of what was typed."""
     where = f" in population {population!r}" if population else ""
     problem = f"The history holds no entity or alert {subject!r}{where}."
     for search in (subject, subject[:-1], subject[: len(subject) // 2]):

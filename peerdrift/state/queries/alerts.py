@@ -7,6 +7,7 @@ import orjson
 
 from peerdrift.alerts import AlertType
 from peerdrift.state.queries.reader import PAGE, Reader, Row
+from peerdrift.state.queries.search import holds_words
 
 # Each expression is spelt as in the index, which is how SQLite knows to take it from there.
 LISTED = """(
@@ -22,13 +23,14 @@ LABELS = """(
     select alert_id, is_true from feedback
     where number in (select max(number) from feedback where alert_id is not null group by alert_id)
 )"""
+SEARCHED = "summary || ' ' || coalesce(entity, '') || ' ' || population || ' ' || id"
 # client/offline.js has the same filters, for the report.
 FILTERS = {
-    "search": "holds(summary || ' ' || coalesce(entity, '') || ' ' || population || ' ' || id, :search)",
     "type": "instr(type, :type) = 1",
     "entity": "entity = :entity",
     "population": "population = :population",
     "group": "cast(:group as integer) in (group_left, group_joined, group_shifted)",
+    "besides": "id != :besides",
     "since": "window_start >= :since",
     "before": "window_start < :before",
     "status": f"""case :status
@@ -39,15 +41,18 @@ FILTERS = {
 }
 
 
-def alerts(db: Reader, *, sort: str = "", offset: int = 0, limit: int = PAGE, **filters: str) -> Row:
+def alerts(
+    db: Reader, *, search: str = "", sort: str = "", offset: int = 0, limit: int = PAGE, **filters: str
+) -> Row:
     """The newest first, or with `sort="score"` the highest."""
-    where = " and ".join(FILTERS[name] for name in filters) or "true"
+    matches, words = holds_words(SEARCHED, search)
+    where = " and ".join([*(FILTERS[name] for name in filters), matches])
     order = "score desc, position desc" if sort == "score" else "window_start desc, position desc"
     query = f"select * from {LISTED} where {where} order by {order} limit :limit offset :offset"
-    rows, given = db.rows(query, limit=limit, offset=offset, **filters), labels(db)
+    rows, given = db.rows(query, limit=limit, offset=offset, **filters, **words), labels(db)
     total = len(rows)
     if offset or total == limit:
-        total = db.value(f"select count(*) from {LISTED} where {where}", **filters)
+        total = db.value(f"select count(*) from {LISTED} where {where}", **filters, **words)
     return {"total": total, "rows": [{**row, "label": given.get(row["id"])} for row in rows]}
 
 

@@ -4,6 +4,7 @@ import orjson
 
 from peerdrift.state.queries.alerts import LISTED
 from peerdrift.state.queries.reader import PAGE, Reader, Row
+from peerdrift.state.queries.search import holds_words
 
 MOST_RECORDS = 200  # flagged records on an entity's page: the latest
 WINDOW_COLUMNS = ("window_start", "records", "score", "former_group", "group", "reason", "values")
@@ -11,21 +12,18 @@ WINDOW_COLUMNS = ("window_start", "records", "score", "former_group", "group", "
 
 def entities(db: Reader, *, search: str = "", offset: int = 0, limit: int = PAGE) -> Row:
     """Drifters first, then those with odd records, then all others by name."""
-    matches = "holds(entity || ' ' || population, :search)" if search else "true"
-    alerted = db.tuples(
-        f"""
-        select entity, population, sum(type = 'entity.drifted') as drifts, sum(type = 'record.outlier') as odd
-        from {LISTED} where entity is not null and {matches}
-        group by entity, population order by drifts desc, odd desc, entity, population
-        """,
-        search=search,
-    )
-    listed = {row[:2] for row in alerted}
-    known = db.tuples(f"select entity, population, 0, 0 from entities where {matches}", search=search)
-    rows = alerted + [row for row in known if row[:2] not in listed]
-    names = ("entity", "population", "drifts", "odd_records")
-    page = [dict(zip(names, row, strict=True)) for row in rows[offset : offset + limit]]
-    return {"total": len(rows), "rows": page}
+    matches, words = holds_words("entity || ' ' || population", search)
+    query = f"""
+        select entity, population,
+            sum(type = 'entity.drifted') as drifts, sum(type = 'record.outlier') as odd_records,
+            count(*) over () as total
+        from (select entity, population, type from {LISTED} union all select *, '' from entities)
+        where entity is not null and {matches}
+        group by 1, 2 order by drifts desc, odd_records desc, 1, 2 limit :limit offset :offset
+    """
+    rows = db.rows(query, limit=limit, offset=offset, **words)
+    totals = [row.pop("total") for row in rows]
+    return {"total": max(totals, default=0), "rows": rows}
 
 
 def entity(db: Reader, *, entity: str, population: str = "") -> Row | None:

@@ -5,16 +5,16 @@ import orjson
 from peerdrift.state.queries.alerts import LISTED
 from peerdrift.state.queries.reader import PAGE, Reader, Row
 
-STEPS = 12  # from window to window in one flow diagram; more would not fit a laptop's screen
+STEPS = 13  # from window to window in one flow diagram; more would not fit a laptop's screen
 MOST_DRIFTERS = 40  # of one window, drawn one by one: the highest
 MOST_SIZES = 500  # windows on a group's page: the latest
 
 
 def flow_pages(db: Reader) -> list[list[str]]:
-    """The closed windows, cut into diagrams from the latest back. Neighbours share a window."""
+    """The closed windows, cut into diagrams from the latest back. Neighbours overlap."""
     starts = [start for (start,) in db.tuples("select window_start from windows where closed order by 1")]
     ends = range(len(starts), min(1, len(starts) - 1), -STEPS) if starts else ()
-    return [starts[max(0, end - STEPS - 1) : end] for end in ends]
+    return [starts[max(0, end - STEPS - 1) : max(end, STEPS + 1)] for end in ends]
 
 
 def flow(db: Reader, *, population: str = "", window: str = "") -> Row | None:
@@ -45,6 +45,9 @@ def window_groups(db: Reader, population: str, start: str) -> Row:
         "start": start,
         "groups": [{**row, "telling_values": orjson.loads(row["telling_values"])} for row in found],
         "moves": db.tuples(f"select former_group, group_id, entities from moves where {here}", **key),
+        "shifts": db.rows(
+            f"select id, group_shifted from {LISTED} where {here} and type = 'group.shifted'", **key
+        ),
         "drifts": drifts,
         "lowest_flagged": lowest,
         "drifters": db.rows(

@@ -58,10 +58,4 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
     for name, tables in MADE_ON_FIRST_USE.items():
         if name not in present:
             connection.executescript(tables.replace("create table", "create temp table"))
-    connection.create_function("holds", 2, _holds, deterministic=True)
     connection.executescript("pragma query_only = on; begin")
-
-
-def _holds(text: str, words: str) -> bool:
-    """Whether each of the words is in the text. SQLite's own `like` knows the case of ASCII letters only."""
-    return all(map(text.lower().__contains__, words.lower().split()))

@@ -5,9 +5,11 @@ const FLOW = {
   node: 7, // the width of a group's bar in one window
   step: 64, // the least room between windows; a narrower screen scrolls
   lane: 15, // the least height of a lane, which its title needs
-  gap: 7,
-  ink: 330, // the height of all groups together
+  gap: 5,
+  ink: [320, 16], // the height of all groups together: at least, and for each lane
+  tallest: 60, // the height of one group, at most
   mostLanes: 36, // smaller groups share one lane
+  mostNames: 16, // with more drifters, their names would hide the lines
   leastShare: 0.04, // of its group; a thinner ribbon would only blur the picture
 };
 const OTHER_GROUPS = -2;
@@ -15,10 +17,9 @@ const OTHER_GROUPS = -2;
 function flowDiagram({ windows, population }) {
   const lanes = flowLanes(windows);
   const laneOf = (id) => lanes.get(id ?? NO_GROUP) ?? lanes.get(OTHER_GROUPS);
-  const scale = Math.min(
-    FLOW.ink / sum([...lanes.values()].map((lane) => lane.most)),
-    60 / highest([...lanes.values()], (lane) => lane.most).most,
-  );
+  const sizes = [...lanes.values()].map((lane) => lane.most);
+  const ink = Math.max(FLOW.ink[0], FLOW.ink[1] * lanes.size);
+  const scale = Math.min(ink / sum(sizes), FLOW.tallest / Math.max(...sizes));
   let bottom = FLOW.top;
   for (const lane of lanes.values()) {
     const height = Math.max(FLOW.lane, lane.most * scale);
@@ -28,41 +29,69 @@ function flowDiagram({ windows, population }) {
   const left = chartWidth() > 700 ? 250 : 110;
   const step = Math.max(FLOW.step, (chartWidth() - left - 40) / Math.max(1, windows.length - 1));
   const x = (column) => left + column * step;
-  const layout = { laneOf, scale, x, population };
+  const isSparse = sum(windows.map((window) => window.drifters.length)) <= FLOW.mostNames;
+  const layout = { laneOf, scale, x, population, isSparse };
   const width = x(windows.length - 1) + 40;
   const drawing = svg(
     "svg.flow",
-    { width, height: bottom, role: "group", "aria-label": "Groups across windows" },
+    {
+      width,
+      height: bottom + 8,
+      class: !isSparse && "busy",
+      role: "group",
+      "aria-label": "Groups across windows",
+    },
     [...lanes.values()].map((lane) => laneTitle(lane, population, left)),
     windows.map(({ start }, column) => windowTitle(start, x(column), windows)),
     windows.map((window, column) => column > 0 && ribbons(window, column, layout)),
     windows.map((window, column) => groupBars(window, column, layout)),
+    windows.map((window, column) => shiftMarks(window, column, layout)),
     windows.map((window, column) => drifterLines(window, column, layout)),
   );
   return el("div.scroll", drawing);
 }
 
-/** Lanes by group id, in the order of the ids, which keeps a group near its place from page to page. */
+/** Lanes by group id, from top to bottom. */
 function flowLanes(windows) {
   const found = new Map();
   const note = (id, size, name) => {
     const lane = found.get(id) ?? { id, most: 1, name: "" };
     found.set(id, { id, most: Math.max(lane.most, size), name: name ?? lane.name });
   };
-  for (const { groups, moves, drifters } of windows) {
+  for (const { groups, moves, shifts, drifters } of windows) {
     for (const group of groups) note(group.id, group.size, group.name);
     for (const [former, , count] of moves) if (former !== NO_GROUP) note(former, count);
+    for (const shift of shifts) note(shift.group_shifted, 1);
     for (const drifter of drifters)
       for (const id of [drifter.group_left, drifter.group_joined]) note(id ?? NO_GROUP, 1);
   }
   const ranked = [...found.values()].sort(
     (a, b) => (b.id === NO_GROUP) - (a.id === NO_GROUP) || b.most - a.most,
   );
-  const [kept, rest] = [ranked.slice(0, FLOW.mostLanes), ranked.slice(FLOW.mostLanes)];
-  kept.sort((a, b) => (a.id < 0) - (b.id < 0) || a.id - b.id);
+  const [kept, rest] = [neighbourly(ranked.slice(0, FLOW.mostLanes), windows), ranked.slice(FLOW.mostLanes)];
   if (rest.length)
     kept.push({ id: OTHER_GROUPS, most: rest[0].most, name: counted(rest.length, "smaller group") });
   return new Map(kept.map((lane) => [lane.id, lane]));
+}
+
+/** Groups that trade many members lie side by side, so that few ribbons cross others. Otherwise by id. */
+function neighbourly(lanes, windows) {
+  const traffic = new Map();
+  const pair = (a, b) => `${Math.min(a, b)} ${Math.max(a, b)}`;
+  for (const [former, group, count] of windows.flatMap((window) => window.moves)) {
+    const key = pair(former, group);
+    if (count > 1) traffic.set(key, (traffic.get(key) ?? 0) + count);
+  }
+  const waiting = lanes.filter(({ id }) => id >= 0).sort((a, b) => b.id - a.id);
+  const placed = [];
+  while (waiting.length) {
+    const pull = (lane) =>
+      sum(
+        placed.map((other, place) => (traffic.get(pair(lane.id, other.id)) ?? 0) / (placed.length - place)),
+      );
+    placed.push(...waiting.splice(waiting.indexOf(highest(waiting, pull)), 1));
+  }
+  return [...placed, ...lanes.filter(({ id }) => id < 0)];
 }
 
 function laneTitle({ id, name, middle }, population, room) {
@@ -72,7 +101,7 @@ function laneTitle({ id, name, middle }, population, room) {
     { href: url("groups", id, { population }), "aria-label": `${groupTitle(id)}: ${name}` },
     svg("title", `${groupTitle(id)}: ${name}`),
     svg("text.id", { x: 18, y: middle }, id),
-    svg("text", { x: 26, y: middle }, shorten(name, Math.floor((room - 44) / 6.4))),
+    svg("text", { x: 26, y: middle }, shorten(name, Math.floor((room - 44) / 6.7))),
   );
 }
 
@@ -130,7 +159,20 @@ function ribbons({ moves }, column, { laneOf, scale, x }) {
   });
 }
 
-function drifterLines({ start, drifters }, column, { laneOf, x }) {
+function shiftMarks({ start, shifts }, column, { laneOf, x }) {
+  return shifts.map(({ id, group_shifted: group }) => {
+    const label = `${groupTitle(group)} shifted in ${when(start)}`;
+    const diamond = `M${x(column)},${laneOf(group).middle - 8} l8,8 -8,8 -8,-8 Z`;
+    return svg(
+      "a.shifted",
+      { href: url("alerts", id), "aria-label": label },
+      svg("title", label),
+      svg("path", { d: diamond }),
+    );
+  });
+}
+
+function drifterLines({ start, drifters }, column, { laneOf, x, isSparse }) {
   const seen = new Map();
   return drifters.map(({ id, entity, group_left, group_joined }) => {
     const [from, to] = [laneOf(group_left), laneOf(group_joined)];
@@ -145,6 +187,13 @@ function drifterLines({ start, drifters }, column, { laneOf, x }) {
       svg("title", label),
       column > 0 && svg("path", { d: `M${curve(x(column - 1) + FLOW.node / 2, from.middle, endX, endY)}` }),
       svg("circle", { cx: endX, cy: endY, r: 3.5 }),
+      isSparse &&
+        turn < 2 &&
+        svg(
+          "text",
+          { x: endX, y: endY + (turn ? 12 : -12) * (from.middle < to.middle ? -1 : 1) },
+          shorten(entity, 12),
+        ),
     );
   });
 }

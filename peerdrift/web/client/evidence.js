@@ -54,7 +54,56 @@ function oddColumns() {
 }
 
 function groupEvidence(alert) {
-  return [[], alert.evidence];
+  const {
+    left,
+    joined,
+    group,
+    values,
+    values_gained: gained,
+    values_lost: lost,
+    examples,
+    ...rest
+  } = alert.evidence;
+  if (!values) return null;
+  const { population, window_start: window } = alert;
+  const linked = (to) => groupLink(to?.id, population, window, to?.name);
+  const about = [
+    left ? ["Left", linked(left)] : ["Group", linked(group)],
+    (left || joined) && ["Joined", linked(joined)],
+    examples && [
+      "Such as",
+      examples.map((entity, n) => [n > 0 && ", ", entityLink({ entity, population }, window)]),
+    ],
+    gained?.length > 0 && [
+      "Values gained",
+      valueChips(gained.map(({ value, records }) => `${value} ×${records}`)),
+    ],
+    lost?.length > 0 && ["Values lost", valueChips(lost)],
+    ...evidencePairs(rest),
+  ];
+  return [[comparedValuesCard(alert), card("Evidence", null, facts(about))], {}];
+}
+
+function comparedValuesCard({ evidence: { left, joined, group, values = [] }, type }) {
+  if (!values.length) return null;
+  const origin = (left ?? group).id;
+  const shares = (title, key, colour) =>
+    values.some((row) => key in row) && {
+      ...textColumn(title, key, "bars"),
+      cell: (row) => shareBar(row[key], colour),
+    };
+  const compared = [
+    { ...textColumn("Value", "value"), cell: (row) => valueText(row.value) },
+    shares("Before", "before", "--colour: var(--faint)"),
+    shares("In this window", "now", `--colour: var(--${kindOf(type).tone})`),
+    shares(left ? `Its peers in group ${origin}` : "The rest of the group", "peers", groupColour(origin)),
+    joined && shares(groupTitle(joined.id), "joined", groupColour(joined.id)),
+  ];
+  return tableCard("What changed", compared, values, { note: "The share of records that hold each value." });
+}
+
+function evidencePairs(evidence) {
+  return Object.entries(evidence).map(([key, value]) => [keyText(key), anyValue(value)]);
 }
 
 function cellValue(value) {
@@ -70,8 +119,7 @@ function anyValue(value) {
   if (typeof value === "number") return figure(value);
   if (typeof value === "boolean") return value ? "yes" : "no";
   if (typeof value === "string") return el("bdi", value);
-  if (isTable(value))
-    return facts(Object.entries(value).map(([key, inner]) => [keyText(key), anyValue(inner)]));
+  if (isTable(value)) return facts(evidencePairs(value));
   if (!value.every(isTable)) return value.map((item, place) => [place > 0 && ", ", anyValue(item)]);
   const keys = [...new Set(value.flatMap(Object.keys))];
   return table(

@@ -11,10 +11,14 @@ function here() {
   };
 }
 
+/** An empty parameter is as good as none, but for the population of those whose field is empty. */
+function givenPairs(parameters) {
+  const counts = (name, value) => value !== "" || (name === "population" && run.fields?.partition_by);
+  return Object.entries(parameters).filter(([name, value]) => value != null && counts(name, value));
+}
+
 function withQuery(path, parameters) {
-  const query = new URLSearchParams(
-    Object.entries(parameters).filter(([, value]) => value != null && value !== ""),
-  );
+  const query = new URLSearchParams(givenPairs(parameters));
   return String(query) ? `${path}?${query}` : path;
 }
 

@@ -10,6 +10,7 @@ const ALERT_FILTERS = {
   entity: (alert, entity) => alert.entity === entity,
   population: (alert, population) => alert.population === population,
   group: (alert, id) => ["left", "joined", "group"].some((key) => alert.evidence[key]?.id === Number(id)),
+  besides: (alert, id) => alert.id !== id,
   since: (alert, start) => alert.window_start >= start,
   before: (alert, end) => alert.window_start < end,
   status: (alert, status) =>
@@ -18,7 +19,7 @@ const ALERT_FILTERS = {
 
 const REPORT_ANSWERS = {
   alerts({ sort, offset, limit, ...filters }) {
-    const given = Object.entries(filters).filter(([, value]) => value != null && value !== "");
+    const given = givenPairs(filters);
     const rows = REPORT.alerts.filter((alert) =>
       given.every(([name, value]) => ALERT_FILTERS[name](alert, value)),
     );

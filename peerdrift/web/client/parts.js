@@ -103,7 +103,7 @@ function alertColumns() {
   ];
   return [
     textColumn("Id", "id", "exported"),
-    { title: "Time", kind: "time", value: (alert) => alert.time, cell: (alert) => when(alertTime(alert)) },
+    { title: "Time", kind: "time", value: (alert) => alert.time, cell: alertTime },
     textColumn("Window", "window_start", "exported"),
     { ...textColumn("Type", "type", "type"), cell: ({ type }) => badge(kindOf(type).one, kindOf(type).tone) },
     textColumn("Entity", "entity", "exported"),
@@ -112,7 +112,7 @@ function alertColumns() {
     numberColumn("Score", "score", scoreText),
     textColumn("Label", "label", "exported"),
     { title: "Muted", kind: "exported", value: (alert) => alert.notify === 0 },
-  ];
+  ].filter(Boolean);
 }
 
 /** The first alerts that pass the filters, with a link to all of them. */

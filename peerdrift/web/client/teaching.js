@@ -58,7 +58,11 @@ function onSubmit(act) {
 function silenceControls(choices, population) {
   if (!canTeach()) return null;
   const onsubmit = onSubmit(({ choice = 0, span }) =>
-    tell("silence", { ...choices[choice][1], population: population || null, span }),
+    tell("silence", {
+      ...choices[choice][1],
+      population: run.fields?.partition_by ? population : null,
+      span,
+    }),
   );
   const options = choices.map(([text], value) => el("option", { value }, shorten(text, 40)));
   const what = el("select", { name: "choice", "aria-label": "What to silence" }, options);

@@ -57,9 +57,10 @@ async function alertView(id) {
   return [
     heading(
       [kind.one, entity && [" ", entityLink(alert, since)]],
-      when(alertTime(alert)),
+      alertTime(alert),
       populationWords(population),
       `score ${scoreText(alert.score)}`,
+      entity && el("a", { href: url("entities", entity, { population, window: since }) }, "See its history"),
       isAlert ? el("code", alert.id) : noAlert,
     ),
     el(
@@ -69,7 +70,7 @@ async function alertView(id) {
       isAlert && el("div.actions", labelControls(alert), silenceControls(silenceChoices(alert), population)),
     ),
     evidenceCards(alert),
-    await alertsCard("Alerts of the same window", sameWindow),
+    await alertsCard("Other alerts of this window", { ...sameWindow, besides: id }),
   ];
 }
 

@@ -36,6 +36,7 @@ async function entityView(entity, { population = "", window }) {
       populationWords(population),
       last &&
         `${counted(sum(rows.map((row) => row.records)), "record")} in ${counted(rows.length, "window")}`,
+      known.flagged > 0 && el("mark", counted(known.flagged, "odd record")),
       last && ["last in ", groupLink(last.group, population, last.window_start)],
     ),
     chosen
@@ -102,7 +103,10 @@ async function windowCards(key, rows, row, drifts, path) {
   const verdict = el(
     "section.card.verdict",
     { class: row.reason === "" && "drift" },
-    el("p.quiet", `In the window of ${when(start)}, with ${counted(row.records, "record")}`),
+    el(
+      "p.quiet",
+      `Did it drift in the window of ${when(start)}, with its ${counted(row.records, "record")}?`,
+    ),
     el(
       "p.lead",
       alert
@@ -112,19 +116,24 @@ async function windowCards(key, rows, row, drifts, path) {
     row.reason !== "" && row.score != null && el("p", `Its score is ${scoreText(row.score)}. `, bar),
     entityActions(key, alert),
   );
-  return [verdict, path, valuesCard(rows[rows.indexOf(row) - 1], row, window, listed, key.population)];
+  const before = rows[rows.indexOf(row) - 1];
+  return [
+    verdict,
+    path,
+    (alert && comparedValuesCard(alert)) || valuesCard(before, row, window, key.population),
+  ];
 }
 
-function valuesCard(before, row, window, alert, population) {
-  const own = (title, { window_start, top_values }, earlier) => {
-    const item = (value) =>
-      el("li", valueText(value), earlier && !earlier.top_values.includes(value) && badge("rose", "plain"));
-    return el(
+function valuesCard(before, row, window, population) {
+  const own = (title, { window_start, top_values }) =>
+    el(
       "div",
       el("h3", title, " ", el("span.quiet", when(window_start))),
-      el("ul.shares", top_values.map(item)),
+      el(
+        "ul.shares",
+        top_values.map((value) => el("li", valueText(value))),
+      ),
     );
-  };
   const peers = (title, id) => {
     const group = window?.groups.find((group) => group.id === id);
     return (
@@ -136,16 +145,15 @@ function valuesCard(before, row, window, alert, population) {
       )
     );
   };
-  const joined = alert?.group_joined ?? row.group;
   return card(
     "Its commonest values, beside its peers'",
     null,
     el(
       "div.side-by-side",
       before && own("Before", before),
-      own("Then", row, before),
+      own("In this window", row),
       peers("Its peers", row.former_group),
-      joined !== row.former_group && peers("Now like", joined),
+      row.group !== row.former_group && peers("It joined", row.group),
     ),
   );
 }

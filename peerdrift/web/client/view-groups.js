@@ -31,18 +31,19 @@ async function groupsView({ population, window }) {
 async function flowCards(flow) {
   const { windows, population } = flow;
   const turn = (text, window) => el("a", { href: window && varied({ window }) }, text);
-  const [drifts, drawn] = [(window) => window.drifts, (window) => window.drifters.length].map((count) =>
-    sum(windows.map(count)),
-  );
+  const drifts = sum(windows.map((window) => window.drifts));
+  const drawn = sum(windows.map((window) => window.drifters.length));
+  const shifts = sum(windows.map((window) => window.shifts.length));
   const legend = el(
     "p.legend",
-    el("span.key.ribbons", "members, and moves of at least 4% of a group"),
+    el("span.key.ribbons", `members, and moves of at least ${percent(FLOW.leastShare)} of a group`),
     el(
       "span.key.drifters",
       drawn < drifts
         ? `the highest ${figure(drawn)} of ${counted(drifts, "drifter")}`
         : counted(drifts, "drifter"),
     ),
+    shifts > 0 && el("span.key.shifts", counted(shifts, "group shift")),
   );
   const filters = {
     type: "entity.drifted",

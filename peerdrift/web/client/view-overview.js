@@ -89,7 +89,7 @@ function healthCard() {
       ["Rows read", figure(read)],
       ...Object.entries(outcomes).map(([outcome, count]) => [sentenceCase(outcome), figure(count)]),
       run.clock && ["Event clock", when(run.clock)],
-      run.lag != null && ["Lag", anyValue(run.lag)],
+      run.lag != null && ["Lag", figure(run.lag)],
       run.updated_at && ["Last progress", when(run.updated_at)],
       ...backlogs.map(([sink, count]) => [
         `Sink ${sink}`,

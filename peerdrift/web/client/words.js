@@ -50,9 +50,15 @@ function when(iso) {
     .replace(/ 00:00$/, "");
 }
 
+function moment(iso) {
+  return iso.slice(0, 19).replace("T", " ");
+}
+
 /** A record happens at a time. A drift or a shift belongs to its window. */
 function alertTime(alert) {
-  return ["entity.drifted", "group.shifted"].includes(alert.type) ? alert.window_start : alert.time;
+  return ["entity.drifted", "group.shifted"].includes(alert.type)
+    ? when(alert.window_start)
+    : moment(alert.time);
 }
 
 function shorten(text, length) {

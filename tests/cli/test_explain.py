@@ -1,0 +1,71 @@
+import pytest
+
+from peerdrift.cli.explain import explain
+from peerdrift.errors import UsageError
+from tests.web.sample import DRIFTS, MUTED, NEAR_MISS, write_history
+
+
+@pytest.fixture
+def ask(tmp_path, capsys):
+    write_history(tmp_path)
+
+    def answer(subject, **options):
+        explain(tmp_path, subject, **options)
+        return capsys.readouterr().out
+
+    return answer
+
+
+@pytest.mark.parametrize("subject", ["=1+1", DRIFTS[1].id])
+def test_a_drift_comes_with_all_its_evidence(ask, subject):
+    text = ask(subject)
+    assert DRIFTS[1].summary in text
+    assert ["app=deploy", "0%", "75%", "2%", "90%"] in [line.split() for line in text.splitlines()]
+    assert "a new kind:" in text
+
+
+def test_an_entity_that_was_not_flagged_is_shown_where_it_came_closest(ask):
+    assert ask("user07").splitlines()[:3] == [
+        "Did user07 drift in the window of 2025-01-02T00:00:00Z?",
+        "Not flagged: too little evidence.",
+        "Its score is 4.5. Nobody was flagged in this window.",
+    ]
+
+
+def test_any_time_chooses_its_window(ask):
+    assert "The lowest that was flagged in this window is 9." in ask("user07", window="2025-01-03T17:00")
+    assert ask("user07", window="2025-01-01").splitlines()[1] == "Not judged: new entity."
+    assert "no records in a closed window at 2030-01-01" in ask("user07", window="2030-01-01")
+    with pytest.raises(UsageError, match="not a time"):
+        ask("user07", window="yesterday")
+
+
+def test_it_says_when_nobody_was_told(ask):
+    assert "muted" in ask(MUTED.id)
+    assert "no alert of its own" in ask(NEAR_MISS.id)
+
+
+def test_a_name_cannot_command_the_terminal(ask):
+    text = ask("\x1b[2Jwipe")
+    assert "\x1b" not in text and r"\x1b[2Jwipe left" in text
+
+
+def test_an_unknown_name_gets_names_like_it(ask):
+    with pytest.raises(UsageError, match="Names like it: user07"):
+        ask("USER07x")
+
+
+def test_a_name_is_explained_in_each_of_its_populations(tmp_path, capsys):
+    write_history(tmp_path, populations=("north", "south"))
+    explain(tmp_path, "user07")
+    assert capsys.readouterr().out.count("Did user07 (population") == 2
+    explain(tmp_path, "user07", population="south")
+    assert "north" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("content", [None, b"", b"not a database" * 100])
+def test_a_folder_without_a_history_is_a_usage_error(tmp_path, content):
+    if content is not None:
+        (tmp_path / "history.db").write_bytes(content)
+    with pytest.raises(UsageError, match="Name a scan's output"):
+        explain(tmp_path, "ann")

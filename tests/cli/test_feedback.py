@@ -1,0 +1,75 @@
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+
+from peerdrift.cli.feedback import Truth, label, silence
+from peerdrift.errors import UsageError
+from peerdrift.feedback import Label, Silence
+from peerdrift.windows import DAY, to_stamp
+from tests.web.sample import DRIFTS, NEAR_MISS, given, window, write_history
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_history(tmp_path)
+
+
+def test_a_label_is_logged_with_its_whole_alert(folder):
+    label(folder, DRIFTS[0].id, Truth.FALSE)
+    label(folder, DRIFTS[0].id, Truth.TRUE)
+    assert given(folder) == [Label(DRIFTS[0], False), Label(DRIFTS[0], True)]
+
+
+@pytest.mark.parametrize("alert_id", ["nothing", NEAR_MISS.id])
+def test_only_an_alert_can_be_labelled(folder, alert_id):
+    with pytest.raises(UsageError, match="No alert has the id"):
+        label(folder, alert_id, Truth.TRUE)
+
+
+def test_a_silence_is_given_listed_and_lifted(folder, capsys):
+    silence(folder, entity="=1+1", kind="entity.drifted", until="2025-01-10T02:00+02:00")
+    wanted = Silence(window(9).start, entity="=1+1", type="entity.drifted")
+    assert given(folder) == [wanted]
+    silence(folder)
+    assert capsys.readouterr().out.endswith("until 2025-01-10T00:00:00Z: entity =1+1, type entity.drifted\n")
+    silence(folder, entity="=1+1", kind="entity.drifted", lift=True)
+    assert given(folder)[-1] == replace(wanted, until=0)
+    silence(folder)
+    assert capsys.readouterr().out.endswith("Nothing is silenced.\n")
+
+
+def test_a_span_counts_from_now_though_the_stream_is_behind(folder):
+    silence(folder, group=0, span="2d")
+    assert round((given(folder)[0].until - to_stamp(datetime.now(UTC))) / DAY, 1) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"span": "1d"}, "what to silence"),
+        ({"entity": "ann"}, "when the silence ends"),
+        ({"entity": "ann", "span": "1d", "until": "2030-01-01"}, "when the silence ends"),
+        ({"entity": "ann", "span": "soon"}, "not a length of time"),
+        ({"entity": "ann", "until": "0001-01-01"}, "out of range"),
+        ({"kind": "drift", "span": "1d"}, "The types are entity.drifted"),
+        ({"population": "north", "span": "1d"}, "not split into populations"),
+        ({"entity": "ann", "lift": True}, "No silence has"),
+    ],
+)
+def test_a_wrong_silence_is_refused_with_its_reason(folder, options, reason):
+    with pytest.raises(UsageError, match=reason):
+        silence(folder, **options)
+    assert not given(folder)
+
+
+def test_a_group_needs_its_population(tmp_path):
+    write_history(tmp_path, populations=("north", "south"))
+    with pytest.raises(UsageError, match="Name the population"):
+        silence(tmp_path, group=1, span="1d")
+
+
+def test_a_replay_takes_no_feedback_since_no_run_would_read_it(tmp_path):
+    write_history(tmp_path, mode="replay")
+    with pytest.raises(UsageError, match="run's state folder"):
+        label(tmp_path, DRIFTS[0].id, Truth.TRUE)

@@ -1,0 +1,116 @@
+"""A small history, written as the pipeline writes one, with names that try to be more than text."""
+
+from contextlib import closing
+
+import numpy as np
+
+from peerdrift.alerts import Alert, AlertType
+from peerdrift.config.fields import Fields
+from peerdrift.events import Texts
+from peerdrift.state.alert_log import AlertLog
+from peerdrift.state.feedback_log import FeedbackLog
+from peerdrift.state.history import FlaggedRecord, History, OddRecord
+from peerdrift.verdicts import NO_GROUP, Group, Verdict
+from peerdrift.windows import DAY, Window
+
+SCRIPT = "</script><script>document.title='run'</script><img src=x>"
+ODD_NAMES = [SCRIPT, "=1+1", "a/b?c#d&e+f%20", "Zoë 'q' \"z\"", "\x1b[2Jwipe"]
+PLAIN_NAMES = [f"user{n:02}" for n in range(60)]
+NAMES = sorted(ODD_NAMES + PLAIN_NAMES)
+GROUPS = [
+    Group(1, "invoices, <b>", 60, {"app=invoices": 0.6, "app=<b>": 0.3}),
+    Group(2, "deploy", 5, {"app=deploy": 0.9}),
+]
+FIRST_DAY = 20_089  # 2025-01-01
+DRIFT_DAY = 2
+
+
+def window(day):
+    return Window((FIRST_DAY + day) * DAY, (FIRST_DAY + day + 1) * DAY)
+
+
+def drift(name, score=9.0, day=DRIFT_DAY):
+    evidence = {
+        "left": {"id": 1, "name": GROUPS[0].name},
+        "joined": {"id": 2, "name": GROUPS[1].name},
+        "values": [{"value": "app=deploy", "before": 0.0, "now": 0.75, "peers": 0.02, "joined": 0.9}],
+        "a_new_kind": [{"of_evidence": SCRIPT}],
+    }
+    start, end = window(day)
+    return Alert.create(
+        AlertType.ENTITY_DRIFTED,
+        time=end,
+        entity=name,
+        window_start=start,
+        score=score,
+        summary=f"{name} left group 1 for group 2.",
+        evidence=evidence,
+    )
+
+
+def odd_record(name, size, day=1):
+    return Alert.create(
+        AlertType.RECORD_OUTLIER,
+        time=window(day).start + 1_000_000,
+        entity=name,
+        window_start=window(day).start,
+        score=size,
+        summary=f"{name} has bytes {size}.",
+        evidence={"record": {"user": name, "app": "@SUM(A1)", "bytes": size}},
+        identity=size,
+    )
+
+
+DRIFTS = [drift(name, 9.0 + n) for n, name in enumerate(ODD_NAMES)]
+ODD_RECORDS = [odd_record(name, 100 + n) for n, name in enumerate(PLAIN_NAMES[:55])]
+MUTED = odd_record("user58", 20, day=3)
+NEAR_MISS = odd_record("user59", 3)  # among the oddest records, and no alert
+
+
+def verdict(day):
+    """The odd names move from group 1 to group 2 on the day of the drift. user07 comes close a day before."""
+    names = np.array(NAMES, object)
+    is_odd = np.isin(names, ODD_NAMES)
+    scores = np.where(is_odd & (day == DRIFT_DAY), 9.0, -1.0)
+    scores[NAMES.index("user07")] = {1: 4.5, DRIFT_DAY: 2.5}.get(day, 0)
+    reasons = np.select([scores == 9, scores > 0], ["", "too little evidence"], "like its peers")
+    groups = np.where(is_odd & (day >= DRIFT_DAY), 2, 1)
+    return Verdict(
+        window=window(day),
+        entities=names,
+        records=np.full(len(names), 4),
+        scores=scores if day else np.full(len(names), np.nan),
+        former=np.where(is_odd & (day > DRIFT_DAY), 2, 1) if day else np.full(len(names), NO_GROUP),
+        groups=groups,
+        reasons=reasons if day else np.full(len(names), "new entity"),
+        top_values=Texts.from_cells([["app=deploy" if group == 2 else "app=invoices"] for group in groups]),
+        group_list=GROUPS if day >= DRIFT_DAY else GROUPS[:1],
+        alerts=[],
+    )
+
+
+def write_history(folder, days=4, populations=("",), mode="run"):
+    """Only the last population has alerts."""
+    tenant = "tenant" if len(populations) > 1 else ""
+    fields = Fields(time="ts", entity="user", attributes=("app",), numbers=("bytes",), partition_by=tenant)
+    rows = {"read": 1100, "used": 1040, "late": 10, "rejected": 50, "duplicate": 0}
+    path, last = folder / "history.db", populations[-1]
+    with closing(History(path)) as history, closing(AlertLog(path)) as log:
+        history.set_facts(mode=mode, source=SCRIPT, window="1d", only=None, rows=rows, sinks={"slack": 3})
+        history.set_facts(fields=fields.model_dump(mode="json"), clock="2025-01-05T00:00:00Z")
+        for day in range(days):
+            history.count_records({window(day): 260}, closed=True)
+            for population in populations:
+                history.add_verdict(population, verdict(day))
+        log.append(alert.within(last) for alert in ODD_RECORDS + DRIFTS)
+        log.append([MUTED.within(last)], notify=False)
+        history.add_records(
+            [FlaggedRecord(a.entity, last, 0, a.time, a.score, a.evidence["record"]) for a in ODD_RECORDS],
+            [OddRecord(0, 7, 3.0, False, NEAR_MISS.within(last))],
+        )
+    return folder
+
+
+def given(folder):
+    with closing(FeedbackLog(folder / "history.db")) as log:
+        return [entry.feedback for entry in log.after(0)]

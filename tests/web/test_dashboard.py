@@ -1,0 +1,55 @@
+"""What only the dashboard does in a browser: it updates, it takes feedback, and it asks for its token."""
+
+from contextlib import closing
+
+from playwright.sync_api import expect
+
+from peerdrift.feedback import Label
+from peerdrift.state.alert_log import AlertLog
+from tests.web.sample import DRIFTS, drift, given
+
+
+def test_a_new_alert_appears_without_disturbing_a_search(serve, folder):
+    tab = serve(folder)
+    search = tab.go("alerts").get_by_label("Search alerts")
+    search.fill("left")
+    expect(tab.rows("Alerts")).to_have_count(5)
+    with closing(AlertLog(folder / "history.db")) as log:
+        log.append([drift("user11", day=3)])
+    expect(tab.rows("Alerts").first).to_contain_text("user11 left", timeout=30_000)
+    expect(search).to_be_focused()
+    expect(search).to_have_value("left")
+
+
+def test_labels_and_silences_reach_the_feedback_log(serve, folder):
+    tab, alert = serve(folder), DRIFTS[0]
+    tab.go(f"alerts/{alert.id}").get_by_role("button", name="False alarm").click()
+    expect(tab.main.locator(".lead")).to_contain_text("labelled false")
+    tab.main.get_by_role("button", name="Silence").click()
+    expect(tab.page.locator("#message")).to_contain_text("Silenced entity")
+    label, silence = given(folder)
+    assert label == Label(alert, is_true=False)
+    assert silence.mutes(alert) and not silence.mutes(DRIFTS[1])
+
+    tab.go("feedback").get_by_role("button", name="Lift").click()
+    expect(tab.card("Silences").first).to_contain_text("Nothing is silenced")
+    assert not given(folder)[-1].mutes(alert)
+    tab.main.get_by_label("Any group").fill("2")
+    tab.main.get_by_role("button", name="Silence", exact=True).click()
+    expect(tab.main).to_contain_text("in force")
+    assert given(folder)[-1].parts == (None, 2, None, None)
+    tab.go("alerts?status=false")
+    expect(tab.rows("Alerts")).to_have_count(1)
+
+
+def test_a_link_opens_its_alert_once_the_token_is_given(serve, folder):
+    tab = serve(folder, token="the right tökén")
+    tab.go(f"alerts/{DRIFTS[1].id}").get_by_label("Token").fill("wrong")
+    tab.page.keyboard.press("Enter")
+    expect(tab.main).to_contain_text("not the right one")
+    tab.main.get_by_label("Token").fill("the right tökén")
+    tab.page.keyboard.press("Enter")
+    expect(tab.main.locator("h1")).to_have_text("Drifter =1+1")
+    tab.page.reload()
+    expect(tab.main.locator("h1")).to_have_text("Drifter =1+1")
+    tab.errors[:] = [error for error in tab.errors if "401" not in error]

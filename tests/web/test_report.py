@@ -1,0 +1,49 @@
+import re
+import subprocess
+import sys
+from contextlib import closing
+
+from playwright.sync_api import expect
+
+from peerdrift.state.alert_log import AlertLog
+from peerdrift.web.explanation import explain_subject
+from peerdrift.web.report import write_report
+from tests.web.sample import DRIFTS, odd_record
+
+
+def test_it_is_one_file_that_asks_for_nothing_and_leaves_nothing(tab, folder):
+    path = write_report(folder)
+    tab.open(path.as_uri()).go(f"alerts/{DRIFTS[0].id}")
+    expect(tab.main).to_contain_text(f"peerdrift label DIR {DRIFTS[0].id}")
+    expect(tab.main).not_to_contain_text("holds only")
+    assert tab.requests == [path.as_uri()]
+    assert sorted(file.name for file in folder.iterdir()) == ["history.db", "report.html"]
+
+
+def test_it_stays_small_keeps_the_highest_of_each_type_and_says_what_it_leaves_out(tab, folder):
+    bulky = [odd_record("<" * 1000 + str(n), 1000 + n) for n in range(1500)]  # 27 MB once escaped
+    with closing(AlertLog(folder / "history.db")) as log:
+        log.append([*bulky, odd_record("<" * 1_000_000, 9999)])
+    path = write_report(folder)
+    assert path.stat().st_size < 15_000_000
+    expect(tab.open(path.as_uri()).main).to_contain_text("of 1,562 alerts (the highest of each type)")
+    for alert in (bulky[-1], DRIFTS[0]):
+        expect(tab.go(f"alerts/{alert.id}").locator(".lead")).to_have_text(alert.summary)
+    expect(tab.go(f"alerts/{bulky[0].id}")).to_contain_text("is not in this report")
+
+
+def test_the_real_detectors_evidence_is_drawn_and_explained(tab, tmp_path):
+    subprocess.run([sys.executable, "-m", "peerdrift", "demo", "--out", tmp_path], check=True)
+    tab.open((tmp_path / "report.html").as_uri())
+    with closing(AlertLog(tmp_path / "history.db")) as log:
+        highest = {alert.type: alert for alert in sorted(log, key=lambda alert: alert.score)}
+    pictures = {
+        "entity.drifted": "What changed",
+        "group.shifted": "What changed",
+        "record.outlier": "What is odd",
+    }
+    for kind, title in pictures.items():
+        tab.go(f"alerts/{highest[kind].id}")
+        assert tab.rows(title).count(), kind
+        expect(tab.main).not_to_contain_text(re.compile("undefined|NaN|object"))
+        assert highest[kind].summary in explain_subject(tmp_path, highest[kind].id, None, None)

@@ -1,0 +1,161 @@
+"""What the dashboard and the report both show, in Chromium."""
+
+import csv
+from contextlib import closing
+from dataclasses import asdict
+from urllib.parse import quote
+
+from playwright.sync_api import expect
+
+from peerdrift.spreadsheet import as_text
+from peerdrift.state.history import History
+from tests.web.sample import DRIFTS, NAMES, NEAR_MISS, ODD_NAMES, ODD_RECORDS, SCRIPT, drift, write_history
+
+VIEWS = ["", "alerts", f"alerts/{DRIFTS[0].id}", f"alerts/{ODD_RECORDS[0].id}", "groups", "groups/1"]
+VIEWS += ["entities", f"entities/{quote(SCRIPT, safe='')}", "entities/user07", "feedback"]
+
+
+def export(tab, title):
+    with tab.page.expect_download() as download:
+        tab.card(title).get_by_role("button", name="CSV").click()
+    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_overview_leads_from_counts_to_their_alerts(show, folder):
+    tab = show(folder)
+    assert tab.main.locator(".tile strong").all_inner_texts() == ["1,040", "65", "5", "56"]
+    expect(tab.main).to_contain_text("60 of 1,100 rows (5%) were late or rejected")
+    expect(tab.card("Pipeline health")).to_contain_text("3 alerts waiting")
+    expect(tab.rows("Oddest records")).to_contain_text(["no alert"])
+    tab.main.get_by_title("2025-01-04: 1 odd record").click()
+    expect(tab.rows("Alerts")).to_contain_text(["user58 has bytes 20.muted"])
+    expect(tab.go(f"alerts/{NEAR_MISS.id}")).to_contain_text("not odd enough for an alert")
+
+
+def test_names_stay_text_in_every_view_and_in_their_urls(show, folder):
+    tab = show(folder)
+    for view in VIEWS:
+        assert tab.go(view).locator(".card").count(), view
+        assert not tab.main.locator("script, img, b").count(), view
+    for name in ODD_NAMES:
+        tab.go("entities").get_by_role("link", name=name, exact=True).click()
+        expect(tab.main.locator("h1")).to_have_text(name)
+    tab.page.reload()
+    expect(tab.main.locator(".lead")).to_have_text(f"{ODD_NAMES[-1]} left group 1 for group 2.")
+    for view in ("nowhere", "entities/nobody", "entities/%E0%A4%A", "groups/x", "alerts/0", "constructor"):
+        expect(tab.go(view).locator("h1")).to_have_text("Not found")
+
+
+def test_alerts_are_searched_filtered_and_paged(show, folder):
+    tab = show(folder)
+    counts = {"": 50, "offset=50": 11, "type=entity": 5, "group=2": 5, "status=muted": 1, "status=true": 0}
+    counts |= {"search=ZO%C3%8B+left": 1, "search=*": 0, "search=%25": 1, "entity=user01": 1}
+    for query, count in counts.items():
+        tab.go(f"alerts?{query}")
+        assert tab.rows("Alerts").count() == count, query
+    expect(tab.go("alerts?sort=score").locator("tbody tr").first).to_contain_text("user54")
+    tab.main.get_by_role("link", name="Next").click()
+    expect(tab.main).to_contain_text("51 to 61 of 61")
+
+
+def test_an_entity_says_why_it_was_flagged_or_not_or_not_judged(show, folder):
+    tab = show(folder)
+    tab.go("entities/%3D1%2B1")
+    assert tab.rows("What changed").locator("td").all_inner_texts() == [
+        "app deploy",
+        "0%",
+        "75%",
+        "2%",
+        "90%",
+    ]
+    verdict = tab.go("entities/user07").locator(".verdict")
+    expect(verdict).to_contain_text("Not flagged: too little evidence.Its score is 4.50. Nobody was flagged")
+    expect(tab.card("beside its peers")).to_contain_text("app invoices60%")
+    expect(tab.rows("Its odd records")).to_contain_text(["107"])
+    tab.card("Path through").get_by_role("link", name="2025-01-03").click()
+    expect(verdict).to_contain_text("Its score is 2.50. The lowest that was flagged in this window is 9.00.")
+    tab.card("Path through").get_by_role("link", name="2025-01-01").click()
+    expect(verdict).to_contain_text("Not judged: new entity.")
+
+
+def test_the_flow_pages_through_all_windows_and_leads_to_drifters_and_members(show, tmp_path):
+    tab = show(write_history(tmp_path, days=30))
+    expect(tab.go("groups").locator(".flow")).to_contain_text("01-30")
+    assert not tab.main.locator(".drifter").count()
+    tab.main.get_by_role("link", name="Earlier").click()
+    expect(tab.main.locator(".flow")).to_contain_text("01-04")
+    tab.main.get_by_role("link", name="Earlier").click()
+    expect(tab.main.locator(".drifter")).to_have_count(5)
+    tab.main.get_by_role("link", name="=1+1 left group 1 in").locator("circle").click()
+    expect(tab.card("Evidence")).to_contain_text(f"A new kindOf evidence{SCRIPT}")
+    tab.card("Evidence").get_by_role("link", name="Group 2").click()
+    expect(tab.rows("Members")).to_contain_text(["from group 1"] * 5)
+    expect(tab.card("Telling values")).to_contain_text("app deploy90%")
+
+
+def test_a_table_exports_all_its_pages_as_text(show, folder):
+    tab = show(folder)
+    tab.go("entities")
+    assert sorted(row["Entity"] for row in export(tab, "Entities")) == sorted(map(as_text, NAMES))
+    tab.go("entities/user01")
+    assert [(row["app"], row["bytes"]) for row in export(tab, "Its odd records")] == [("'@SUM(A1)", "101")]
+    assert export(tab, "Its windows")[0]["Score"] == "-1"
+
+
+def test_populations_are_kept_apart(show, tmp_path):
+    tab = show(write_history(tmp_path, populations=("", "a&b")))
+    tab.go("entities?search=%3D1")
+    tab.rows("Entities").get_by_role("link").first.click()
+    expect(tab.main.locator(".about")).to_contain_text("tenant a&b")
+    expect(tab.rows("Its alerts")).to_have_count(1)
+    tab.go("entities/%3D1%2B1?population=")
+    expect(tab.rows("Its windows")).to_have_count(4)
+    expect(tab.rows("Its alerts")).to_have_count(0)
+    assert not tab.go("groups").locator(".drifter").count()
+    tab.main.get_by_label("Population").select_option("a&b")
+    expect(tab.main.locator(".drifter")).to_have_count(5)
+
+
+def test_a_comparison_shows_gains_losses_and_precision(show, folder):
+    precision = {"this": {"true": 1, "false": 3}, "other": {"true": 0, "false": 0}}
+    changes = {"gained": [asdict(drift("user03"))], "lost": [asdict(alert) for alert in DRIFTS[:2]]}
+    with closing(History(folder / "history.db")) as history:
+        history.set_facts(
+            mode="replay", comparison={"other": "b.toml", "kept": 59, "precision": precision, **changes}
+        )
+    tab = show(folder)
+    tab.page.get_by_role("link", name="Comparison").click()
+    expect(tab.main.locator(".tile strong")).to_have_text(["59", "1", "2"])
+    expect(tab.rows("Precision")).to_have_text(["These611325%", "b.toml6000no labels"])
+    tab.card("Gained").get_by_text("user03 left").click()
+    expect(tab.card("Gained").get_by_text("app=deploy")).to_be_visible()
+
+
+def test_a_history_with_nothing_in_it_yet_has_every_view(show, tmp_path):
+    History(tmp_path / "history.db").close()
+    tab = show(tmp_path)
+    for view in ("", "alerts", "groups", "entities", "feedback"):
+        assert tab.go(view).locator(".empty").count(), view
+
+
+def test_no_view_is_wider_than_a_phone(serve, folder):
+    tab = serve(folder)
+    tab.page.set_viewport_size({"width": 360, "height": 700})
+    for view in VIEWS:
+        tab.go(view)
+        assert tab.page.evaluate("document.documentElement.scrollWidth") <= 360, view
+
+
+def test_it_follows_the_dark_theme_and_the_keyboard(serve, folder):
+    tab = serve(folder)
+    tab.page.emulate_media(color_scheme="dark")
+    expect(tab.page.locator("html")).to_have_css("background-color", "rgb(15, 18, 24)")
+    tab.page.get_by_label("Switch between").press("Enter")
+    expect(tab.page.locator("html")).to_have_css("background-color", "rgb(245, 246, 248)")
+    tab.go("alerts")
+    tab.page.keyboard.type("/user33")
+    expect(tab.rows("Alerts")).to_have_count(1)
+    for key in ["Tab"] * 5 + ["Enter"]:  # past three menus and the export
+        tab.page.keyboard.press(key)
+    expect(tab.main.locator("h1")).to_have_text("Odd record user33")

@@ -10,9 +10,9 @@ from peerdrift.detectors.estimators import aggregator
 from peerdrift.detectors.estimators.detector import COUNT, NOT_NEGATIVE, POSITIVE, SEED, SHARE
 from peerdrift.detectors.estimators.graph import GraphDetector, Layer, edge_length
 from peerdrift.detectors.estimators.negatives import UNIFORM_SHARE, make_negatives
-from peerdrift.detectors.estimators.neighbours import Matrix, Neighbours, bounded
+from peerdrift.detectors.estimators.neighbours import Matrix, bounded
 from peerdrift.detectors.estimators.network import descend
-from peerdrift.events import Floats, Ints
+from peerdrift.events import Floats
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -44,8 +44,9 @@ class LUNAR(GraphDetector):
         train on cross-entropy. Otherwise read plain distances and train on squared error, as published.
     scaling: how columns are made comparable; None if they already are.
     negatives, epsilon, box: which outliers are made up; see `make_negatives`.
-    max_samples: train on at most this many rows, and as many negatives. All rows serve as neighbours.
-    validation_share: hold out this share of the rows, and keep the step that ranks them best.
+    max_samples: train on at most this many rows, and as many negatives. The others still are neighbours.
+    validation_share: hold out this share of the rows, and keep the step that ranks them best. They are
+        nobody's neighbours, or that step would be one that spots a negative by its origin.
     warm_start: `fit` continues from the last network, for a quarter of the `steps`.
 
     >>> rows = np.random.default_rng(0).normal(size=(200, 2))
@@ -129,16 +130,20 @@ class LUNAR(GraphDetector):
 
     def _learn(self, rows: Matrix, outliers: Matrix | None = None) -> Floats:
         random = np.random.default_rng(self.random_state)
-        self.centre_, self.spread_ = _scale(bounded(rows, np.float64), self.scaling)
-        edges = self._connect(self._scaled(rows))
-        held_count = min(int(len(rows) * self.validation_share), len(rows) - self.n_neighbors_)
-        held, kept = np.split(random.permutation(len(rows)), [held_count])
-        normal = edges.distances[kept[: self.max_samples]]
+        order = random.permutation(len(rows))
+        held_count = min(int(len(rows) * self.validation_share), len(rows) - 2)
+        held, kept = order[:held_count], np.sort(order[held_count:])
+        self.centre_, self.spread_ = _scale(bounded(rows[kept], np.float64), self.scaling)
+        edges = self._connect(self._scaled(rows[kept]))
+        normal = edges.distances[np.searchsorted(kept, order[held_count:][: self.max_samples])]
         odd = self.neighbours_.distances(self._negatives(len(normal), outliers, random), self.n_neighbors_)
         self.usual_distance_ = float(normal.mean() or odd.mean() or 1)
-        validation = self._validation(held[: self.max_samples], kept, random) if held_count else None
+        validation = self._validation(self._scaled(rows[held]), random) if held_count else None
         self._train(self._messages(np.vstack([normal, odd])), validation, random)
-        return self._propagate(edges)
+        scores = np.empty(len(rows))
+        scores[kept] = self._propagate(edges)
+        scores[held] = self.score_rows(rows[held])
+        return scores
 
     def _scaled(self, rows: Matrix) -> Matrix:
         with np.errstate(over="ignore"):  # infinity is clipped like any other huge value
@@ -158,12 +163,9 @@ class LUNAR(GraphDetector):
             negatives[places] = self._scaled(random.choice(outliers, len(places)))
         return negatives
 
-    def _validation(self, held: Ints, kept: Ints, random: np.random.Generator) -> Matrix:
-        """No held-out row is a neighbour, or the best step would spot negatives by their origins."""
-        rows = self.neighbours_.reference
-        negatives = make_negatives(rows[held], len(held), self.negatives, self.epsilon, self.box, random)
-        examples = np.vstack([rows[held], negatives])
-        return self._messages(Neighbours(rows[kept]).distances(examples, self.n_neighbors_))
+    def _validation(self, held: Matrix, random: np.random.Generator) -> Matrix:
+        negatives = make_negatives(held, len(held), self.negatives, self.epsilon, self.box, random)
+        return self._messages(self.neighbours_.distances(np.vstack([held, negatives]), self.n_neighbors_))
 
     def _train(self, messages: Matrix, validation: Matrix | None, random: np.random.Generator) -> None:
         """In both sets of messages the first half comes from real rows, and the second from negatives."""

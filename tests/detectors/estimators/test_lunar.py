@@ -87,3 +87,9 @@ def test_labelled_outliers_teach_it_a_kind_that_distance_alone_misses():
     labels = np.arange(200) >= 100
     assert roc_auc_score(labels, plain.decision_function(new)) < 0.6
     assert roc_auc_score(labels, taught.decision_function(new)) > 0.9
+
+
+def test_held_out_rows_are_scored_but_are_nobodys_neighbours():
+    detector = LUNAR(validation_share=0.25, steps=5).fit(ROWS)
+    assert len(detector.neighbours_) == 300
+    assert (detector.decision_scores_ == detector.decision_function(ROWS)).sum() == 100

@@ -32,7 +32,7 @@ def silence(
     entity: Annotated[str | None, typer.Option(metavar="NAME", help="Alerts about this entity.")] = None,
     group: Annotated[
         int | None,
-        typer.Option(min=0, max=2**53, metavar="N", help="Its shifts, and who leaves or joins it."),
+        typer.Option(min=0, max=10**9, metavar="N", help="Its shifts, and who leaves or joins it."),
     ] = None,
     kind: Annotated[
         str | None, typer.Option("--type", metavar="TYPE", help="Such as record.outlier.")
@@ -44,7 +44,7 @@ def silence(
     span: Annotated[str | None, typer.Option("--for", metavar="SPAN", help="From now, such as 7d.")] = None,
     lift: Annotated[bool, typer.Option("--lift", help="End the silence that has these parts.")] = False,
 ) -> None:
-    """Mute the alerts that match all the given parts; they are still stored. No option lists silences."""
+    """Mute the alerts that match all the given parts; they are still stored. Alone, it lists silences."""
     from peerdrift.web.teaching import give_silence, lift_silence
 
     parts = entity, group, kind, population

@@ -35,7 +35,7 @@ class Route:
         kind = self._types[name]
         if kind is int and isinstance(value, str) and value.isdecimal() and len(value) < 16:
             return int(value)
-        if type(value) is not kind or (kind is int and not 0 <= value < LARGEST_NUMBER):
+        if type(value) is not kind or (isinstance(value, int) and not 0 <= value < LARGEST_NUMBER):
             wanted = {int: "a whole number", str: "text", bool: "true or false"}[kind]
             raise UsageError(f"{name} must be {wanted}.")
         return value

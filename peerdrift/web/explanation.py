@@ -8,7 +8,7 @@ from peerdrift.state.queries import alerts, entities, groups, overview
 from peerdrift.state.queries.reader import Reader, Row, reading
 from peerdrift.verdicts import NO_GROUP
 from peerdrift.web.evidence import evidence_lines, indented, spell, table
-from peerdrift.web.teaching import read_time
+from peerdrift.web.teaching import read_time, require_text
 from peerdrift.windows import Windows, to_iso
 
 WINDOWS_SHOWN = 12  # around the one that is explained
@@ -17,7 +17,7 @@ LISTED = 5  # of its alerts, of its odd records, and of names like an unknown on
 
 def explain_subject(folder: Path, subject: str, time: str | None, population: str | None) -> list[str]:
     """An entity that is in several populations is explained in each."""
-    subject = subject.encode(errors="replace").decode()  # an argument may hold bytes that are not text
+    require_text(subject)
     with reading(folder) as db:
         run = overview.status(db)
         if alert := alerts.alert(db, id=subject):

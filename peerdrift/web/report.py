@@ -1,6 +1,6 @@
 """report.html: the dashboard's client with the answers inside, as many as fit."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -40,14 +40,14 @@ def write_report(folder: Path) -> Path:
 
 def _answers(db: Reader) -> Row:
     summary, populations, pages = overview.overview(db), overview.populations(db), groups.flow_pages(db)
-    listed = entities.entities(db, limit=MOST_ENTITIES)
+    listed, all_groups = entities.entities(db, limit=MOST_ENTITIES), groups.every_group(db)
     labels, silences, oddest = overview.given_labels(db), overview.silences(db), alerts.oddest_records(db)
     flows = (groups.flow_page(db, name, pages, n) for n in range(len(pages)) for name in populations)
     parts: dict[str, tuple[Iterable[object], int]] = {
         "alerts": (alerts.highest_first(db), summary["alerts"].total()),
-        "entities": (_entities(db, listed["rows"]), listed["total"]),
+        "entities": (entities.many_entities(db, listed["rows"]), listed["total"]),
         "flows": (flows, len(pages) * len(populations)),
-        "groups": (_groups(db, populations), groups.count(db)),
+        "groups": (all_groups, len(all_groups)),
         "oddest": (oddest, len(oddest)),
         "labels": (labels, len(labels)),
         "silences": (silences, len(silences)),
@@ -64,18 +64,6 @@ def _answers(db: Reader) -> Row:
         "overview": summary,
         "comparison": comparison,
     }
-
-
-def _entities(db: Reader, listed: list[Row]) -> Iterator[Row]:
-    for row in listed:
-        known = entities.entity(db, entity=row["entity"], population=row["population"])
-        yield {"windows": [], "flagged": 0, "records": [], **row, **(known or {})}
-
-
-def _groups(db: Reader, populations: list[str]) -> Iterator[Row]:
-    for population in populations:
-        for row in groups.groups(db, population=population):
-            yield row | (groups.group(db, id=row["id"], population=population) or {})
 
 
 def _fit(items: Iterable[object], room: int) -> list[orjson.Fragment]:

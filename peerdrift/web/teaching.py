@@ -24,6 +24,7 @@ WHEN_IT_COUNTS = {
 
 def give_label(folder: Path, id: str, is_true: bool) -> str:
     """Like the other two, it answers with what was done, in words."""
+    require_text(id)
     with reading(folder) as db:
         found = alerts.alert(db, id=id)
     if found is None or found["position"] is None:
@@ -47,6 +48,7 @@ def give_silence(
 ) -> str:
     with reading(folder) as db:
         status = overview.status(db)
+    require_text(entity, population)
     if (entity, group, type, population) == (None,) * 4:
         raise UsageError("Say what to silence: an entity, a group, a type or a population.")
     if type not in (None, *AlertType):
@@ -57,6 +59,8 @@ def give_silence(
     if population is not None and not partitioned:
         raise UsageError("These events are not split into populations. Leave the population out.")
     silence = Silence(_end(until, span, status.get("clock")), entity, group, type, population)
+    if status.get("mode") == "run" and status.get("clock") and silence.until <= read_time(status["clock"]):
+        raise UsageError(f"The stream has already reached {status['clock']}. Give a later end.")
     return f"Silenced {describe(*silence.parts)} until {to_iso(silence.until)}. {_add(folder, silence)}"
 
 
@@ -82,6 +86,15 @@ def describe(entity: str | None, group: int | None, type: str | None, population
     """
     parts = {"entity": entity, "group": group, "type": type, "population": population}
     return ", ".join(f"{name} {part}" for name, part in parts.items() if part is not None)
+
+
+def require_text(*names: object) -> None:
+    """An argument of a command may hold bytes that are no text, and so no name in the history."""
+    for name in names:
+        try:
+            str(name).encode()
+        except UnicodeError:
+            raise UsageError(f"{name!r} is not UTF-8. Type it as the dashboard shows it.") from None
 
 
 def read_time(text: str, zone: str = "UTC") -> int:

@@ -52,6 +52,8 @@ def test_a_span_counts_from_now_though_the_stream_is_behind(folder):
         ({"entity": "ann", "span": "1d", "until": "2030-01-01"}, "when the silence ends"),
         ({"entity": "ann", "span": "soon"}, "not a length of time"),
         ({"entity": "ann", "until": "0001-01-01"}, "out of range"),
+        ({"entity": "ann", "until": "2025-01-02"}, "already reached"),
+        ({"entity": "a\udcff", "span": "1d"}, "not UTF-8"),
         ({"kind": "drift", "span": "1d"}, "The types are entity.drifted"),
         ({"population": "north", "span": "1d"}, "not split into populations"),
         ({"entity": "ann", "lift": True}, "No silence has"),

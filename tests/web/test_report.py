@@ -32,6 +32,12 @@ def test_it_stays_small_keeps_the_highest_of_each_type_and_says_what_it_leaves_o
     expect(tab.go(f"alerts/{bulky[0].id}")).to_contain_text("is not in this report")
 
 
+def test_entities_are_the_same_whether_read_whole_or_looked_up(folder, monkeypatch):
+    read_whole = write_report(folder).read_bytes()
+    monkeypatch.setattr("peerdrift.state.queries.entities.MOST_READ_WHOLE", 0)
+    assert write_report(folder).read_bytes() == read_whole
+
+
 def test_the_real_detectors_evidence_is_drawn_and_explained(tab, tmp_path):
     subprocess.run([sys.executable, "-m", "peerdrift", "demo", "--out", tmp_path], check=True)
     tab.open((tmp_path / "report.html").as_uri())

@@ -1,10 +1,18 @@
 """The server, asked as a script or another site's page would ask it."""
 
+import re
+import sys
+from subprocess import PIPE, Popen
+
 import httpx
 import pytest
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
 
-from peerdrift.config.runtime import WebSettings
+from peerdrift.cli.serve import serve
+from peerdrift.config.runtime import Address, WebSettings
 from peerdrift.errors import UsageError
+from peerdrift.web.access import Access
 from peerdrift.web.server import Dashboard
 from tests.servers import free_port, listening
 from tests.web.sample import DRIFTS
@@ -74,6 +82,31 @@ def test_it_answers_under_its_public_name_behind_a_proxy(client, folder):
         for host in ("drift.example", f"127.0.0.1:{port}"):
             headers = {"Host": host, "Origin": "https://drift.example"}
             assert client.post(f"http://127.0.0.1:{port}/api/label", json=LABEL, headers=headers).is_success
+
+
+def test_off_loopback_it_also_answers_to_a_bare_address_but_to_no_strange_name():
+    access = Access(WebSettings(listen="0.0.0.0:80", token=TOKEN), Address("0.0.0.0", 80))
+    access.check_host(Request({"type": "http", "headers": [(b"host", b"192.0.2.1:80")]}))
+    with pytest.raises(HTTPException):
+        access.check_host(Request({"type": "http", "headers": [(b"host", b"other.example")]}))
+
+
+def test_serve_needs_a_token_off_loopback_and_a_history(folder, monkeypatch):
+    monkeypatch.delenv("PEERDRIFT_TOKEN", raising=False)
+    with pytest.raises(UsageError, match="PEERDRIFT_TOKEN"):
+        serve(folder, listen="0.0.0.0:0")
+    with pytest.raises(UsageError, match="holds no history"):
+        serve(folder / "nothing", listen="0")
+
+
+def test_serve_prints_its_address_and_ends_quietly_on_a_signal(client, folder):
+    command = [sys.executable, "-m", "peerdrift", "serve", folder, "--listen", "0"]
+    with Popen(command, stdout=PIPE, stderr=PIPE, text=True) as process:
+        try:
+            assert client.get(re.search(r"http://\S+", process.stdout.readline())[0] + "/healthz").is_success
+        finally:
+            process.terminate()
+        assert (process.stderr.read(), process.wait()) == ("", 0)
 
 
 def test_a_wrong_request_gets_its_reason(client, url):

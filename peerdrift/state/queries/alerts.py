@@ -47,8 +47,10 @@ def alerts(
     """The newest first, or with `sort="score"` the highest."""
     matches, words = holds_words(SEARCHED, search)
     where = " and ".join([*(FILTERS[name] for name in filters), matches])
-    order = "score desc, position desc" if sort == "score" else "window_start desc, position desc"
-    query = f"select * from {LISTED} where {where} order by {order} limit :limit offset :offset"
+    order = "score desc" if sort == "score" else "window_start desc, time desc, score desc"
+    query = (
+        f"select * from {LISTED} where {where} order by {order}, position desc limit :limit offset :offset"
+    )
     rows, given = db.rows(query, limit=limit, offset=offset, **filters, **words), labels(db)
     total = len(rows)
     if offset or total == limit:
@@ -58,8 +60,10 @@ def alerts(
 
 def alert(db: Reader, *, id: str) -> Row | None:
     """One of the oddest records is found too, though it raised no alert: its `position` is None."""
-    for row in db.tuples("select body, position, notify from alerts where id = :id", id=id):
-        return _whole(*row, labels(db))
+    for body, position, notify in db.tuples(
+        "select body, position, notify from alerts where id = :id", id=id
+    ):
+        return _whole(body, position, notify, labels(db))
     return next((record for record in oddest_records(db) if record["id"] == id), None)
 
 
@@ -81,8 +85,8 @@ def highest_first(db: Reader) -> Iterator[Row]:
     ranked = [db.tuples(query, type=kind) for kind in AlertType]
     given = labels(db)
     for (position,) in filter(None, chain.from_iterable(zip_longest(*ranked))):
-        [row] = db.tuples("select body, position, notify from alerts where position = :at", at=position)
-        yield _whole(*row, given)
+        [(body, notify)] = db.tuples("select body, notify from alerts where position = :at", at=position)
+        yield _whole(body, position, notify, given)
 
 
 def labels(db: Reader) -> dict[str, bool]:

@@ -9,6 +9,9 @@ STEPS = 13  # from window to window in one flow diagram; more would not fit a la
 MOST_DRIFTERS = 40  # of one window, drawn one by one: the highest
 MOST_SIZES = 500  # windows on a group's page: the latest
 
+# SQLite takes the bare columns from the row that has the maximum.
+LAST_SEEN = "group_id as id, name, size, max(window_start) as last_window, count(*) as windows"
+
 
 def flow_pages(db: Reader) -> list[list[str]]:
     """The closed windows, cut into diagrams from the latest back. Neighbours overlap."""
@@ -60,8 +63,8 @@ def window_groups(db: Reader, population: str, start: str) -> Row:
 
 def groups(db: Reader, *, population: str = "") -> list[Row]:
     """Each group as it was last seen."""
-    query = """
-        select group_id as id, name, size, max(window_start) as last_window, count(*) as windows
+    query = f"""
+        select {LAST_SEEN}
         from windows cross join groups using (window_start) where population = :population
         group by group_id order by last_window desc, size desc, id
     """
@@ -96,5 +99,10 @@ def members(
     }
 
 
-def count(db: Reader) -> int:
-    return int(db.value("select count(*) from (select distinct population, group_id from groups)"))
+def every_group(db: Reader) -> list[Row]:
+    """What `groups` and `group` answer, for all populations in one pass."""
+    query = f"""
+        select population, {LAST_SEEN}, json_group_array(json_array(window_start, size)) as sizes
+        from groups group by population, group_id order by last_window desc, size desc, id
+    """
+    return [{**row, "sizes": sorted(orjson.loads(row["sizes"]))[-MOST_SIZES:]} for row in db.rows(query)]

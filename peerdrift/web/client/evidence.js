@@ -27,7 +27,7 @@ function recordEvidence(alert) {
   });
   const marked = ({ field }) => el(blamed.has(field) ? "mark" : "span", anyValue(record[field]));
   const fieldColumns = [
-    textColumn("Field", "field", "quiet"),
+    textColumn("Field", "field", "field"),
     { ...beside("This record", record), cell: marked },
     ...nearest.map((other) => beside(when(other.time), other.record)),
   ];

@@ -23,8 +23,8 @@ const REPORT_ANSWERS = {
     const rows = REPORT.alerts.filter((alert) =>
       given.every(([name, value]) => ALERT_FILTERS[name](alert, value)),
     );
-    const key = sort === "score" ? "score" : "window_start";
-    rows.sort((a, b) => (b[key] > a[key]) - (b[key] < a[key]) || b.position - a.position);
+    const order = [...(sort === "score" ? [] : ["window_start", "time"]), "score", "position"];
+    rows.sort((a, b) => order.reduce((sign, key) => sign || (b[key] > a[key]) - (b[key] < a[key]), 0));
     return pageOf(rows, offset, limit);
   },
   alert: ({ id }) => [...REPORT.alerts, ...REPORT.oddest].find((alert) => alert.id === id),

@@ -22,12 +22,7 @@ async function comparisonView() {
   ];
   return [
     heading("Comparison", `The same events, with the settings of ${other}`),
-    el(
-      "div.tiles",
-      tile("Kept", kept),
-      tile("Gained", gained.total, null, "good"),
-      tile("Lost", lost.total, null, "drift"),
-    ),
+    el("div.tiles", tile("Kept", kept), tile("Gained", gained.total), tile("Lost", lost.total)),
     tableCard("Precision on the labelled alerts", precisionColumns, sides),
     changesCard("Gained", gained, `Only ${other} raises these.`),
     changesCard("Lost", lost, `${other} does not raise these.`),

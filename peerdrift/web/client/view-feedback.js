@@ -40,7 +40,7 @@ async function feedbackView() {
     }),
     tableCard("Labels", [timeColumn("Given", "given_at"), ...labelColumns], labels, {
       empty: "No alert is labelled. Open one to label it.",
-      note: "A false label stops its like from alerting. A true one teaches the detector what to look for.",
+      note: "A false label stops its like from alerting. A record labelled true becomes an outlier to train on.",
       kind: "alerts",
     }),
   ];

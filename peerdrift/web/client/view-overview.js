@@ -25,6 +25,12 @@ async function overviewView() {
       `${counted(overview.windows, "window")} of ${run.window ?? "events"}`,
     ),
     lossWarning(),
+    run.has_comparison &&
+      el(
+        "p.notice",
+        "This replay was compared with other settings. ",
+        el("a", { href: url("comparison") }, "See what they change"),
+      ),
     el(
       "div.tiles",
       tile("Records", sum(bars.map((bar) => bar.records))),
@@ -89,7 +95,7 @@ function healthCard() {
       ["Rows read", figure(read)],
       ...Object.entries(outcomes).map(([outcome, count]) => [sentenceCase(outcome), figure(count)]),
       run.clock && ["Event clock", when(run.clock)],
-      run.lag != null && ["Lag", figure(run.lag)],
+      run.lag != null && ["Unread", `${figure(run.lag)} (messages of a topic, bytes of a file)`],
       run.updated_at && ["Last progress", when(run.updated_at)],
       ...backlogs.map(([sink, count]) => [
         `Sink ${sink}`,

@@ -129,3 +129,4 @@ class Gather:
         retention = self._job.settings.state.retention
         if retention and self._clocks[0] is not None:
             self._history.forget_before(self._clocks[0] - span_length(retention))
+            self._log.forget_before(self._history.first_window() or "")

@@ -12,10 +12,8 @@ import orjson
 
 from peerdrift.config.sinks import SinkSettings
 from peerdrift.errors import UsageError
-from peerdrift.state.alert_log import AlertLog, Cursor
+from peerdrift.state.alert_log import ROSTER, AlertLog, Cursor
 from peerdrift.state.redis_client import safe_url
-
-ROSTER = "roster"  # the cursor whose note lists the keys of the last run
 
 
 def name_sinks(sinks: Sequence[SinkSettings]) -> dict[str, SinkSettings]:

@@ -30,6 +30,7 @@ create index if not exists alerts_listed on alerts (
 );
 create table if not exists cursors (sink text primary key, position integer not null, note text not null);
 """
+ROSTER = "roster"  # the cursor whose note lists the sinks of the last run
 
 
 class Entry(NamedTuple):
@@ -62,7 +63,18 @@ class AlertLog:
             ).rowcount
 
     def __iter__(self) -> Iterator[Alert]:
-        return (Alert.from_json(body) for (body,) in self._db.execute("select body from alerts order by position"))
+        return (
+            Alert.from_json(body) for (body,) in self._db.execute("select body from alerts order by position")
+        )
+
+    def forget_before(self, window_start: str) -> None:
+        """Drop the alerts of earlier windows, but for those that a sink has yet to get."""
+        cursors = self.cursors()
+        sinks = self.cursor(ROSTER).note.split()
+        needed = min((cursors[sink].position for sink in sinks), default=self.last_position())
+        with self._db:
+            query = "delete from alerts where window_start < ? and (not notify or position <= ?)"
+            self._db.execute(query, (window_start, needed))
 
     def pending(self, position: int, limit: int) -> list[Entry]:
         """The next entries after `position` that sinks should hear of."""

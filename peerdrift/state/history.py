@@ -195,7 +195,7 @@ class History:
             )
 
     def forget_before(self, stamp: int) -> None:
-        """Drop the windows that ended by then, with all they hold but the alerts that a sink still needs."""
+        """Drop the windows that ended by then, with their verdicts and records."""
         query = "select max(window_end) from windows where closed and window_end <= ?"
         (edge,) = self._db.execute(query, (to_iso(stamp),)).fetchone()
         if edge is None:
@@ -205,11 +205,6 @@ class History:
                 self._db.execute(f"delete from {table} where window_start < ?", (edge,))
             for table in ("flagged_records", "oddest_records"):
                 self._db.execute(f"delete from {table} where time < ?", (edge.removesuffix("Z"),))
-            self._db.execute(
-                "delete from alerts where window_start < ?"
-                " and (not notify or position <= (select min(position) from cursors))",
-                (edge,),
-            )
             self._db.execute(
                 "delete from entities where not exists (select 1 from windows cross join entity_windows e"
                 " using (window_start) where e.population = entities.population"

@@ -2,6 +2,7 @@ import pytest
 
 from peerdrift.config.settings import load_settings
 from peerdrift.errors import UsageError
+from tests.config import reference
 from tests.pipeline import configure
 
 
@@ -38,3 +39,7 @@ def test_a_mistake_is_named(tmp_path, changes, message):
     with pytest.raises(UsageError, match=message) as raised:
         load_settings(configure(tmp_path, **changes))
     assert "hunter2" not in str(raised.value)
+
+
+def test_the_settings_reference_equals_the_code():
+    assert reference.PAGE.read_text() == reference.page(), "run `python -m tests.config.reference`"

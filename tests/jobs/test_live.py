@@ -71,7 +71,9 @@ def test_a_followed_file_with_redis_wiped_midway_and_a_stop_and_a_second_run_ref
     calm, tmp_path, redis_server
 ):
     state = {"store": redis_server.url, "name": "shop"}
-    config = configure(tmp_path, source={"follow": True}, state=state, window={"idle": "1s"})
+    config = configure(
+        tmp_path, source={"follow": True}, state=state, window={"idle": "1s", "lateness": "0s"}
+    )
     client, store = redis.Redis.from_url(redis_server.url), open_store(redis_server.url, "shop")
     with running(config):
         append(tmp_path / "logs/a.jsonl", EVENTS[:2500])

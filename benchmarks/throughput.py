@@ -1,0 +1,77 @@
+"""peerdrift against the pipeline that a user would write, and against its own limits, on one file.
+
+python -m benchmarks.throughput [--events 1000000] [--runs 3]
+"""
+
+import argparse
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import orjson
+
+from benchmarks.stages import stages
+from benchmarks.workload import NUMBERS, OPTIONS, Cost, measure, write
+from peerdrift.detectors.estimators import LUNAR
+from peerdrift.detectors.estimators.neighbours import Neighbours
+from peerdrift.detectors.records.reference import CAPACITY
+from tests.pipeline import COMMAND
+
+ENTITIES, PER_WINDOW = 20_000, 100_000
+
+
+def decode(path: Path) -> None:
+    with path.open("rb") as lines:
+        for line in lines:
+            orjson.loads(line)
+
+
+def search(count: int) -> None:
+    random = np.random.default_rng(0)
+    reference, rows = random.normal(size=(2, CAPACITY, len(NUMBERS))).astype(np.float32)
+    neighbours = Neighbours(reference)
+    for _ in range(count // len(rows)):
+        neighbours.search(rows, LUNAR().n_neighbors)
+
+
+def cpu_of(work: Callable[[], None]) -> float:
+    started = time.process_time()
+    work()
+    return time.process_time() - started
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--events", type=int, default=1_000_000)
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+    count, runs = options.events, range(options.runs)
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        path = write(folder / "events.jsonl", count, ENTITIES, PER_WINDOW)
+        scan = [*COMMAND, "scan", path, *OPTIONS, "--window", "1h", "--out", folder / "out"]
+        commands = {
+            "peerdrift": scan,
+            "peerdrift, 2 workers": [*scan, "--workers", 2],
+            "Bytewax and River": [sys.executable, "-m", "benchmarks.river_pipeline", path, folder / "alerts"],
+        }
+        rounds = [[measure(*command) for command in commands.values()] for _ in runs]
+        one, two, river = costs = [Cost.median(column) for column in zip(*rounds, strict=True)]
+        for label, cost in zip(commands, costs, strict=True):
+            print(f"{label:24}{count / cost.cpu:10,.0f} events a CPU-second  {cost}")
+        for label, work in (
+            ("decoding alone", lambda: decode(path)),
+            ("neighbours alone", lambda: search(count)),
+        ):
+            print(f"{label:24}{count / median(cpu_of(work) for _ in runs):10,.0f} events a CPU-second")
+        print(f"\nagainst River: {river.cpu / one.cpu:.2f} times")
+        print(f"two workers: {one.seconds / two.seconds:.2f} times\n")
+        stages(path, folder / "stages")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,4 @@
+#!/bin/sh
+set -eu
+python -m bytewax.run flow
+python pipeline.py

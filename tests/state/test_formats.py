@@ -1,0 +1,98 @@
+"""What a released version stored must open in every later one.
+
+`python -m tests.state.test_formats` stores the fixture of a new version.
+"""
+
+import shutil
+import sqlite3
+import tarfile
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+
+from peerdrift.detectors.records.generation import Generation
+from peerdrift.errors import UsageError
+from peerdrift.flows.dataflow import build
+from peerdrift.state import codec, database
+from peerdrift.state.history import History
+from peerdrift.state.store import open_store
+from tests.pipeline import DRIFTER, append, configure, facts, logged, peerdrift, read, stream
+
+FORMATS = Path(__file__).with_name("formats")
+CURRENT = FORMATS / f"state-{codec.VERSION}-history-{database.VERSION}.tar.xz"
+EVENTS = stream(users=30, odd_every=400)
+STORED = 1300  # rows that the fixture has read; it stopped in the middle of a window, before the drift
+
+
+def unpack(archive, folder):
+    with tarfile.open(archive) as files:
+        files.extractall(folder, filter="data")
+    return folder / "peerdrift.toml"
+
+
+@pytest.mark.parametrize("archive", sorted({CURRENT, *FORMATS.iterdir()}), ids=lambda path: path.name)
+def test_a_stored_state_opens_whole_and_resumes(archive, tmp_path):
+    config, state = unpack(archive, tmp_path), tmp_path / "state"
+    before = logged(state)
+    assert before
+    generation = Generation.from_state(codec.decode(open_store(None, "", state).current()))
+    assert generation.score_one(EVENTS[399]) > generation.score_one(EVENTS[398])
+
+    append(tmp_path / "logs/a.jsonl", EVENTS[STORED:])
+    peerdrift("run", config)
+    assert facts(state)["rows"]["used"] == len(EVENTS)
+    assert logged(state).startswith(before)
+    assert [a["entity"] for a in read(tmp_path / "alerts.jsonl") if a["type"] == "entity.drifted"] == [
+        DRIFTER
+    ]
+
+
+@pytest.mark.parametrize("name", ["snapshot", "history.db"])
+def test_a_newer_state_is_refused_by_name_and_left_untouched(name, tmp_path):
+    config, history = unpack(CURRENT, tmp_path), tmp_path / "state/history.db"
+    if name == "snapshot":
+        with closing(History(history)) as opened:
+            opened.set_facts(snapshot_format=99)
+    else:
+        with closing(sqlite3.connect(history)) as opened:
+            opened.execute("pragma user_version = 99")
+
+    def files():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    before = files()
+    refusal = peerdrift("run", config, status=2).stderr
+    assert name in refusal
+    assert "format version 99" in refusal
+    assert files() == before
+
+
+def test_a_newer_generation_is_refused(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(codec, "VERSION", 99)
+        stored = codec.encode({})
+    with pytest.raises(UsageError, match="format version 99"):
+        codec.decode(stored)
+
+
+def test_the_steps_keep_the_ids_under_which_their_snapshots_are_stored():
+    flow = build(None, leads=True)
+    kinds = ("input", "stateful_batch", "output")
+    ids = {step.step_id for step in flow.substeps if type(step).__name__ in kinds}
+    assert ids == {f"peerdrift.{name}" for name in ("feed", "admit", "report", "tree", "judge", "gather")}
+
+
+def store_current():
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        append(folder / "logs/a.jsonl", EVENTS[:STORED])
+        peerdrift("run", configure(folder))
+        shutil.rmtree(folder / "state/checkpoints", ignore_errors=True)
+        with tarfile.open(CURRENT, "w:xz") as archive:
+            archive.add(folder, ".")
+
+
+if __name__ == "__main__":
+    store_current()

@@ -58,7 +58,8 @@ class AlertLog:
         with self._db:
             return self._db.executemany(
                 "insert into alerts (id, type, time, entity, window_start, score, notify, body)"
-                " select ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8 where not exists (select 1 from alerts where id = ?1)",
+                " select ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8"
+                " where not exists (select 1 from alerts where id = ?1)",
                 rows,
             ).rowcount
 

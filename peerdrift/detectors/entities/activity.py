@@ -27,7 +27,7 @@ class Activity:
 
     @property
     def records(self) -> Ints:
-        return np.diff(self.owners.indptr).astype(np.int64)
+        return np.asarray(np.diff(self.owners.indptr), np.int64)
 
     def sampled(self, rows: Ints | slice) -> csr_array:
         """Entity by record, with a busy entity's records thinned out evenly."""

@@ -39,7 +39,7 @@ class Changes:
         self._groups: dict[int, tuple[Floats, int]] = {}
 
     def of(self, rows: Ints, joined: int) -> Change:
-        """Compare members of one group with their own past, and with the rest of that group in this window."""
+        """Compare members of one group with their own past, and with the rest of that group now."""
         field_of, pools = self._dictionary.field_of, len(self._dictionary.field_names)
         counts, records = _total(self._activity.counts[rows]), int(self._records[rows].sum())
         now, usual = counts / records, _total(self._past.usual_counts(rows))

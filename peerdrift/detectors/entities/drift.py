@@ -100,7 +100,7 @@ class DriftDetector:
         found: Findings,
         groups: dict[int, Group],
     ) -> list[Alert]:
-        """The notices, and then the drifts from the highest score down. A lesson changes a reason in `found`."""
+        """The notices, and then the drifts from the highest score down. Lessons change `found.reasons`."""
         flagged = np.flatnonzero(found.reasons == why.FLAGGED)
         if not len(flagged) and not found.shifts:
             return []
@@ -139,7 +139,7 @@ class DriftDetector:
         absent = self._roster
         groups = absent.groups.copy()
         for ended, kept in found.merged.items():
-            groups[absent.groups == ended] = kept
+            groups[groups == ended] = kept
         absent = replace(
             absent, groups=groups, missed_shift=absent.missed_shift | np.isin(absent.groups, shifted)
         )

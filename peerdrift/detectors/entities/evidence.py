@@ -1,6 +1,6 @@
 """An entity's score: the log odds that it moved, against every innocent explanation.
 
-    score = log( sum of prior × ratio  /  (1 + sum of (doubt + company) × ratio) )
+    score = log( sum of prior * ratio  /  (1 + sum of (doubt + company) * ratio) )
 
 The sums go over destinations. Doubt is the chance that it was there all along, and company is the share of
 its peers that went there too.

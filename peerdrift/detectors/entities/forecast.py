@@ -87,7 +87,8 @@ class Forecast:
         peers = self._peers.expected(now, places, membership, counted=actors is None)
         entries, fields = rows_of(now), self._field_of[now.indices]
         for field, item_sets in self._item_sets.items():
-            indirect = item_sets.mean_record(item_sets.indirect(self._activity.owners[acting], history))
+            known = only(history, history.indices >= self._fields)  # two rare values are not the same value
+            indirect = item_sets.mean_record(item_sets.indirect(self._activity.owners[acting], known))
             total, mine = indirect.sum(axis=1), np.flatnonzero(fields == field)
             shares = lookup(scale_rows(indirect, 1 / np.maximum(total, 1)), entries[mine], now.indices[mine])
             peers[mine] = (peers[mine] + ALPHA * shares) / (1 + ALPHA * (total[entries[mine]] > 0))
@@ -125,7 +126,7 @@ class Forecast:
             return
         without = self._log_likelihoods(rows)
         for field in lists:
-            in_field = (self._field_of == field) & (np.arange(len(self._field_of)) >= self._fields)
+            in_field = self._field_of == field
             self._item_sets[field] = ItemSets(
                 only(holdings, in_field[holdings.indices]), self._history.shape[0]
             )
@@ -135,7 +136,7 @@ class Forecast:
     def _log_likelihoods(self, rows: Ints) -> Floats:
         sources = self._sources(rows)
         fields = self._field_of[sources.now.indices]
-        return np.bincount(fields, sources.now.data * np.log(self._stay(sources)), self._fields)
+        return np.bincount(fields, sources.now.data * np.log(self._stay(sources)), self._fields).astype(float)
 
     def _fit_concentrations(self, rows: Ints) -> Floats:
         """By the likelihood of a Dirichlet-multinomial: the lower, the more a value comes in runs."""

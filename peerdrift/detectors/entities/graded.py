@@ -91,7 +91,9 @@ class GradedRule:
         lead, lead_odds = past.lead.copy(), past.lead_odds.copy()
         lead[rows], lead_odds[rows] = evidence.destinations, np.where(drifted[rows], 0, evidence.odds)
         roster = replace(past, lead=lead, lead_odds=lead_odds)
-        return replace(found, roster=roster, threshold=threshold, shifts=[s for s in shifts if s.is_news])
+        return replace(
+            found, roster=roster, threshold=threshold, shifts=[s for s in shifts if self._watch.is_news(s)]
+        )
 
     def state(self) -> State:
         return {"threshold": self._threshold.state(), "watch": self._watch.state()}
@@ -107,11 +109,14 @@ def _recluster(activity: Activity, found: Findings, next_id: int, random: np.ran
     """Movers are put where they went, and forget most of where they were."""
     past, drifted = found.roster, found.scores >= found.threshold
     kept, groups = np.where(past.missed_shift, AFTER_SHIFT, 1.0), past.groups.copy()
+    merged: dict[int, int] = {}
     for shift in found.shifts:
         followers = shift.followers[~drifted[shift.followers]]
         kept[followers] = AFTER_SHIFT
-        if shift.joined != NO_GROUP:
-            groups[followers] = shift.joined
+        if shift.kind == "merged":
+            groups[groups == shift.group] = merged[shift.group] = merged.get(shift.joined, shift.joined)
+        elif shift.joined != NO_GROUP:
+            groups[followers] = merged.get(shift.joined, shift.joined)
         elif shift.kind == "split":
             groups[followers], next_id = next_id, next_id + 1
     kept[drifted] = AFTER_DRIFT
@@ -119,8 +124,9 @@ def _recluster(activity: Activity, found: Findings, next_id: int, random: np.ran
     regrouped = regroup(activity, history, groups, next_id, random)
 
     destinations, groups = found.destinations, regrouped.groups
-    for ended, kept_id in regrouped.merged.items():
+    merged |= regrouped.merged
+    for ended, kept_id in merged.items():
         destinations[destinations == ended] = kept_id
     joined = (found.reasons == why.FLAGGED) & np.isin(destinations, groups[groups >= 0])
     groups[joined] = destinations[joined]
-    return replace(found, roster=replace(past, history=history, groups=groups), merged=regrouped.merged)
+    return replace(found, roster=replace(past, history=history, groups=groups), merged=merged)

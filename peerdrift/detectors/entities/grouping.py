@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import entr
 
 from peerdrift.detectors.entities.activity import Activity
 from peerdrift.detectors.entities.matrices import (
@@ -16,7 +15,7 @@ from peerdrift.detectors.entities.matrices import (
     sum_by_group,
     with_data,
 )
-from peerdrift.detectors.entities.splits import gains, halve
+from peerdrift.detectors.entities.splits import difference, gains, halve
 from peerdrift.events import Ints
 from peerdrift.verdicts import NO_GROUP
 
@@ -24,8 +23,8 @@ SMALLEST_GROUP = 3
 MOST_GROUPS, MOST_PER_ROOT = 96, 1.5  # time grows with their number; few entities cannot bear out many
 SAMPLE, SAMPLE_PER_GROUP = 3000, 60  # the groups' shapes come from this many entities, or this many of each
 # In nats for each record. Distinct teams gain about 0.5, and members' personal habits about 0.02.
-SPLIT_GAIN, MERGE_GAIN = 0.05, 0.04
-STANDARD_ERRORS = 2  # by which a split has to clear its gain
+SPLIT_GAIN, MERGE_GAIN = 0.03, 0.025
+SURENESS = 1.5  # standard errors by which a split has to clear its gain
 MOST_ROUNDS = 10  # of splitting in one window
 
 
@@ -133,7 +132,7 @@ class Clusters:
         gain = gains(self._held_out[rows], self._history[rows], leaves, self._field_of)
         if min(leaves.sum(), len(gain)) < SMALLEST_GROUP:
             return 0, rows
-        is_sure = gain.mean() - STANDARD_ERRORS * gain.std() / len(gain) ** 0.5 > SPLIT_GAIN
+        is_sure = gain.mean() - SURENESS * gain.std() / len(gain) ** 0.5 > SPLIT_GAIN
         return is_sure * gain.mean() * self._stands_for[rows].sum(), rows[leaves]
 
     def merge(self) -> dict[int, int]:
@@ -162,11 +161,8 @@ class Clusters:
         return [(int(ids[a]), int(ids[b])) for a, b in enumerate(nearest) if a < b and nearest[b] == a]
 
     def _difference(self, one: int, other: int) -> float:
-        """The gain of keeping two groups apart, as if they were of one size."""
         rows = np.flatnonzero((self._groups == one) | (self._groups == other))
-        sides, history = self._groups[rows] == other, self._history[rows]
-        balance = (entr(sides.mean()) + entr(1 - sides.mean())) / np.log(2)
-        return float(gains(history, history, sides, self._field_of).mean() / balance)
+        return difference(self._history[rows], self._groups[rows] == other, self._field_of)
 
     def _new_id(self) -> int:
         self._next_id += 1

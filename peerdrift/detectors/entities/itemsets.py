@@ -42,12 +42,12 @@ class ItemSets:
         return scale_rows(item_set.astype(float), 1 / np.where(sizes > 0, sizes, 1)) @ self._holdings
 
     def weights(self, direct: csr_array, alpha: float = ALPHA) -> csr_array:
-        """The paper's formula (1), reconstructed: the mean direct record plus alpha times the mean indirect."""
+        """Formula (1), reconstructed: the mean direct record plus alpha times the mean indirect one."""
         own = self.mean_record(direct)
         return (own + alpha * self.mean_record(self.indirect(direct, own))).sorted_indices()
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True)
 def _walk(
     own_starts: Array,
     own_records: Array,

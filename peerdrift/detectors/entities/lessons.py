@@ -35,9 +35,9 @@ class Move:
 
 
 class Lessons:
-    """One false label covers that destination for the entity and its group; two from different groups, for all.
+    """A false label covers that destination for the entity and its group, and that entity's way back.
 
-    It also covers the labelled entity's way back.
+    Two from different groups cover the destination for everybody.
     """
 
     def __init__(self, state: State | None = None) -> None:

@@ -34,7 +34,7 @@ def move_ratios(
     return ratios
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _weigh(  # noqa: C901  (a kernel: helpers would each cost compile time)
     record_starts: Array,
     records: Array,

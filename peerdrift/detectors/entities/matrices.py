@@ -89,7 +89,7 @@ def field_shares(weights: Floats, field_of: Ints) -> Floats:
     return np.asarray(weights / np.bincount(field_of, weights)[field_of])
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True)
 def _add_up(starts: Array, columns: Array, data: Array, row_to: Ints, column_to: Ints, sums: Floats) -> None:
     for row in range(len(row_to)):
         if row_to[row] >= 0:

@@ -12,6 +12,7 @@ from peerdrift.verdicts import Group
 IN_NAME, IN_LIST = 3, 8
 TOP_VALUES = 5
 COMMONNESS = 0.01  # where no value sets a group apart, as when it is the only one, the commonest name it
+RANGE_WEIGHT = 0.3  # a range says less to a reader than an attribute's value
 MINOR = 0.25  # a value that tells less than this share of what the best does stays out of the name
 LONGEST_VALUE = 40  # characters of one value in a name or a sentence
 
@@ -32,6 +33,8 @@ def describe_groups(
     common = field_shares(totals.sum(axis=0) + 1e-9, dictionary.field_of)[values]
     telling = shares * (np.log(shares / common) + COMMONNESS * (1 - common))
     telling[(values < len(dictionary.field_names)) | (common > 1 - 1e-6)] = 0
+
+    telling[fields >= len(dictionary.fields.attributes)] *= RANGE_WEIGHT
 
     labels, described = dictionary.labels(), {}
     for place, group in enumerate(ids.tolist()):

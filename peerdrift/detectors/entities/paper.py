@@ -53,7 +53,7 @@ class PaperRule:
 def cluster(owners: csr_array, holdings: csr_array, alpha: float, merge_factor: float) -> Ints:
     """Each entity's cluster, or NO_GROUP if it holds no value.
 
-    The paper's formula (3), reconstructed: two clusters are one while their average cosine distance is at most
+    Formula (3), reconstructed: two clusters are one while their average cosine distance is at most
     `merge_factor` (its λ) times the mean distance from an entity to its nearest unlike neighbour.
     """
     from scipy.cluster.hierarchy import fcluster, linkage  # slow to import, and only this rule needs it

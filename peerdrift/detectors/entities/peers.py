@@ -23,7 +23,7 @@ PAST_WEIGHT = 30  # at most this much of a group's past steadies its present, wh
 LEAN, LEAN_PER_LONE_VALUE = 5, 1.5
 STRAY_NOW, STRAY_PAST = 0.02, 0.1  # the least share of any group's values that could be anybody's
 # Where no group is: values as common as they are, any known value alike, or rare ones.
-AS_COMMON, ANY_KNOWN, RARE_ONES = 0.5, 0.3, 0.2
+AS_COMMON, ANY_KNOWN, RARE_ONES = 0.4, 0.3, 0.3
 
 
 class Peers:
@@ -37,8 +37,15 @@ class Peers:
         self.past, self.now = (self._totals(matrix) for matrix in (history, now))
         self.past_mass, self.now_mass = (field_totals(table, field_of) for table in (self.past, self.now))
 
-        holders = np.maximum(*(self._totals(with_data(m, np.ones_like(m.data))) for m in (history, now)))
-        self._lean = LEAN + LEAN_PER_LONE_VALUE * field_totals(holders == 1, field_of)
+        past_holders, holders = (self._totals(with_data(m, np.ones_like(m.data))) for m in (history, now))
+        self.is_shared = holders > 1
+        self._lean = LEAN + LEAN_PER_LONE_VALUE * field_totals(
+            np.maximum(past_holders, holders) == 1, field_of
+        )
+        self.lone_share = field_totals(self.past * (past_holders == 1), field_of) / np.maximum(
+            self.past_mass, 1
+        )
+        """How much of a group's past only one member held: about as much of its present will be new."""
         self._common_past = field_shares(self.past.sum(axis=1) + UNSEEN, field_of)
         self._common_now = field_shares(now.sum(axis=0).astype(float) + UNSEEN, field_of)
 
@@ -67,7 +74,7 @@ class Peers:
         return np.asarray(AS_COMMON * self._common_now + ANY_KNOWN * alike + RARE_ONES * is_pool)
 
     def resemblance(self, weights: csr_array) -> Floats:
-        """Row by group: the log of how much better than the population's the group's past explains the row."""
+        """Row by group: the log ratio of the row's likelihood in the group's past to that in everybody's."""
         return np.asarray(weights @ self._log_lift, np.float64)
 
     def belonging(self, history: csr_array, places: Ints) -> Floats:
@@ -97,14 +104,14 @@ class Peers:
             weight, mass = self._weight[values, own], self._mass[fields, own]
             without = (weight - now.data) / (mass - sum_by_field(now, self.field_of)[rows, fields])
             expected += membership[rows, own] * (1 - STRAY_NOW) * (without - weight / mass)
-        return np.maximum(expected, STRAY_NOW * self._common_now[now.indices])
+        return np.asarray(np.maximum(expected, STRAY_NOW * self._common_now[now.indices]))
 
 
 def _compact(table: Floats) -> Array:
     return np.ascontiguousarray(table, np.float32)
 
 
-@njit(cache=True, nogil=True, fastmath=True)  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True, fastmath=True)
 def _mix(starts: Array, values: Array, membership: Array, table: Array, mixed: Floats) -> None:
     for row in range(len(membership)):
         for entry in range(starts[row], starts[row + 1]):

@@ -54,7 +54,7 @@ def _range_of(numbers: Floats, edges: Floats) -> np.typing.NDArray[np.uint8]:
 
 
 def _quantiles(numbers: Floats) -> Floats:
-    return np.quantile(numbers, CUTS, method="lower")
+    return np.asarray(np.quantile(numbers, CUTS, method="lower"))
 
 
 def _rounded(edges: Floats) -> Floats:
@@ -63,4 +63,4 @@ def _rounded(edges: Floats) -> Floats:
         rounded = np.unique([float(f"{edge:.{digits}g}") for edge in edges])
         if len(rounded) == len(np.unique(edges)):
             break
-    return rounded + 0.0  # adding 0 turns -0 into 0
+    return np.asarray(rounded + 0.0)  # adding 0 turns -0 into 0

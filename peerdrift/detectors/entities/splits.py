@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import entr
 
 from peerdrift.detectors.entities.matrices import field_totals, lookup, rows_of, sum_by_field, sum_by_group
 from peerdrift.detectors.entities.peers import LEAN, UNSEEN
@@ -14,7 +15,7 @@ TRUSTS = np.array(
 
 
 def halve(profiles: csr_array, random: np.random.Generator) -> Bools:
-    """Cut across the direction in which the profiles vary most, and refine by cosine. True is the lesser half."""
+    """Cut across the direction in which the profiles vary most, and refine. True is the lesser half."""
     by_value = profiles.T
     positions = random.standard_normal(profiles.shape[0], np.float32)
     for _ in range(POWER_ROUNDS):
@@ -48,6 +49,12 @@ def gains(checked: csr_array, history: csr_array, sides: Bools, field_of: Ints) 
     best = np.argmax([np.bincount(fields, gain, len(mass)) for gain in by_trust], axis=0)
     by_entity = np.bincount(rows, by_trust[best[fields], np.arange(len(rows))], len(sides))
     return np.asarray(by_entity[np.diff(checked.indptr) > 0])
+
+
+def difference(weights: csr_array, sides: Bools, field_of: Ints) -> float:
+    """The mean gain of keeping two sides apart, as if they were of one size."""
+    balance = (entr(sides.mean()) + entr(1 - sides.mean())) / np.log(2)
+    return float(gains(weights, weights, sides, field_of).mean() / balance)
 
 
 def _unit(vector: Floats) -> Floats:

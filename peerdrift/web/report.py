@@ -10,7 +10,8 @@ from peerdrift.state.queries import alerts, entities, groups, overview
 from peerdrift.state.queries.reader import Reader, Row, reading
 from peerdrift.web.page import build_page, embeddable
 
-# Bytes for each part. Together they leave 1 MB of the promised 15 for the client and the timeline.
+# Bytes for each part, which passes on what it does not use.
+# Together they leave 1 MB of the promised 15 for the client and the timeline.
 ROOM = {
     "alerts": 5_000_000,
     "entities": 5_000_000,
@@ -53,10 +54,13 @@ def _answers(db: Reader) -> Row:
         "silences": (silences, len(silences)),
         "populations": (populations, len(populations)),
     }
-    held = {name: _fit(items, ROOM[name]) for name, (items, _) in parts.items()}
+    held: dict[str, list[orjson.Fragment]] = {}
+    spare = 0
+    for name, (items, _) in parts.items():
+        held[name], spare = _fit(items, ROOM[name] + spare)
     if comparison := overview.comparison(db):
         for side in ("gained", "lost"):
-            comparison[side]["rows"] = _fit(comparison[side]["rows"], ROOM[side])
+            comparison[side]["rows"], spare = _fit(comparison[side]["rows"], ROOM[side] + spare)
     return {
         **held,
         "totals": {name: total for name, (_, total) in parts.items()},
@@ -66,8 +70,8 @@ def _answers(db: Reader) -> Row:
     }
 
 
-def _fit(items: Iterable[object], room: int) -> list[orjson.Fragment]:
-    """The first items that fit. One huge item does not keep out those after it."""
+def _fit(items: Iterable[object], room: int) -> tuple[list[orjson.Fragment], int]:
+    """The first items that fit, and the room left. One huge item does not keep out those after it."""
     held, misfits = [], 0
     for text in map(embeddable, items):
         if len(text) < room:
@@ -75,4 +79,4 @@ def _fit(items: Iterable[object], room: int) -> list[orjson.Fragment]:
             room -= len(text) + 1
         elif (misfits := misfits + 1) == MOST_MISFITS:
             break
-    return held
+    return held, room

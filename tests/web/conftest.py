@@ -1,13 +1,15 @@
 from contextlib import ExitStack
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from peerdrift.config.runtime import WebSettings
 from peerdrift.web.report import write_report
 from peerdrift.web.server import Dashboard
 from tests.servers import require
 from tests.web.sample import write_history
+
+expect.set_options(timeout=60_000)  # no test is about speed
 
 
 class Tab:

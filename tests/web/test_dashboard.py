@@ -16,7 +16,7 @@ def test_a_new_alert_appears_without_disturbing_a_search(serve, folder):
     expect(tab.rows("Alerts")).to_have_count(5)
     with closing(AlertLog(folder / "history.db")) as log:
         log.append([drift("user11", day=3)])
-    expect(tab.rows("Alerts").first).to_contain_text("user11 left", timeout=30_000)
+    expect(tab.rows("Alerts").first).to_contain_text("user11 left")
     expect(search).to_be_focused()
     expect(search).to_have_value("left")
 

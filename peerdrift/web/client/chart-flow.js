@@ -6,9 +6,9 @@ const FLOW = {
   step: 64, // the least room between windows; a narrower screen scrolls
   lane: 15, // the least height of a lane, which its title needs
   gap: 5,
-  ink: [320, 16], // the height of all groups together: at least, and for each lane
+  ink: [320, 14], // the height of all groups together: at least, and for each lane
   tallest: 60, // the height of one group, at most
-  mostLanes: 36, // smaller groups share one lane
+  mostLanes: 48, // further groups share one lane
   mostNames: 16, // with more drifters, their names would hide the lines
   leastShare: 0.04, // of its group; a thinner ribbon would only blur the picture
 };
@@ -65,12 +65,15 @@ function flowLanes(windows) {
     for (const drifter of drifters)
       for (const id of [drifter.group_left, drifter.group_joined]) note(id ?? NO_GROUP, 1);
   }
-  const ranked = [...found.values()].sort(
-    (a, b) => (b.id === NO_GROUP) - (a.id === NO_GROUP) || b.most - a.most,
-  );
+  const touched = windows.flatMap((window) => window.drifters.flatMap((d) => [d.group_left, d.group_joined]));
+  const weight = ({ id, most }) =>
+    id === NO_GROUP ? Infinity : most * (1 + touched.filter((other) => other === id).length);
+  const ranked = [...found.values()]
+    .map((lane) => ({ ...lane, weight: weight(lane) }))
+    .sort((a, b) => b.weight - a.weight);
   const [kept, rest] = [neighbourly(ranked.slice(0, FLOW.mostLanes), windows), ranked.slice(FLOW.mostLanes)];
   if (rest.length)
-    kept.push({ id: OTHER_GROUPS, most: rest[0].most, name: counted(rest.length, "smaller group") });
+    kept.push({ id: OTHER_GROUPS, most: rest[0].most, name: counted(rest.length, "other group") });
   return new Map(kept.map((lane) => [lane.id, lane]));
 }
 

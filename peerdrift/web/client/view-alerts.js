@@ -50,7 +50,7 @@ async function alertView(id) {
   const { entity, population, type, window_start: since } = alert;
   const kind = kindOf(type);
   const isAlert = alert.position != null;
-  const sameWindow = { population, since, before: justAfter(since), sort: "score" };
+  const sameWindow = { type, population, since, before: justAfter(since), sort: "score" };
   const noAlert = alert.flagged
     ? "part of an incident, with no alert of its own"
     : "not odd enough for an alert";
@@ -70,7 +70,7 @@ async function alertView(id) {
       isAlert && el("div.actions", labelControls(alert), silenceControls(silenceChoices(alert), population)),
     ),
     evidenceCards(alert),
-    await alertsCard("Other alerts of this window", { ...sameWindow, besides: id }),
+    await alertsCard("Others of this type in this window", { ...sameWindow, besides: id }),
   ];
 }
 

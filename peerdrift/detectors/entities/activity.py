@@ -44,9 +44,7 @@ class Activity:
 
 
 def count_values(owners: csr_array, holdings: csr_array) -> csr_array:
-    counts = owners @ holdings
-    counts.sort_indices()
-    return counts
+    return (owners @ holdings).tocsc().tocsr()  # there and back sorts each row, faster than sorting does
 
 
 def damp(counts: csr_array) -> csr_array:

@@ -80,7 +80,8 @@ class Dictionary:
             return self, columns
         holders = np.bincount((owners @ layer.matrix(owners.shape[1])).indices, minlength=len(columns))
         new = np.flatnonzero(repeated & (holders > 1))
-        new = new[np.argsort(-holders[new], kind="stable")[: MOST_VALUES // len(self.field_names)]]
+        room = MOST_VALUES // max(len(self.fields.attributes), 1)
+        new = new[np.argsort(-holders[new], kind="stable")[:room]]
         columns[new] = len(self) + np.arange(len(new))
         values, field_of = (
             np.append(self.values, layer.names[new]),

@@ -6,7 +6,8 @@ from typing import Self
 from peerdrift.alerts import Alert
 from peerdrift.events import State
 
-OVERLAP = 0.4  # two moves went the same way if this share of either's gained values is among the other's
+# Two moves went the same way if, in each field where both gained, one has this share of the other's gains.
+OVERLAP = 0.3
 MOST_LESSONS = 1000  # the oldest give way
 
 
@@ -27,11 +28,19 @@ class Move:
     def goes_like(self, other: Self) -> bool:
         if self.joined is not None and other.joined is not None:
             return self.joined == other.joined
-        return max(self._share_in(other), other._share_in(self)) >= OVERLAP
+        ours, theirs = self._by_field(), other._by_field()
+        overlaps = [max(_share(ours[f], theirs[f]), _share(theirs[f], ours[f])) for f in ours if f in theirs]
+        return min(overlaps, default=0) >= OVERLAP
 
-    def _share_in(self, other: Self) -> float:
-        shared = sum(count for value, count in self.gained.items() if value in other.gained)
-        return shared / max(sum(self.gained.values()), 1)
+    def _by_field(self) -> dict[str, dict[str, int]]:
+        fields: dict[str, dict[str, int]] = {}
+        for value, count in self.gained.items():
+            fields.setdefault(value.partition("=")[0], {})[value] = count
+        return fields
+
+
+def _share(counts: dict[str, int], among: dict[str, int]) -> float:
+    return sum(count for value, count in counts.items() if value in among) / sum(counts.values())
 
 
 class Lessons:

@@ -82,7 +82,9 @@ def _weigh(  # noqa: C901  (a kernel: helpers would each cost compile time)
                 if length > 1:
                     for k in range(count):
                         root = np.sqrt(of_list[k])
-                        of_record[k] *= np.sqrt(root) if length > 3 else root
+                        of_record[k] = min(
+                            of_record[k] * (np.sqrt(root) if length > 3 else root), VALUES_LIMIT
+                        )
                         of_list[k] = 1
             anybodys = 0.0
             for k in range(count):

@@ -1,0 +1,157 @@
+"""How well the graded rule finds planted drifters, beside the paper's rule and three baselines.
+
+    python benchmarks/entities.py FOLDER [STREAM ...] [--methods graded paper]
+
+docs/entity-drift.md describes the folder, and how alerts are scored.
+"""
+
+import argparse
+import csv
+import gzip
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+from entities_baselines import Judgement, cdoutlier_like, ebc_like, own_history
+from sklearn.metrics import average_precision_score
+
+from peerdrift.config.entities import EntitySettings
+from peerdrift.config.fields import Fields
+from peerdrift.detectors.entities.drift import DriftDetector
+from peerdrift.detectors.entities.tree import IndexTree
+from peerdrift.events import Events, Texts
+from peerdrift.windows import Window, Windows, to_stamp
+
+FIELD_KEYS = "entity", "attributes", "numbers"
+UNSCORED = -1e30
+Pair = tuple[str, int]  # an entity, and the start of a window
+
+
+class Stream:
+    def __init__(self, folder: Path, spec: dict[str, Any]) -> None:
+        self.spec, self.fields = spec, Fields(time="ts", **{k: spec[k] for k in FIELD_KEYS if k in spec})
+        with gzip.open(folder / spec["file"]) as lines:
+            events = self._events(list(map(orjson.loads, lines)))
+        windows = Windows(spec["window"])
+        self.trees: dict[Window, IndexTree] = {}
+        while len(events):
+            window = windows.around(events.time.min())
+            inside = events[events.time < window.end]
+            self.trees[window] = IndexTree.from_events(inside, inside.row).owned()
+            events = events[events.time >= window.end]
+        with (folder / f"{spec['file'].split('.')[0]}.truth.csv").open(newline="") as truth:
+            self.drifters = [(row["entity"], _stamp(row["window_start"])) for row in csv.DictReader(truth)]
+        self.pairs = set(self._pairs())
+
+    def _events(self, rows: list[dict[str, Any]]) -> Events:
+        def texts(field: str) -> Texts:
+            cells = (row[field] if isinstance(row.get(field), list) else [row.get(field)] for row in rows)
+            return Texts.from_cells([[str(value) for value in cell if value is not None] for cell in cells])
+
+        return Events(
+            np.array([_stamp(row["ts"]) for row in rows]),
+            np.arange(len(rows)),
+            Texts.blank(len(rows)),
+            texts(self.fields.entity),
+            tuple(map(texts, self.fields.attributes)),
+            np.array([[row.get(field) for field in self.fields.numbers] for row in rows], float),
+        )
+
+    def _pairs(self) -> Iterator[Pair]:
+        """What counts: an entity seen before, with `min_records` in this window and the one before."""
+        seen: set[str] = set()
+        before: dict[str, int] = {}
+        for window, tree in self.trees.items():
+            now = dict(zip(tree.entities.names, np.bincount(tree.entities.codes), strict=True))
+            for entity in seen & now.keys():
+                if min(now[entity], before.get(entity, 0)) >= self.spec["min_records"]:
+                    yield entity, window.start
+            seen, before = seen | now.keys(), now
+
+
+def _stamp(text: str) -> int:
+    return to_stamp(datetime.fromisoformat(text))
+
+
+def detector(rule: str, fields: Fields, trees: dict[Window, IndexTree]) -> Iterator[Judgement]:
+    judge = DriftDetector(fields, EntitySettings(rule=rule)).judge
+    for window, tree in trees.items():
+        verdict = judge(tree, window)
+        yield verdict.scores, verdict.reasons == ""
+
+
+METHODS = {
+    "graded": partial(detector, "graded"),
+    "paper": partial(detector, "paper"),
+    "ebc-like": ebc_like,
+    "cdoutlier-like": cdoutlier_like,
+    "own-history": own_history,
+}
+
+
+class Result(NamedTuple):
+    average_precision: float
+    f1: float
+    alerts: float
+
+    def __str__(self) -> str:
+        quality = "" if np.isnan(self.f1) else f"{self.average_precision:.2f}/{self.f1:.2f} "
+        return f"{quality}({self.alerts:,.0f})"
+
+
+def assess(stream: Stream, method: str) -> Result:
+    """A drifter is one positive, found if flagged soon after its onset. Its later windows do not count."""
+    scores: dict[Pair, float] = defaultdict(lambda: UNSCORED)
+    flagged: set[Pair] = set()
+    judgements = METHODS[method](stream.fields, stream.trees)
+    for (window, tree), (found, flags) in zip(stream.trees.items(), judgements, strict=True):
+        pairs = [(entity, window.start) for entity in tree.entities.names]
+        scores.update(zip(pairs, np.nan_to_num(found, nan=UNSCORED), strict=True))
+        flagged.update(pairs[row] for row in np.flatnonzero(flags))
+    if not stream.drifters:
+        return Result(np.nan, np.nan, len(flagged))
+
+    negatives, positives, hits = set(stream.pairs), [], 0
+    for entity, onset in stream.drifters:
+        since = [(entity, window.start) for window in stream.trees if window.start >= onset]
+        soon = stream.pairs.intersection(since[: stream.spec.get("hit_windows", 2)])
+        positives.append(max((scores[pair] for pair in soon), default=UNSCORED))
+        hits += bool(soon & flagged)
+        negatives.difference_update(since)
+    labels = [True] * len(positives) + [False] * len(negatives)
+    precision = average_precision_score(labels, positives + [scores[pair] for pair in negatives])
+    return Result(precision, 2 * hits / (hits + len(negatives & flagged) + len(positives)), len(flagged))
+
+
+def show(name: str, cells: list[Any]) -> None:
+    print(f"{name:15}", *(f"{cell!s:>19}" for cell in cells), flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("streams", nargs="*")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    args = parser.parse_args()
+
+    print("average precision/F1 (alerts)")
+    show("", args.methods)
+    families = defaultdict(list)
+    for name, spec in orjson.loads((args.folder / "sets.json").read_bytes()).items():
+        if name in args.streams or not args.streams:
+            stream = Stream(args.folder, spec)
+            results = [assess(stream, method) for method in args.methods]
+            families[spec["family"], bool(stream.drifters)].append(results)
+            show(name, results)
+    for (family, _), rows in families.items():
+        if len(rows) > 1:
+            show(f"mean: {family}", [Result(*mean) for mean in np.mean(rows, axis=0)])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+"""What closing a window costs as entities grow, and whether memory levels off under one-off data.
+
+python benchmarks/entities_scale.py [ENTITIES ...]
+"""
+
+import argparse
+import resource
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+
+from peerdrift.config.entities import EntitySettings
+from peerdrift.config.fields import Fields
+from peerdrift.detectors.entities.drift import DriftDetector
+from peerdrift.detectors.entities.tree import IndexTree, Layer
+from peerdrift.state.codec import encode
+from peerdrift.windows import DAY, Window
+
+NUMBERS = tuple(f"n{column}" for column in range(8))
+FIELDS = Fields(time="ts", entity="user", attributes=("action", "resource"), numbers=NUMBERS)
+RECORDS, WINDOWS = 10, 5  # for each entity
+
+
+def layer(prefix: str, codes: np.ndarray) -> Layer:
+    used, picks = np.unique(codes, return_inverse=True)
+    return Layer.link(np.arange(len(codes)), np.array([f"{prefix}{code}" for code in used], object), picks)
+
+
+def tree_of(index: int, users: np.ndarray, teams: int, resources: np.ndarray | None = None) -> IndexTree:
+    """Each team has its own resources, favourite actions and typical numbers."""
+    random, size, team = np.random.default_rng([1, index]), len(users), users % teams
+    numbers = np.random.default_rng(0).normal(100, 10, (teams, len(NUMBERS)))[team]
+    for column in numbers.T:
+        column += random.normal(0, 5, size)
+    if resources is None:
+        resources = team * 10 + random.integers(10, size=size)
+    attributes = layer("a", (team + random.geometric(0.5, size)) % 12), layer("r", resources)
+    times = index * DAY + np.arange(size) * (DAY // size)
+    return IndexTree(np.arange(size), times, numbers, layer("u", users), attributes)
+
+
+def window(index: int) -> Window:
+    return Window(index * DAY, (index + 1) * DAY)
+
+
+def close_windows(entities: int, teams: int) -> None:
+    warm = DriftDetector(FIELDS, EntitySettings())
+    for index in range(2):  # loads the compiled kernels
+        warm.judge(tree_of(index, np.arange(500) % 50, 2), window(index))
+    detector, costs = DriftDetector(FIELDS, EntitySettings()), []
+    for index in range(WINDOWS):
+        users = np.random.default_rng([2, index]).integers(entities, size=entities * RECORDS)
+        tree = tree_of(index, users, teams)
+        started = time.process_time()
+        groups = len(detector.judge(tree, window(index)).group_list)
+        costs.append(time.process_time() - started)
+        del tree
+    stored = len(encode(detector.state())) / 1e6
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    figures = f"{np.median(costs):6.2f} {max(costs):7.2f} {peak:8.0f} {stored:9.1f}"
+    print(f"{entities:9,} {groups:6} {figures}", flush=True)
+
+
+def one_offs(windows: int = 100, each: int = 10_000) -> None:
+    """In each window, entities that never return hold values that never do. 200 others stay."""
+    detector = DriftDetector(FIELDS, EntitySettings())
+    for index in range(windows):
+        users = np.append(np.arange(2000) % 200, 200 + index * each + np.arange(each))
+        resources = np.append(users[:2000] % 20, 20 + index * each + np.arange(each))
+        detector.judge(tree_of(index, users, 20, resources), window(index))
+        if (index + 1) % 20 == 0:
+            print(f"{(index + 1) * each:9,} one-offs: {len(encode(detector.state())) / 1e6:5.1f} MB stored")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("entities", type=int, nargs="*", default=[20_000, 200_000])
+    parser.add_argument("--teams", type=int, default=20)
+    parser.add_argument(
+        "--one-offs", action="store_true", help="instead, a million one-off entities and values"
+    )
+    args = parser.parse_args()
+    if args.one_offs:
+        return one_offs()
+    print(" entities groups  CPU-s slowest  peak MB stored MB", flush=True)
+    for entities in args.entities:
+        with ProcessPoolExecutor(1) as fresh:  # so that each has its own peak of memory
+            fresh.submit(close_windows, entities, args.teams).result()
+    return None
+
+
+if __name__ == "__main__":
+    main()

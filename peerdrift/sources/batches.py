@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import AnyStr, Self
 
 from peerdrift.sources.tables import Objects, Table, parse_json_lines
 
-PARSED_AT_ONCE = 256  # rows; more would leave the processor's cache and wake the garbage collector
+PARSED_AT_ONCE = 512  # rows; more would leave the processor's cache and wake the garbage collector
 
 
 def in_parts(texts: Sequence[AnyStr]) -> Iterator[Sequence[AnyStr]]:
@@ -43,6 +44,6 @@ class Batch:
     def without_blanks(self, filler: str = "") -> Self:
         """A row of nothing but white space and `filler` is no row."""
         blank = f" \t\x1a\xa0{filler}"
-        if all(text.lstrip(blank) for text in self.texts):
+        if all(map(str.lstrip, self.texts, repeat(blank))):
             return self
         return self.take([index for index, text in enumerate(self.texts) if text.lstrip(blank)])

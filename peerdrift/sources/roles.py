@@ -19,7 +19,8 @@ LATER_TIME = _words(
 )
 TIME_PARTS = _words("year quarter month week weekday day hour minute second dow doy dayofweek weekend of is")
 IDS = _words("id ids uuid guid key no number name")
-CODES = IDS | _words("code status port zip zipcode postcode pid uid type category version")
+NUMBERED = _words("order invoice ticket flight route seat gate room")  # their numbers are names, not amounts
+CODES = IDS | NUMBERED | _words("code status port zip zipcode postcode pid uid type category version")
 RECORDS = _words("event record message log row transaction")
 LABELS = _words("label truth")
 VERDICTS = _words("anomaly anomalous outlier fraud attack malicious changepoint target class")
@@ -31,7 +32,7 @@ ENTITIES = (  # a person is a likelier entity than the machine they use, and tha
     _words("device host hostname machine server sensor vehicle node station client instance pod meter"),
     _words("ip addr clientip"),
 )
-NOT_ENTITIES = _words(
+NOT_ENTITIES = NUMBERED | _words(
     "action resource path url uri endpoint query message text title description agent referer referrer "
     "country city region state category type status code tag term keyword session request trace port"
 )

@@ -3,6 +3,7 @@
 The files live only as long as one scan and are read by the same program, so they are pickles.
 """
 
+import io
 import pickle
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,7 +20,9 @@ from peerdrift.sources.batches import Batch
 from peerdrift.sources.decoding import Decoder
 
 BLOCKS_PER_RUN = 200  # merging a shuffled input holds about one block of every run
+BLOCKS_PER_ORDERED_RUN = 16  # such a run overlaps few others, and large blocks are cheaper
 SMALLEST_BLOCK = 16  # rows
+QUICK = -20  # zstd's level for the rows' text, which is seldom read again
 MERGED_AT_ONCE = 4096  # rows at least, so that readers get full batches
 
 
@@ -29,8 +32,8 @@ class Place(NamedTuple):
 
     @staticmethod
     def write(path: Path, item: Any) -> "Place":
-        with path.open("wb") as file:
-            return _append(file, path, item)
+        path.write_bytes(pickle.dumps(item))
+        return Place(str(path), 0)
 
     def load(self) -> Any:
         with Path(self.path).open("rb") as file:
@@ -65,8 +68,8 @@ def write_run(
         for batch in batches:
             rows = np.arange(first_row, first_row + len(batch))
             chunk = decoder.tables(batch.tables(), rows, batch.position, batch.texts.__getitem__)
-            original = pickle.dumps(Batch(batch.source, batch.lines, batch.texts), pickle.HIGHEST_PROTOCOL)
-            run.originals.append((first_row, _append(file, path, zstd.compress(original, level=-1))))
+            original = _pickled(Batch(batch.source, batch.lines, batch.texts))
+            run.originals.append((first_row, _append(file, path, zstd.compress(original, level=QUICK))))
             first_row += len(batch)
             for reject in chunk.rejects:
                 run.causes[reject.cause] += 1
@@ -85,8 +88,16 @@ def write_run(
 
 def _append(file: IO[bytes], path: Path, item: Any) -> Place:
     place = Place(str(path), file.tell())
-    pickle.dump(item, file, pickle.HIGHEST_PROTOCOL)
+    file.write(_pickled(item))
     return place
+
+
+def _pickled(item: Any) -> bytes:
+    content = io.BytesIO()
+    pickler = pickle.Pickler(content, pickle.HIGHEST_PROTOCOL)
+    pickler.fast = True  # noting every string in case it recurs takes longer than writing it
+    pickler.dump(item)
+    return content.getvalue()
 
 
 def load_original(place: Place) -> Batch:
@@ -96,9 +107,11 @@ def load_original(place: Place) -> Batch:
 
 def _sorted_blocks(parts: Sequence[Events]) -> Iterator[Events]:
     events = Events.concat(parts)
-    order = np.argsort(events.time, kind="stable")
-    size = max(SMALLEST_BLOCK, -(-len(events) // BLOCKS_PER_RUN))
-    return (events[order[start : start + size]] for start in range(0, len(events), size))
+    in_order = (np.diff(events.time) >= 0).all()
+    if not in_order:
+        events = events[np.argsort(events.time, kind="stable")]
+    size = max(SMALLEST_BLOCK, -(-len(events) // (BLOCKS_PER_ORDERED_RUN if in_order else BLOCKS_PER_RUN)))
+    return (events[start : start + size] for start in range(0, len(events), size))
 
 
 def merged(blocks: Sequence[tuple[int, int, Place]]) -> Iterator[Events]:

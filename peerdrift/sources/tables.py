@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import repeat
+from itertools import repeat, starmap
 from operator import itemgetter
 from typing import Any, Protocol
 
@@ -102,12 +102,13 @@ class Objects:
 
     def __init__(self, objects: Sequence[Any]) -> None:
         self.faults: Faults = {}
-        self._objects = [
-            item if isinstance(item, dict) and len(item) <= limits.MOST_FIELDS else self._refused(index, item)
-            for index, item in enumerate(objects)
-        ]
+        all_fit = set(map(type, objects)) == {dict} and max(map(len, objects)) <= limits.MOST_FIELDS
+        self._objects = objects if all_fit else list(starmap(self._fitted, enumerate(objects)))
+        self._keys = {key: key for item in self._objects[:1] for key in item}
 
-    def _refused(self, index: int, item: Any) -> dict[str, Any]:
+    def _fitted(self, index: int, item: Any) -> dict[str, Any]:
+        if isinstance(item, dict) and len(item) <= limits.MOST_FIELDS:
+            return item
         if isinstance(item, Unreadable):
             self.faults[index] = item.reason
         else:
@@ -121,7 +122,8 @@ class Objects:
         return Counter(path for item in self._objects for path in _paths(item, "", 1))
 
     def column(self, name: str) -> Sequence[Any]:
-        return _pluck(self._objects, name)
+        # orjson gives all rows the same key objects, and a dict finds those without comparing text.
+        return _pluck(self._objects, self._keys.get(name, name))
 
 
 def _paths(item: dict[Any, Any], prefix: str, depth: int) -> Iterator[str]:

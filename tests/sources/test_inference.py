@@ -64,8 +64,10 @@ def test_an_entity_with_an_unfamiliar_name_is_found_by_its_values(tmp_path):
         drop=("user",),
         tailnum=lambda row, i, draw: f"N{draw.randrange(100)}",
         dest=lambda row, i, draw: f"D{draw.randrange(25)}",
+        flight=lambda row, i, draw: draw.randrange(100),
     )
-    assert chosen(tmp_path, as_csv(rows)).fields.entity == "tailnum"
+    fields = chosen(tmp_path, as_csv(rows)).fields
+    assert (fields.entity, fields.numbers) == ("tailnum", ("bytes", "latency_ms"))
     assert chosen(tmp_path, as_csv(extended(drop=("user",)))).fields.entity == ""
 
 

@@ -42,6 +42,17 @@ def spooled(folder, lines=LINES, **options):
     return spooling.spool(inputs, FIELDS, folder / "spool", need_entity=False, **options)
 
 
+def test_files_that_are_each_in_order_are_merged(tmp_path):
+    ordered = sorted(line for line in LINES if line != "?")
+    for part in range(3):
+        save(tmp_path, "\n".join(ordered[part::3]), f"part{part}")
+    spool = spooling.spool(
+        Inputs([tmp_path / "part*"], tmp_path), FIELDS, tmp_path, sort=True, need_entity=False
+    )
+    times = [time for chunk in drain(spool.open()) for time in chunk.events.time]
+    assert times == [int(line[7:17]) * 10**6 for line in ordered]
+
+
 @pytest.mark.parametrize("workers", [1, 2])
 def test_events_come_sorted_by_time_with_ties_in_file_order(tmp_path, workers):
     shares = []

@@ -66,7 +66,7 @@ class Sink(Section):
     """What logs and metrics call it. Left out: its type, numbered if there are several."""
     types: Annotated[Names, AfterValidator(_known_types)] = ("*",)
     """The alert types that it gets, such as `["entity.drifted", "pipeline.*"]`."""
-    min_score: float | None = Field(None, allow_inf_nan=False)
+    min_score: float | None = Field(default=None, allow_inf_nan=False)
     """It gets no finding with a lower score. `pipeline.*` alerts pass whatever their score."""
     backfill: bool = False
     """When this sink is added to a pipeline that has run before, send it the earlier alerts too."""

@@ -148,6 +148,18 @@ def _insert(square: float, index: int, best: Matrix, indices: Ints) -> None:
 
 
 @njit(cache=True, nogil=True)
+def _first_copies(squares: Matrix, best: Matrix, indices: Ints) -> None:
+    """A row with k copies or more may have thousands, and sorting them all would take long."""
+    found = 0
+    for other in range(len(squares)):
+        if squares[other] == 0:
+            best[found], indices[found] = 0, other
+            found += 1
+            if found == len(best):
+                return
+
+
+@njit(cache=True, nogil=True)
 def _search(
     rows: Matrix, columns: Matrix, skip: Ints, squares: Matrix, lanes: Matrix, best: Matrix, indices: Ints
 ) -> None:
@@ -156,6 +168,9 @@ def _search(
         if skip[row] >= 0:
             squares[skip[row]] = np.inf
         bound = _upper_bound(squares, lanes, best.shape[1])
+        if bound == 0:
+            _first_copies(squares, best[row], indices[row])
+            continue
         for lane in range(len(lanes)):
             if lanes[lane] <= bound:
                 for other in range(lane, len(squares), len(lanes)):

@@ -10,7 +10,7 @@ from peerdrift.detectors.estimators.neighbours import NOBODY, Matrix
 from peerdrift.events import Floats, Ints
 
 NEIGHBOURS = 5  # so two or three like outliers cannot hide each other
-CHUNK = 128  # members measured at once; most searches end with the first or second chunk
+FIRST_CHUNK = 128  # members; each further chunk is twice as long, and most searches end early
 DONORS = 512  # members of the first cohort, from which a missing number may be taken
 
 
@@ -30,7 +30,7 @@ class Cohorts:
         """
         distances = np.empty(len(points))
         skip = np.full(len(points), NOBODY) if skip is None else skip
-        best, squares = np.empty(NEIGHBOURS, np.float32), np.empty(CHUNK, np.float32)
+        best, squares = np.empty(NEIGHBOURS, np.float32), np.empty(self.sizes.max(), np.float32)
         _search(
             points, cohorts, near, skip, self._columns, self.starts, self.weights, squares, best, distances
         )
@@ -42,12 +42,12 @@ class Cohorts:
         _measure(point, self.weights[units_of], self._columns, self.starts[among], squares)
         return squares
 
-    def nearest(self, point: Matrix, cohort: int) -> Ints:
+    def nearest(self, point: Matrix, cohort: int, count: int = NEIGHBOURS) -> Ints:
         """The reference rows that are the point's neighbours in the cohort, nearest first."""
         squares = self.squares(point, cohort, cohort)
-        last = min(NEIGHBOURS, len(squares)) - 1
+        last = min(count, len(squares)) - 1
         close = np.flatnonzero(squares <= np.partition(squares, last)[last])
-        return self.rows(cohort)[close[np.argsort(squares[close], kind="stable")[:NEIGHBOURS]]]
+        return self.rows(cohort)[close[np.argsort(squares[close], kind="stable")[:count]]]
 
     def completed(self, points: Matrix) -> Matrix:
         """A copy whose missing numbers are those of a near record, so that they add no distance."""
@@ -87,17 +87,30 @@ def _complete(points: Matrix, rows: Ints, weights: Matrix, columns: Matrix, squa
 
 
 @njit(cache=True, nogil=True)
-def _keep_least(squares: Matrix, best: Matrix) -> None:
-    worst, better = best[-1], 0
+def _count_within(squares: Matrix, bound: np.float32) -> int:
+    count = 0
     for member in range(len(squares)):
-        better += squares[member] < worst
-    for member in range(len(squares) if better else 0):
-        square, place = squares[member], len(best) - 1
-        if square < best[place]:
-            while place and square < best[place - 1]:
+        count += squares[member] <= bound
+    return count
+
+
+@njit(cache=True, nogil=True)
+def _mean_of_least(squares: Matrix, best: Matrix) -> float:
+    for place in range(len(best)):
+        best[place] = np.inf
+    worst = best[-1]
+    for member in range(len(squares)):
+        if squares[member] < worst:
+            place = len(best) - 1
+            while place and squares[member] < best[place - 1]:
                 best[place] = best[place - 1]
                 place -= 1
-            best[place] = square
+            best[place] = squares[member]
+            worst = best[-1]
+    total = 0.0
+    for place in range(len(best)):
+        total += np.sqrt(best[place])
+    return total / len(best)
 
 
 @njit(cache=True, nogil=True)
@@ -109,24 +122,21 @@ def _search(
     columns: Matrix,
     starts: Ints,
     weights: Matrix,
-    scratch: Matrix,
+    squares: Matrix,
     best: Matrix,
     distances: Floats,
 ) -> None:
     for row in range(len(points)):
-        cohort, end = cohorts[row], starts[cohorts[row] + 1]
-        distance = np.inf
-        for place in range(len(best)):
-            best[place] = np.inf
-        for first in range(starts[cohort], end, CHUNK):
-            squares = scratch[: min(CHUNK, end - first)]
-            _measure(points[row], weights[cohort], columns, first, squares)
-            if first <= skip[row] < first + len(squares):
-                squares[skip[row] - first] = np.inf
-            _keep_least(squares, best)
-            distance = 0.0
-            for square in best:
-                distance += np.sqrt(square) / len(best)
-            if distance <= near[row]:
-                break
-        distances[row] = max(distance, near[row])
+        cohort, bound = cohorts[row], np.float32(near[row] ** 2)
+        start, size = starts[cohort], starts[cohort + 1] - starts[cohort]
+        done = within = 0
+        while done < size and within < len(best):
+            chunk = squares[done : min(2 * done + FIRST_CHUNK, size)]
+            _measure(points[row], weights[cohort], columns, start + done, chunk)
+            if done <= skip[row] - start < done + len(chunk):
+                squares[skip[row] - start] = np.inf
+            within += _count_within(chunk, bound)
+            done += len(chunk)
+        distances[row] = near[row]
+        if within < len(best):
+            distances[row] = max(near[row], _mean_of_least(squares[:size], best))

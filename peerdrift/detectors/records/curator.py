@@ -21,7 +21,7 @@ MOST_CELLS = 1 << 20  # records times numbers
 GROWN = 0.9  # of the capacity; until then the set is renewed whenever it has doubled
 SPACING = 1024  # settled records between two generations, at least
 FAMILIAR = 0.2  # of a flood, at most, is strange to the pattern that it returns to
-RANKED_FLOOD = 384  # records: a flood this long is worth a ranking of its own
+RANKED_FLOOD = 320  # records: a flood this long is worth a ranking of its own
 
 
 class Pattern(NamedTuple):

@@ -52,14 +52,14 @@ def explain(
     return reason, evidence
 
 
-def subject(fields: Fields, record: dict[str, Any]) -> str:
+def subject(fields: Fields, record: dict[str, Any], finding: Finding) -> str:
     """Whose record it is, and its first attributes, which tell the reader what kind of record it is."""
     owner = record.get(fields.entity)
     name = _short(owner[0] if isinstance(owner, list) else owner) if owner else "A record"
     named = [
         f"{field} {_short(record[field])}" for field in fields.attributes if isinstance(record[field], str)
     ]
-    return f"{name} ({', '.join(named[:FIELDS_IN_SUMMARY])})" if named else name
+    return f"{name} ({', '.join(named[:FIELDS_IN_SUMMARY])})" if named and not finding.clash else name
 
 
 def spell(number: float) -> str:
@@ -135,12 +135,20 @@ def _tell_numbers(numbers: list[Evidence], company: str) -> str:
         value, low, high = odd["value"], odd["usual_low"], odd["usual_high"]
         if low is None:
             return f"{odd['field']} {spell(value)} (usually empty{company})"
-        if low <= value <= high and odd["in_nearest_records"] is not None:
-            return f"{odd['field']} {spell(value)} (records otherwise like it{company} have {spell(odd['in_nearest_records'])})"
+        if _is_usual(odd):
+            return f"{odd['field']} {spell(value)} (the nearest records{company} have {spell(odd['in_nearest_records'])})"
         span = spell(low) if low == high else f"{spell(low)} to {spell(high)}"
         return f"{odd['field']} {spell(value)} (usually {span}{company})"
 
-    return " and ".join(map(tell, numbers[:FIELDS_IN_SUMMARY]))
+    outside = [odd for odd in numbers if not _is_usual(odd)]
+    return " and ".join(map(tell, (outside or numbers)[:FIELDS_IN_SUMMARY]))
+
+
+def _is_usual(odd: Evidence) -> bool:
+    """Whether the value is ordinary in itself, and odd only beside the record's other values."""
+    return odd["in_nearest_records"] is not None and bool(
+        odd["usual_low"] <= odd["value"] <= odd["usual_high"]
+    )
 
 
 def _tell_clash(clash: Evidence, records: int) -> str:

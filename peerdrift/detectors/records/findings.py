@@ -11,6 +11,7 @@ from peerdrift.events import Events, Floats, Ints
 BLAMED_SHARE = 0.25  # of the oddest field's squared gap
 PLAIN_GAP = 4.0  # units: odd in itself, however much odder another field is
 MOST_BLAMED = 5
+ACCOMPLICE = 0.1  # of the last neighbour's squared distance: a nearer one is as odd as the record itself
 
 
 class Finding(NamedTuple):
@@ -40,8 +41,11 @@ def examine(yardstick: Yardstick, events: Events, habits: Matrix) -> list[Findin
     ):
         cohort = EVERYBODY if oddest == CLASH else oddest
         nearest = yardstick.cohorts.nearest(point, cohort)
-        gaps = (point - yardstick.points[nearest].mean(axis=0)) * yardstick.cohorts.weights[cohort]
-        gaps = np.where(np.isnan(gaps), 0, gaps).astype(np.float64)
+        offsets = (point - yardstick.points[nearest]) * yardstick.cohorts.weights[cohort]
+        offsets = np.where(np.isnan(offsets), 0, offsets).astype(np.float64)
+        squares = np.square(offsets).sum(axis=1)
+        unlike = squares >= ACCOMPLICE * squares[-1]
+        nearest, gaps = nearest[unlike], offsets[unlike].mean(axis=0)
         findings.append(
             Finding(float(size), int(oddest), point, nearest, gaps, pair.tolist() * (int(oddest) == CLASH))
         )

@@ -18,7 +18,8 @@ from peerdrift.events import Bools, Events, Floats, State, Texts
 
 AT_THE_LIMIT = 8.0  # the least score of a flagged record; the detector alone gives it to very few
 PER_DOUBLING = 3.0  # of the size, past the limit
-TIE_BREAK = 0.1
+NEGLIGIBLE = 0.1  # a size that seldom outweighs the detector's score
+TIE_BREAK = 0.1  # of the detector's score is added in any case
 FLOOD_LIFT = 3.0  # a record that is typical of a flood still outranks 19 in 20 ordinary ones
 
 
@@ -42,7 +43,8 @@ class Generation:
         """`outliers` are labelled ones. Training goes on from the `last` generation's network."""
         number, count = last.number + 1 if last else 1, len(sample)
         random = np.random.default_rng(number)
-        sample = sample[random.permutation(count)]
+        places = random.permutation(count)
+        sample = sample[places]
         # Where a record stood in its file or topic must not reach a generation, whose name is its content.
         reference = replace(sample.events, row=np.zeros(count, np.int64), record_id=Texts.blank(count))
         yardstick = Yardstick.fit(reference, sample.habits, settings.sensitivity, random)
@@ -50,12 +52,14 @@ class Generation:
             _features(yardstick, yardstick.scales.units(events.numbers), yardstick.categories.read(events))
             for events in (reference, outliers)
         )
-        ranking = Ranking.fit(settings.detector, features, known, last.ranking if last else None, number)
+        ranking = Ranking.fit(
+            settings.detector, features, places, known, last.ranking if last else None, number
+        )
         return cls(number, fields, yardstick, ranking)
 
     def score(self, events: Events, context: Matrix) -> Scores:
         """Each record's result is the same to the last bit in any batch."""
-        reading = self.yardstick.read(events, context)
+        reading = self.yardstick.read(events, context, NEGLIGIBLE, flags_only=True)
         surprise = self.ranking.surprise(_features(self.yardstick, reading.points, reading.values))
         scores, flagged = _combined(surprise, reading), reading.sizes > 1
         if self.flood and flagged.any():
@@ -96,6 +100,6 @@ def _features(yardstick: Yardstick, points: Matrix, values: Values) -> Matrix:
 
 def _combined(surprise: Floats, reading: Reading) -> Floats:
     """The detector ranks records among everybody's. Sizes add what it cannot see, and put flags on top."""
-    in_cohort = np.where(reading.cohorts == EVERYBODY, 0, AT_THE_LIMIT * np.log2(1 + reading.sizes))
+    in_cohort = np.where(reading.cohorts == EVERYBODY, 0, AT_THE_LIMIT * np.sqrt(reading.sizes))
     flagged = AT_THE_LIMIT + PER_DOUBLING * np.log2(np.maximum(reading.sizes, 1))
     return np.maximum(surprise, np.where(reading.sizes > 1, flagged, in_cohort)) + TIE_BREAK * surprise

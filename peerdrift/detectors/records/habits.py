@@ -14,7 +14,6 @@ from peerdrift.events import Events, Ints, State, Strings
 SLOTS = 1 << 18  # entities remembered; when a bucket is full, its longest-silent entity is forgotten
 BUCKET = 8
 MEMORY = 24  # records: long enough to average over an entity that alternates between two kinds of work
-TRUSTED = 2  # earlier records that make a habit
 MOST_NUMBERS = 32  # the first so many tell peers apart, which bounds the table for wide records
 SKETCH = 8  # columns into which attribute values are hashed, as random signs
 SIGNS = np.where(np.arange(1 << SKETCH)[:, None] >> np.arange(SKETCH) & 1, 1, -1).astype(np.float32)
@@ -25,10 +24,10 @@ class Habits:
     def __init__(self, fields: Fields) -> None:
         columns = min(len(fields.numbers), MOST_NUMBERS) + SKETCH * bool(fields.attributes)
         # Peers are compared on numbers, so without numbers a habit is of no use.
-        self.width = columns if fields.entity and fields.numbers else 0
+        self.width = 1 + columns if fields.entity and fields.numbers else 0
         self._clock = 0
         self._entries = np.zeros((SLOTS if self.width else 0, 3), np.int64)
-        self._means = np.zeros((len(self._entries), self.width), np.float32)
+        self._means = np.zeros((len(self._entries), columns), np.float32)
 
     def advance(self, events: Events, *, learn: bool = True) -> Matrix:
         """The habit of each record's first entity just before that record, or NaN while it has none."""
@@ -36,7 +35,7 @@ class Habits:
         if self.width:
             owners = np.flatnonzero(events.entities.lengths)
             keys = _hashes(events.entities.values[events.entities.offsets[owners]])
-            _advance(keys, owners, _traits(events), self._clock, learn, self._entries, self._means, habits)
+            _advance(keys, owners, traits_of(events), self._clock, learn, self._entries, self._means, habits)
             self._clock += len(owners) * learn
         return habits
 
@@ -63,7 +62,7 @@ def _hashes(strings: Strings) -> Ints:
     return np.fromiter(digests, np.uint64, len(strings)).view(np.int64)
 
 
-def _traits(events: Events) -> Matrix:
+def traits_of(events: Events) -> Matrix:
     """What is averaged. arcsinh needs no fitted scale, and keeps one huge value from ruling a habit."""
     numbers = np.arcsinh(np.ascontiguousarray(events.numbers[:, :MOST_NUMBERS])).astype(np.float32)
     if not events.attributes:
@@ -111,10 +110,12 @@ def _advance(
         row, slot = owners[place], _slot(keys[place], entries)
         count = entries[slot, COUNT] if entries[slot, KEY] == keys[place] else 0
         weight = 1 / min(count + 1, MEMORY)
+        if count:
+            out[row, 0] = min(count, MEMORY)
         for column in range(means.shape[1]):
             mean, trait = means[slot, column], traits[row, column]
-            if count >= TRUSTED:
-                out[row, column] = mean
+            if count:
+                out[row, 1 + column] = mean
             if learn and (count == 0 or np.isnan(mean)):
                 means[slot, column] = trait
             elif learn and not np.isnan(trait):

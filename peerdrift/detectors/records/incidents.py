@@ -1,6 +1,6 @@
 """From flagged records to alerts: like records that come close together are one incident."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,15 +10,19 @@ from peerdrift.config.fields import Fields
 from peerdrift.config.records import RecordSettings
 from peerdrift.detectors.records.explanation import explain, subject
 from peerdrift.detectors.records.findings import Finding, examine
-from peerdrift.detectors.records.generation import Generation, Scores
+from peerdrift.detectors.records.generation import Scores
 from peerdrift.detectors.records.lessons import Lessons
 from peerdrift.detectors.records.plain import to_record
 from peerdrift.detectors.records.reference import Assignment
-from peerdrift.events import State
+from peerdrift.detectors.records.repeats import Repeats
+from peerdrift.detectors.records.yardstick import EVERYBODY, Yardstick
+from peerdrift.events import Events, State
 from peerdrift.windows import Windows, span_length
 
 QUIET_RECORDS = 200  # an incident ends after this many records without one of its own, or after a window
 ESCALATION = 3.0  # a record this many times as far out as its incident's worst is news
+BURST = 5  # records make an incident news, however often its kind came alone
+MILD = 2.0  # a size below this, and only in a cohort, may be routine
 
 
 @dataclass(slots=True)
@@ -27,6 +31,8 @@ class Incident:
     worst: float
     last_record: int
     last_time: int
+    records: int = 1
+    is_announced: bool = True
 
 
 class Incidents:
@@ -35,7 +41,7 @@ class Incidents:
         self._quiet_time = span_length(windows.size)
         self._open: list[Incident] = []
         self._seen = 0
-        self._lessons = Lessons(fields, [])
+        self._lessons, self._repeats = Lessons(fields, []), Repeats({})
 
     def alerts(self, assignment: Assignment, scores: Scores) -> dict[int, Alert]:
         """An alert for each record that begins an incident, by its index in the assignment."""
@@ -43,35 +49,26 @@ class Incidents:
         first, self._seen = self._seen, self._seen + len(events)
         if generation is None or not scores.flagged.any():
             return {}
-        rows = np.flatnonzero(scores.flagged)
-        findings = examine(generation.yardstick, events[rows], assignment.context[rows])
-        return {
-            row: self.describe(assignment, scores, row)
-            for row, finding in zip(rows.tolist(), findings, strict=True)
-            if not self._lessons.excuse(generation.yardstick, to_record(self._fields, events, row), finding)
-            and self._begins(_causes(generation, finding), finding.size, first + row, int(events.time[row]))
-        }
+        rows, yardstick, alerts = np.flatnonzero(scores.flagged), generation.yardstick, {}
+        findings = examine(yardstick, events[rows], assignment.context[rows])
+        for row, finding in zip(rows.tolist(), findings, strict=True):
+            if self._lessons.excuse(yardstick, events, row, finding):
+                continue
+            incident = Incident(_causes(yardstick, finding), finding.size, first + row, int(events.time[row]))
+            kind = self._repeatable_kind(yardstick, events, row, finding)
+            if self._is_news(incident, kind):
+                alert = self._alert(assignment, row, scores.scores[row], yardstick, finding)
+                remark = self._repeats.remark(kind) if kind else ""
+                alerts[row] = replace(alert, summary=f"{alert.summary[:-1]}{remark}.")
+        return alerts
 
     def describe(self, assignment: Assignment, scores: Scores, index: int) -> Alert:
         """The explained alert for any scored record, flagged or not."""
-        generation, row = assignment.generation, slice(index, index + 1)
-        if generation is None:
+        if assignment.generation is None:
             raise ValueError("a record of the warm-up has no score to explain")
-        events = assignment.events[row]
-        record = to_record(self._fields, events, 0)
-        [finding] = examine(generation.yardstick, events, assignment.context[row])
-        reason, evidence = explain(self._fields, generation.yardstick, record, finding)
-        record_id = events.record_id.firsts()[0]
-        return Alert.create(
-            AlertType.RECORD_OUTLIER,
-            time=int(events.time[0]),
-            entity=events.entities.firsts()[0] or None,
-            window_start=self._windows.around(events.time[0]).start,
-            score=scores.scores[index],
-            summary=f"{subject(self._fields, record)} has {reason}.",
-            evidence={**({"record_id": record_id} if record_id else {}), **evidence},
-            identity=[record_id, record],
-        )
+        yardstick, row = assignment.generation.yardstick, slice(index, index + 1)
+        [finding] = examine(yardstick, assignment.events[row], assignment.context[row])
+        return self._alert(assignment, index, scores.scores[index], yardstick, finding)
 
     def teach(self, alert: Alert, is_true: bool) -> None:
         if alert.type == AlertType.RECORD_OUTLIER:
@@ -82,6 +79,7 @@ class Incidents:
             "seen": self._seen,
             "open": [asdict(incident) for incident in self._open],
             "lessons": self._lessons.lessons,
+            "repeats": self._repeats.state(),
         }
 
     @classmethod
@@ -89,30 +87,58 @@ class Incidents:
         incidents = cls(fields, settings, windows)
         incidents._seen = state["seen"]
         incidents._open = [Incident(**incident) for incident in state["open"]]
-        incidents._lessons = Lessons(fields, state["lessons"])
+        incidents._lessons, incidents._repeats = Lessons(fields, state["lessons"]), Repeats(state["repeats"])
         return incidents
 
-    def _begins(self, causes: list[str], size: float, position: int, time: int) -> bool:
+    def _repeatable_kind(
+        self, yardstick: Yardstick, events: Events, row: int, finding: Finding
+    ) -> str | None:
+        """A name for the record's kind, unless it is grave enough to alert every time."""
+        attributes = [sorted(column.cell(row)) for column in events.attributes]
+        is_mild = finding.cohort != EVERYBODY and finding.size < MILD and any(attributes)
+        if not (finding.clash or is_mild) or self._lessons.confirm(yardstick, finding):
+            return None
+        return repr([_causes(yardstick, finding)[0], [] if finding.clash else attributes])
+
+    def _is_news(self, new: Incident, kind: str | None) -> bool:
+        """Join one record's incident to an open one with the same cause, or open it."""
         self._open = [
             incident
             for incident in self._open
-            if position - incident.last_record <= QUIET_RECORDS
-            and time - incident.last_time <= self._quiet_time
+            if new.last_record - incident.last_record <= QUIET_RECORDS
+            and new.last_time - incident.last_time <= self._quiet_time
         ]
-        for incident in self._open:
-            if causes[0] in incident.causes:
-                escalated = size > ESCALATION * incident.worst
-                incident.worst, incident.last_record, incident.last_time = (
-                    max(size, incident.worst),
-                    position,
-                    time,
-                )
-                return escalated
-        self._open.append(Incident(causes, size, position, time))
-        return True
+        old = next((incident for incident in self._open if new.causes[0] in incident.causes), None)
+        if old is None:
+            new.is_announced = not kind or self._repeats.is_due(kind, new.last_record)
+            self._open.append(new)
+            return new.is_announced
+        old.records += 1
+        is_news = new.worst > ESCALATION * old.worst or (old.records >= BURST and not old.is_announced)
+        old.worst, old.last_record, old.last_time = max(new.worst, old.worst), new.last_record, new.last_time
+        old.is_announced |= is_news
+        return is_news
+
+    def _alert(
+        self, assignment: Assignment, row: int, score: float, yardstick: Yardstick, finding: Finding
+    ) -> Alert:
+        events = assignment.events
+        record, time = to_record(self._fields, events, row), int(events.time[row])
+        reason, evidence = explain(self._fields, yardstick, record, finding)
+        record_id = next(iter(events.record_id.cell(row)), None)
+        return Alert.create(
+            AlertType.RECORD_OUTLIER,
+            time=time,
+            entity=next(iter(events.entities.cell(row)), None),
+            window_start=self._windows.around(time).start,
+            score=score,
+            summary=f"{subject(self._fields, record, finding)} has {reason}.",
+            evidence={"record_id": record_id, **evidence} if record_id else evidence,
+            identity=[record_id, record],
+        )
 
 
-def _causes(generation: Generation, finding: Finding) -> list[str]:
+def _causes(yardstick: Yardstick, finding: Finding) -> list[str]:
     """What is odd, in terms that outlast a generation; the main cause comes first."""
     numbers = [f"{column} {'high' if finding.gaps[column] > 0 else 'low'}" for column in finding.blamed]
-    return numbers or [repr([generation.yardstick.categories.common[code] for code in finding.clash])]
+    return numbers or [repr(sorted(yardstick.categories.common[code] for code in finding.clash))]

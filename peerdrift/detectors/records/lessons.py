@@ -8,9 +8,9 @@ from peerdrift.alerts import Alert
 from peerdrift.config.fields import Fields
 from peerdrift.detectors.estimators.neighbours import Matrix
 from peerdrift.detectors.records.findings import PLAIN_GAP, Finding
-from peerdrift.detectors.records.plain import to_events
+from peerdrift.detectors.records.plain import to_events, to_record
 from peerdrift.detectors.records.yardstick import Yardstick
-from peerdrift.events import Bools, Floats, State
+from peerdrift.events import Bools, Events, Floats, State
 
 MOST_LESSONS = 1000  # the latest
 NEAR = 3.0  # units between a record and its like, in each odd field
@@ -36,15 +36,20 @@ class Lessons:
         }
         self._learn([*(other for other in self.lessons if other["id"] != alert.id), lesson][-MOST_LESSONS:])
 
-    def excuse(self, yardstick: Yardstick, record: dict[str, Any], finding: Finding) -> bool:
+    def excuse(self, yardstick: Yardstick, events: Events, row: int, finding: Finding) -> bool:
         """Whether a flagged record is like one labelled false, and nearer to it than to any labelled true."""
         if not self.lessons:
             return False
-        gaps = self._pair_gaps(yardstick, finding) if finding.clash else self._number_gaps(yardstick, finding)
+        gaps = self._gaps(yardstick, finding)
         harmless = np.flatnonzero((gaps <= 1) & ~self._is_true)
         if not len(harmless) or (gaps[self._is_true] <= gaps[harmless].min()).any():
             return False
-        return self._fits_setting(yardstick, record, [self.lessons[place]["record"] for place in harmless])
+        labelled = [self.lessons[place]["record"] for place in harmless]
+        return self._fits_setting(yardstick, to_record(self._fields, events, row), labelled)
+
+    def confirm(self, yardstick: Yardstick, finding: Finding) -> bool:
+        """Whether the record's like has been labelled true."""
+        return bool(self.lessons and (self._gaps(yardstick, finding)[self._is_true] <= 1).any())
 
     def _learn(self, lessons: list[State]) -> None:
         self.lessons = lessons
@@ -52,6 +57,9 @@ class Lessons:
         self._is_true: Bools = np.array([lesson["is_true"] for lesson in lessons], bool)
         odd = [[name in lesson["odd"] for name in self._fields.numbers] for lesson in lessons]
         self._odd: Bools = np.array(odd, bool).reshape(self._numbers.shape)
+
+    def _gaps(self, yardstick: Yardstick, finding: Finding) -> Floats:
+        return (self._pair_gaps if finding.clash else self._number_gaps)(yardstick, finding)
 
     def _pair_gaps(self, yardstick: Yardstick, finding: Finding) -> Floats:
         pair = sorted(yardstick.categories.common[code][1] for code in finding.clash)

@@ -19,7 +19,7 @@ RANGE_MARGINS = 1.4  # past the range of a single column, which lies further in 
 MEASURED, MEASURED_IN_A_COHORT = 512, 48  # members
 
 UNIT_ROWS = 256
-CLOSE_SHARE, CLOSE_GAP = 0.25, 0.4506  # this share of Gaussian pairs is within this many deviations
+CLOSE_SHARE, CLOSE_GAP = 0.125, 0.2225  # this share of Gaussian pairs is within this many deviations
 FINEST_UNIT = 0.05  # of everybody's
 COARSEST_UNIT = 3.0
 

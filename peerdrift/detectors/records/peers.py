@@ -6,14 +6,16 @@ from typing import Self
 import numpy as np
 
 from peerdrift.detectors.estimators.neighbours import Matrix, Neighbours
-from peerdrift.events import Floats, Ints
+from peerdrift.detectors.records.habits import traits_of
+from peerdrift.events import Events, Floats, Ints
 
 NO_HOME = -1
-MOST_GROUPS = 24
+MOST_GROUPS = 32
 CORE = 96  # records: the smallest group whose spread can be measured
-REACH = 1.5  # a group takes in habits this many times as far off as its core does
+REACH = 2.0  # a group takes in habits this many times as far off as its core does
 SETTLING_ROUNDS = 3
-FARTHEST = 8  # deviations, so that one absurd habit draws no group to itself
+FINEST_SPREAD = 0.1  # of the habits' own: a column that no entity ever varies must not rule alone
+FARTHEST = 50  # spreads, so that one absurd habit draws no group to itself
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,17 +26,18 @@ class Peers:
     spread: Floats
     typical: Matrix
     radii: Floats
+    maturity: float  # of the reference records' habits
     homes: Ints  # for each reference record, the group nearest to its habit, or NO_HOME
 
     @classmethod
-    def fit(cls, habits: Matrix, random: np.random.Generator) -> tuple[Self | None, list[Ints]]:
+    def fit(
+        cls, records: Events, habits: Matrix, random: np.random.Generator
+    ) -> tuple[Self | None, list[Ints]]:
         """Also returns the rows in each group."""
         rows = _with_habit(habits)
         if len(rows) < 4 * CORE:
             return None, []
-        known = np.ma.masked_invalid(habits[rows].astype(np.float64))
-        centre, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
-        spread[spread == 0] = np.inf
+        centre, spread = _frame(habits[rows, 1:], traits_of(records)[rows])
         points = _standardised(habits[rows], centre, spread)
         typical = _k_means(points, min(MOST_GROUPS, len(rows) // CORE), random)
         squares = Neighbours(points).squares(typical)
@@ -42,7 +45,7 @@ class Peers:
         groups = [rows[np.sqrt(line) <= radius] for line, radius in zip(squares, radii, strict=True)]
         homes = np.full(len(habits), NO_HOME)
         homes[rows] = squares.argmin(axis=0)
-        return cls(centre, spread, typical, radii, homes), groups
+        return cls(centre, spread, typical, radii, maturity(habits), homes), groups
 
     def groups(self, habits: Matrix) -> tuple[Ints, Ints]:
         """The rows whose entity has peers, and their groups. A habit like nobody's has none."""
@@ -55,12 +58,31 @@ class Peers:
         return rows[within], groups[within]
 
 
+def maturity(habits: Matrix) -> float:
+    """The mean logarithm of one more than the number of records behind a habit."""
+    return float(np.log1p(np.nansum(habits[:, :1], axis=1)).mean())
+
+
 def _with_habit(habits: Matrix) -> Ints:
-    return np.flatnonzero(~np.isnan(habits).all(axis=1))
+    return np.flatnonzero(habits[:, :1] > 0)
+
+
+def _frame(means: Matrix, traits: Matrix) -> tuple[Floats, Floats]:
+    """A column counts by how far habits differ in it, beside how far records stray from their own habit."""
+    centre = _mean(means)
+    between, within = _mean(np.abs(means - centre)), _mean(np.abs(traits - means))
+    spread = np.maximum(within, FINEST_SPREAD * between)
+    return centre, np.where(spread > 0, spread, np.inf)
+
+
+def _mean(values: Matrix) -> Floats:
+    """Of each column's known values, or 0."""
+    known = np.count_nonzero(~np.isnan(values), axis=0)
+    return np.asarray(np.nansum(values, axis=0, dtype=np.float64) / np.maximum(known, 1))
 
 
 def _standardised(habits: Matrix, centre: Floats, spread: Floats) -> Matrix:
-    points = np.clip((habits - centre) / spread, -FARTHEST, FARTHEST).astype(np.float32)
+    points = np.clip((habits[:, 1:] - centre) / spread, -FARTHEST, FARTHEST).astype(np.float32)
     points[np.isnan(points)] = 0
     return points
 

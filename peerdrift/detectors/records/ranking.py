@@ -7,7 +7,7 @@ import numpy as np
 
 from peerdrift.detectors.estimators import DBSCAN, KNN, LOF, LUNAR, REPEN, Detector, Sp
 from peerdrift.detectors.estimators.neighbours import Matrix
-from peerdrift.events import Bools, Floats, State
+from peerdrift.events import Bools, Floats, Ints, State
 
 TRIMMED_SHARE = 0.2  # the oddest rows are no neighbours, or outliers that come in numbers would hide
 FINEST_SPREAD = 0.1  # of all rows' spread, for a column that is constant in the rows kept
@@ -17,7 +17,7 @@ GAUSSIAN_IQR = 1.349
 WIDE = 128  # columns, from which neighbours are sought in REPEN's representation
 MOST_ROWS = 2048  # that serve as neighbours; twice as many rank no better
 LUNAR_NEIGHBOURS = 10
-CALIBRATION_ROWS = 512
+STRETCHES, HELD_OUT = 32, 4  # one stretch in four calibrates the scores
 TAIL_SHARE = 0.1  # too few calibration scores lie further out, so a smooth tail takes over
 
 UNLEARNED = {"sp": Sp, "knn": KNN, "lof": LOF, "dbscan": DBSCAN}
@@ -31,20 +31,21 @@ class Ranking:
     calibration: Floats  # the sorted scores of reference rows
 
     @classmethod
-    def fit(cls, name: str, features: Matrix, outliers: Matrix, last: Self | None, seed: int) -> Self:
-        """`features` are in random order. `outliers` are known ones, for the detectors that learn."""
+    def fit(
+        cls, name: str, features: Matrix, places: Ints, outliers: Matrix, last: Self | None, seed: int
+    ) -> Self:
+        """`features` are shuffled, and `places` tells where each stood. `outliers` are labelled ones."""
         frame, kept = _clean(features, seed)
         rows, known = _framed(features, frame), _framed(outliers, frame)
         representation = None
         if name == "lunar" and rows.shape[1] >= WIDE:
             representation = REPEN(random_state=seed).fit(rows, outliers=known)
             rows, known = representation.transform_rows(rows), representation.transform_rows(known)
-        # REPEN learns from the likely outliers, so it must see them.
-        kept = (kept | (name == "repen")) & (np.cumsum(kept) <= MOST_ROWS)
-        detector = _fit_detector(name, rows[kept], known, last.detector if last else None, seed)
-        trimmed = rows[:CALIBRATION_ROWS][~kept[:CALIBRATION_ROWS]]
-        own = detector.decision_scores_[: np.count_nonzero(kept[:CALIBRATION_ROWS])]
-        return cls(frame, representation, detector, np.sort(np.append(own, detector.score_rows(trimmed))))
+        # Whole stretches are held out: a sensor's next reading is a nearer neighbour than new records find.
+        held_out = places * STRETCHES // len(places) % HELD_OUT == 1
+        kept = (kept | (name == "repen")) & ~held_out  # REPEN learns from the likely outliers
+        detector = _fit_detector(name, rows[kept][:MOST_ROWS], known, last.detector if last else None, seed)
+        return cls(frame, representation, detector, np.sort(detector.score_rows(rows[held_out])))
 
     def surprise(self, features: Matrix) -> Floats:
         """-log of the share of reference records that the detector finds at least as odd."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from peerdrift.detectors.estimators.neighbours import Neighbours
-from peerdrift.detectors.records.peers import NO_HOME
+from peerdrift.detectors.records.peers import maturity
 from peerdrift.detectors.records.sample import Sample
 from peerdrift.detectors.records.yardstick import CLASH, EVERYBODY, Yardstick
 from peerdrift.events import Bools, Events, Floats
@@ -13,6 +13,7 @@ COMPARED = 1024  # records
 MOVED_SHARE = 0.05  # of them are strange, where 1 in 100 should be
 MOVED_MEAN = 0.4  # deviations; sampling noise is about 0.04
 MOVED_SPREAD = 1.5  # times as wide, or as narrow
+MATURED = 0.3  # habits rest on a third more records, so peers can be told apart better
 FARTHEST = 4  # units: outliers must not look like a move
 LEAST_SPREAD = 0.25  # units: nor must a nearly constant column's noise
 
@@ -50,20 +51,18 @@ def has_moved(latest: Sample, yardstick: Yardstick) -> bool:
     """Strange records show that the data has spread. Only its moments show that it has narrowed."""
     if np.mean((latest.sizes > 0) & (latest.sizes <= 1)) >= MOVED_SHARE:
         return True
-    reference = yardstick.reference[:COMPARED]
-    had_habit = (
-        yardstick.peers.homes[:COMPARED] != NO_HOME if yardstick.peers else np.zeros(len(reference), bool)
-    )
-    mean_before, spread_before = _moments(reference, had_habit, yardstick)
-    mean, spread = _moments(latest.events, ~np.isnan(latest.habits).all(axis=1), yardstick)
+    if maturity(latest.habits) > MATURED + (yardstick.peers.maturity if yardstick.peers else 0):
+        return True
+    mean_before, spread_before = _moments(yardstick.reference[:COMPARED], yardstick)
+    mean, spread = _moments(latest.events, yardstick)
     return bool(
         (np.abs(mean - mean_before) > MOVED_MEAN * spread_before).any()
         or (np.abs(np.log(spread / spread_before)) > np.log(MOVED_SPREAD)).any()
     )
 
 
-def _moments(events: Events, has_habit: Bools, yardstick: Yardstick) -> tuple[Floats, Floats]:
+def _moments(events: Events, yardstick: Yardstick) -> tuple[Floats, Floats]:
     points = np.nan_to_num(yardstick.scales.units(events.numbers))
-    columns = [points, np.isnan(events.numbers), yardstick.categories.read(events).rarity, has_habit]
+    columns = [points, np.isnan(events.numbers), yardstick.categories.read(events).rarity]
     clipped = np.clip(np.column_stack(columns), -FARTHEST, FARTHEST)
     return clipped.mean(axis=0), clipped.std(axis=0) + LEAST_SPREAD

@@ -21,9 +21,11 @@ CLASH = -1  # in place of a cohort: two attribute values do not go together
 
 MOST_CELLS = 1 << 18  # members times columns in a cohort, which bounds the work on wide records
 FEWEST_MEMBERS = 256
-FEWEST_EXPECTED = 12  # a cohort that should hold fewer like records may lack them by chance
+FEWEST_EXPECTED = 10  # a cohort that should hold fewer like records may lack them by chance
 OWNING_SHARE = 0.8  # of like records are one peer group's: then the kind is theirs, however rare it is
-EXCUSED = 0.5  # the size of a record that its cohort may lack by chance
+DOUBTFUL = 0.5  # a larger size in a cohort gets a second look
+LOCAL_MEMBERS = 24  # a unit is no finer than the spread of this many nearest members
+TRUSTED = 3  # an entity with fewer earlier records is ranked among its likely peers, but not flagged
 
 
 class Reading(NamedTuple):
@@ -52,7 +54,7 @@ class Yardstick:
         scales, categories = Scales.fit(reference.numbers), Categories(reference)
         known = scales.units(reference.numbers)
         points = np.nan_to_num(known)
-        peers, groups = Peers.fit(habits, random)
+        peers, groups = Peers.fit(reference, habits, random)
         most = max(MOST_CELLS // max(points.shape[1], 1), FEWEST_MEMBERS)
         everybody = np.arange(len(reference))
         members = [rows[:most] for rows in (everybody, *map(np.flatnonzero, categories.holders), *groups)]
@@ -65,12 +67,17 @@ class Yardstick:
     def first_peer_group(self) -> int:
         return 1 + len(self.categories.common)
 
-    def read(self, events: Events, habits: Matrix, least: float = 0.0) -> Reading:
-        """Sizes up to `least` are given as 0, which saves most of the search."""
+    def read(
+        self, events: Events, habits: Matrix, least: float = 0.0, *, flags_only: bool = False
+    ) -> Reading:
+        """Sizes up to `least` are given as 0, which saves most of the search.
+
+        `flags_only` saves more: sizes among everybody are then found only where they pass the limit.
+        """
         points, values = self.scales.units(events.numbers), self.categories.read(events)
         owners, cohorts = self._comparisons(len(events), values, habits)
         ordinary, margins = self.limits.ordinary[cohorts], self.limits.margins[cohorts]
-        near = ordinary + least * margins
+        near = ordinary + np.where(flags_only & (cohorts == EVERYBODY), 1, least) * margins
         distances = self.cohorts.distances(points[owners], cohorts, near)
         found = np.where(distances > near, (distances - ordinary) / margins, 0)
         overall = found[: len(events)] = np.maximum(found[: len(events)], self.limits.overreach(points))
@@ -80,9 +87,11 @@ class Yardstick:
         open_question = (overall <= 1) & (clashes <= 1)
         far = np.flatnonzero((found > least) & (open_question[owners] | (cohorts == EVERYBODY)))
         owners, cohorts, found = owners[far], cohorts[far], found[far]
-        for place in np.flatnonzero((found > EXCUSED) & (cohorts != EVERYBODY)):
-            if self._may_lack(cohorts[place], points[owners[place]]):
-                found[place] = EXCUSED * (least < EXCUSED)
+        for place in np.flatnonzero((found > DOUBTFUL) & (cohorts != EVERYBODY)):
+            size = self._second_look(cohorts[place], points[owners[place]], habits[owners[place]])
+            # A size that is doubted keeps its order, in the range from DOUBTFUL to halfway to the limit.
+            found[place] = max(size, DOUBTFUL + (1 - DOUBTFUL / found[place]) * (1 - DOUBTFUL) / 2)
+        found[found <= least] = 0
         sizes, oddest = np.zeros(len(events)), np.full(len(events), EVERYBODY)
         np.maximum.at(sizes, owners, found)
         largest = found == sizes[owners]
@@ -121,6 +130,17 @@ class Yardstick:
             owners.append(rows)
             cohorts.append(self.first_peer_group + groups)
         return np.concatenate(owners), np.concatenate(cohorts)
+
+    def _second_look(self, cohort: int, point: Matrix, habit: Matrix) -> float:
+        """A cohort is small and may have unlike parts, so a large size must survive three doubts."""
+        if self._may_lack(cohort, point):
+            return 0
+        near = self.points[self.cohorts.nearest(point, cohort, LOCAL_MEMBERS)]
+        units = np.maximum(1 / self.cohorts.weights[cohort], near.std(axis=0))
+        distances = np.sort(np.sqrt(np.nansum(((near - point) / units) ** 2, axis=1)))
+        size = (distances[:NEIGHBOURS].mean() - self.limits.ordinary[cohort]) / self.limits.margins[cohort]
+        is_newcomer = cohort >= self.first_peer_group and habit[0] < TRUSTED
+        return min(float(size), 1 if is_newcomer else np.inf)
 
     def _may_lack(self, cohort: int, point: Matrix) -> bool:
         """Whether the record is of a kind that anybody has now and then, too seldom to show in this cohort."""

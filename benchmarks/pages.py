@@ -145,7 +145,7 @@ def main():
     started = time.process_time()
     report = write_report(folder)
     print(f"report: {report.stat().st_size / 1e6:.1f} MB in {time.process_time() - started:.2f} CPU-seconds")
-    print(f"seconds to open, median and worst of {REPEATS}:")
+    print(f"seconds to open, median and worst of {REPEATS}; CPU-seconds of the server and this script:")
     slowest = 0
     with Dashboard(folder, WebSettings()) as dashboard, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
@@ -153,8 +153,10 @@ def main():
             **{f"#/{v}": f"{dashboard.url}/#/{v}" for v in views},
             report.name: report.as_uri(),
         }.items():
+            started = time.process_time()
             times = [seconds_to_open(browser, url) for _ in range(REPEATS)]
-            print(f"{statistics.median(times):6.2f} {max(times):6.2f}  {name}")
+            cost = (time.process_time() - started) / REPEATS
+            print(f"{statistics.median(times):6.2f} {max(times):6.2f} {cost:6.2f}  {name}")
             slowest = max(slowest, statistics.median(times))
     sys.exit(slowest > PROMISED_SECONDS or report.stat().st_size > PROMISED_BYTES)
 

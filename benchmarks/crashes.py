@@ -4,8 +4,6 @@ python -m benchmarks.crashes [--kills 50] [--cases file:1 file:2 kafka:1 kafka:2
 """
 
 import argparse
-import os
-import signal
 import subprocess
 import time
 from contextlib import ExitStack, suppress
@@ -16,6 +14,7 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from benchmarks.receiver import Receiver
+from benchmarks.workload import family
 from tests.kafka import PARTITIONS, KafkaCluster
 from tests.pipeline import COMMAND, append, configure, facts, logged, peerdrift, read, rows_read, stream
 
@@ -31,7 +30,7 @@ def survive(folder: Path, source: dict, workers: int, kills: int, rows: int) -> 
         config = configure(rough, source=source, state={"snapshot_seconds": 0.05}, sinks=sinks)
         for kill in range(kills):
             command = [*COMMAND, "run", config, "--workers", str(workers), "--batch-size", "3"]
-            process = psutil.Popen(command, stderr=subprocess.PIPE, start_new_session=True)
+            process = psutil.Popen(command, stderr=subprocess.PIPE)
             if kill % 10 == 9:  # while it starts
                 time.sleep(random.uniform(0, 3))
             else:
@@ -40,9 +39,10 @@ def survive(folder: Path, source: dict, workers: int, kills: int, rows: int) -> 
             assert process.poll() is None, (
                 f"it ended before kill {kill + 1}: {process.stderr.read().decode()}"
             )
-            victim = random.choice([-process.pid, process.pid, *(child.pid for child in process.children())])
-            with suppress(ProcessLookupError):
-                os.kill(victim, signal.SIGKILL)
+            members = family(process)
+            for victim in random.choice([members, *([member] for member in members)]):
+                with suppress(psutil.NoSuchProcess):
+                    victim.kill()
             process.communicate()
         peerdrift("run", config, "--workers", workers)
 

@@ -10,12 +10,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
+from signal import SIGKILL
 from tempfile import TemporaryFile
 from typing import Any, Self
 
 from peerdrift.errors import Crash, PeerdriftError
 from peerdrift.flows.job import Job, Logged, Place, Signal, Status
 
+COMMAND = [sys.executable, "-P", "-m", "peerdrift.flows.worker"]
+FORK_IS_SAFE = sys.platform == "linux"  # macOS's libraries do not survive it
 TICK_SECONDS = 0.2
 STOP_SECONDS = 6  # for a last snapshot. After that the one before it serves, and nothing is lost either.
 STAGGER_SECONDS = 0.03  # Bytewax sleeps a whole second if an earlier worker is not yet listening
@@ -34,29 +37,24 @@ class Workers:
     ) -> None:
         self._exits = ExitStack()
         self._noise = self._exits.enter_context(TemporaryFile())  # noqa: SIM115
-        self._processes: dict[Connection, subprocess.Popen[bytes]] = {}
+        self._links: list[Connection] = []
         self._deadline: float | None = None
-        for number in range(count):
-            ours, theirs = Pipe()
-            with theirs:
-                process = subprocess.Popen(
-                    [
-                        sys.executable,
-                        "-P",
-                        "-m",
-                        "peerdrift.flows.worker",
-                        str(theirs.fileno()),
-                        *["torch"] * trains,
-                    ],
-                    stdin=None if reads_stdin and number == 0 else subprocess.DEVNULL,
-                    stdout=self._noise,
-                    stderr=self._noise,
-                    pass_fds=[theirs.fileno()] if lock is None else [theirs.fileno(), lock],
-                    env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-                )
-            self._processes[ours] = process
-            for end in (ours.close, process.wait, process.kill):
-                self._exits.callback(end)
+        for size in [count] if FORK_IS_SAFE else [1] * count:
+            ours, theirs = zip(*(Pipe() for _ in range(size)), strict=True)
+            descriptors = [end.fileno() for end in theirs]
+            process = subprocess.Popen(
+                [*COMMAND, ",".join(map(str, descriptors)), *(["torch"] if trains else [])],
+                stdin=None if reads_stdin else subprocess.DEVNULL,
+                stdout=self._noise,
+                stderr=self._noise,
+                pass_fds=descriptors if lock is None else [*descriptors, lock],
+                env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                start_new_session=True,
+            )
+            self._links += ours
+            self._exits.callback(_end, process, ours)
+            for end in theirs:
+                end.close()
 
     def __enter__(self) -> Self:
         return self
@@ -68,9 +66,7 @@ class Workers:
         """Their reports until all are done, with None whenever there has been none for a moment."""
         yield from self._until_all(Signal.READY)
         if self._deadline is None:
-            for link, place in zip(
-                self._processes, places or _on_loopback(len(self._processes)), strict=True
-            ):
+            for link, place in zip(self._links, places or _on_loopback(len(self._links)), strict=True):
                 time.sleep(STAGGER_SECONDS * (not place.leads))
                 link.send((job, place))
             yield from self._until_all(Signal.DONE)
@@ -79,12 +75,12 @@ class Workers:
         """Call it between two reports."""
         if self._deadline is None:
             self._deadline = time.monotonic() + STOP_SECONDS
-            for link in self._processes:
+            for link in self._links:
                 with suppress(OSError):
                     link.send(Signal.STOP)
 
     def _until_all(self, signal: Signal) -> Iterator[Status | Logged | None]:
-        busy: list[Any] = list(self._processes)
+        busy: list[Any] = list(self._links)
         while busy and not (self._deadline and signal is Signal.READY):
             if self._deadline and time.monotonic() > self._deadline:
                 log.warning("stopped without a last snapshot; the next run resumes from the one before")
@@ -107,11 +103,18 @@ class Workers:
         try:
             return link.recv()
         except (EOFError, OSError):
-            status = self._processes[link].wait()
-        if status == -9:
-            return PeerdriftError("a worker was killed, perhaps for lack of memory. Free some and run again.")
-        self._noise.seek(0)
-        return Crash(f"a worker ended with status {status}", self._noise.read().decode(errors="replace"))
+            self._noise.seek(0)
+        if last_words := self._noise.read().decode(errors="replace"):
+            return Crash("a worker was killed or has crashed", last_words)
+        return PeerdriftError("a worker was killed, perhaps for lack of memory. Free some and run again.")
+
+
+def _end(process: subprocess.Popen[bytes], links: Sequence[Connection]) -> None:
+    with suppress(OSError):
+        os.killpg(process.pid, SIGKILL)
+    process.wait()
+    for link in links:
+        link.close()
 
 
 def _on_loopback(count: int) -> list[Place]:

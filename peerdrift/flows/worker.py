@@ -1,25 +1,33 @@
-"""A worker process: it gets its job from the supervisor over a socket, and reports back the same way."""
+"""A worker process: it gets its job from the supervisor over a socket, and reports back the same way.
+
+It is started with one socket or more. After the heavy imports it forks a worker for each further one.
+"""
 
 import gc
 import logging
 import os
-import signal
 import sys
 import traceback
 from importlib import import_module
 from logging.handlers import QueueHandler
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
+from signal import SIG_IGN, SIGTERM, signal
 from threading import Event, Lock, Thread
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from peerdrift.errors import Crash, PeerdriftError
-from peerdrift.flows.job import Job, Place, Signal
+
+if TYPE_CHECKING:
+    from peerdrift.flows.job import Job, Place
 
 
 class Link:
-    def __init__(self, connection: Connection) -> None:
-        self._connection, self._lock = connection, Lock()
+    def __init__(self, descriptor: int) -> None:
+        self._connection, self._lock = Connection(descriptor), Lock()
+        self.orders: SimpleQueue[tuple[Job, Place]] = SimpleQueue()
+        self.stopping = Event()
+        Thread(target=self._listen, daemon=True).start()
 
     def put_nowait(self, message: object) -> None:
         with self._lock:
@@ -27,48 +35,65 @@ class Link:
 
     def fail(self, error: BaseException) -> NoReturn:
         if not isinstance(error, PeerdriftError):
-            details = "".join(traceback.format_exception(error))
-            error = Crash(f"{type(error).__name__}: {error}", details)
+            error = Crash(f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)))
         self.put_nowait(error)
         os._exit(1)
 
-    def listen(self, orders: SimpleQueue[tuple[Job, Place]], stopping: Event) -> None:
+    def _listen(self) -> None:
         try:
-            orders.put(self._connection.recv())
-            while self._connection.recv() is Signal.STOP:
-                stopping.set()
+            self.orders.put(self._connection.recv())
+            while self._connection.recv():
+                self.stopping.set()
         finally:
             os._exit(1)  # the supervisor is gone
 
 
-def main(descriptor: int, preload: list[str]) -> NoReturn:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)  # the supervisor decides how to stop
-    link, stopping = Link(Connection(descriptor)), Event()
-    orders: SimpleQueue[tuple[Job, Place]] = SimpleQueue()
-    Thread(target=link.listen, args=(orders, stopping), daemon=True).start()
-    logging.getLogger().addHandler(QueueHandler(link))  # type: ignore[arg-type]  # it only puts
-    logging.getLogger("peerdrift").setLevel(logging.INFO)
+def main(descriptors: list[int], preload: list[str]) -> NoReturn:
+    signal(
+        SIGTERM, SIG_IGN
+    )  # a service manager signals every process, and the supervisor decides how to stop
+    link = first = Link(descriptors[0])
     try:
-        _work(link, orders, stopping, preload)
+        gc.disable()  # imports make little garbage and many objects
+        for module in ("peerdrift.flows.execution", *preload):  # while the supervisor reads the input
+            import_module(module)
+        gc.freeze()
+        gc.enable()
+        own, forks = _fork(descriptors)
+        link = first if own == descriptors[0] else Link(own)
+        _work(link, forks)
     except BaseException as error:  # a Rust panic is no Exception
         link.fail(error)
-    link.put_nowait(Signal.DONE)
     os._exit(0)
 
 
-def _work(link: Link, orders: SimpleQueue[tuple[Job, Place]], stopping: Event, preload: list[str]) -> None:
-    """The heavy imports come here, where they overlap the supervisor's reading of the input."""
+def _fork(descriptors: list[int]) -> tuple[int, list[int]]:
+    """In each process: its own socket, and the processes that it must wait for."""
+    own, forks = descriptors[0], []
+    for descriptor in descriptors[1:]:
+        forks.append(os.fork())
+        if not forks[-1]:
+            own, forks = descriptor, []
+            break
+    for descriptor in set(descriptors) - {own}:
+        os.close(descriptor)
+    return own, forks
+
+
+def _work(link: Link, forks: list[int]) -> None:
     from peerdrift.flows.context import Context
     from peerdrift.flows.execution import execute
+    from peerdrift.flows.job import Signal
 
-    for module in preload:
-        import_module(module)
-    gc.freeze()  # or each full collection walks all that was imported
+    logging.getLogger().addHandler(QueueHandler(link))  # type: ignore[arg-type]  # it only puts
+    logging.getLogger("peerdrift").setLevel(logging.INFO)
     link.put_nowait(Signal.READY)
-    job, place = orders.get()
-    execute(Context(job, link.put_nowait, link.fail, stopping), place)
+    job, place = link.orders.get()
+    execute(Context(job, link.put_nowait, link.fail, link.stopping), place)
+    for fork in forks:
+        os.waitpid(fork, 0)
+    link.put_nowait(Signal.DONE)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), sys.argv[2:])
+    main(list(map(int, sys.argv[1].split(","))), sys.argv[2:])

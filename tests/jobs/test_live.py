@@ -4,6 +4,7 @@ import signal
 import subprocess
 
 import httpx
+import psutil
 import pytest
 import redis
 
@@ -169,10 +170,7 @@ def test_when_a_worker_dies_the_run_ends_and_says_so(tmp_path):
     config = configure(tmp_path, source={"follow": True})
     with running(config, "--workers", 2, status=1) as process:
         wait_until(lambda: "rows" in facts(tmp_path / "state"))
-        workers = subprocess.run(
-            [require("pgrep", "procps"), "-P", str(process.pid)], capture_output=True
-        ).stdout.split()
-        subprocess.run([b"kill", b"-9", workers[1]], check=True)
+        psutil.Process(process.pid).children(recursive=True)[-1].kill()
         process.wait(30)
     assert "a worker was killed" in config.with_suffix(".log").read_text()
 

@@ -54,7 +54,14 @@ class Texts:
 
     def __getitem__(self, rows: slice | Ints | Bools) -> Self:
         starts = self.offsets[:-1][rows]
+        if isinstance(rows, slice) and rows.step is None and len(starts):
+            offsets = self.offsets[rows.indices(len(self))[0] :][: len(starts) + 1]
+            return type(self)(offsets - offsets[0], self.values[offsets[0] : offsets[-1]])
+        if not len(self.values):
+            return self.blank(len(starts))
         lengths = self.offsets[1:][rows] - starts
+        if len(self.values) == len(self) and (lengths == 1).all():
+            return type(self)(np.arange(len(starts) + 1), self.values[starts])
         shifts = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
         return self.from_lengths(lengths, self.values[shifts + np.arange(len(shifts))])
 
@@ -76,8 +83,10 @@ class Texts:
 
     def firsts(self) -> Strings:
         """Each cell's first string, or "" where it is empty."""
-        firsts = np.full(len(self), "", object)
         filled = self.lengths > 0
+        if filled.all():
+            return self.values[self.offsets[:-1]]
+        firsts = np.full(len(self), "", object)
         firsts[filled] = self.values[self.offsets[:-1][filled]]
         return firsts
 

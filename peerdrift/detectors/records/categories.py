@@ -13,6 +13,7 @@ UNSEEN = -1
 COMMON_COUNT = 48  # records that must hold a value before anything is concluded from them
 MOST_COMMON = 96  # values in all attributes together: each costs a cohort in every generation
 CLASH_RATIO = 25  # a pair this many times rarer than chance is flagged; at 24 expected, none is e^-24
+CHANCE_RATIO = 5  # among thousands of pairs, some are this much rarer by chance: size 0
 ESTABLISHED = 6  # a pair in this many reference records is rare, not unheard of
 
 
@@ -25,7 +26,7 @@ class Values(NamedTuple):
 
 
 class Categories:
-    def __init__(self, reference: Events) -> None:
+    def __init__(self, reference: Events, sensitivity: float) -> None:
         self._records = len(reference)
         tallies = [Counter(column.values.tolist()) for column in reference.attributes]
         named = [(field, value) for field, tally in enumerate(tallies) for value in tally]
@@ -41,7 +42,8 @@ class Categories:
         self._least_rarity = [self._rarities[min(codes.values(), default=UNSEEN)] for codes in self._codes]
         self.holders = self._holders(self.read(reference))
         self.together, self.expected = self._pairs(reference)
-        sizes = np.log((self.expected + 1) / (self.together + 1)) / np.log(CLASH_RATIO)
+        ratios = (sensitivity * self.expected + 1) / (self.together + 1)
+        sizes = np.log(ratios / CHANCE_RATIO) / np.log(CLASH_RATIO / CHANCE_RATIO)
         self._clashes = np.where(self.together < ESTABLISHED, sizes, 0)
 
     def read(self, events: Events) -> Values:

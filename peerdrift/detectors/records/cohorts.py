@@ -16,7 +16,7 @@ DONORS = 512  # members of the first cohort, from which a missing number may be 
 
 class Cohorts:
     def __init__(self, points: Matrix, members: list[Ints], weights: Matrix) -> None:
-        """`points` has no missing values. Each line of `weights` turns the columns into one cohort's units."""
+        """`points` has no missing values. Each line of `weights` gives one cohort's units."""
         self.members = np.concatenate(members)
         self.sizes = np.array([len(rows) for rows in members])
         self.starts = np.concatenate([[0], np.cumsum(self.sizes)])
@@ -77,7 +77,7 @@ def _measure(point: Matrix, weights: Matrix, columns: Matrix, first: int, square
 @njit(cache=True, nogil=True)
 def _complete(points: Matrix, rows: Ints, weights: Matrix, columns: Matrix, squares: Matrix) -> None:
     for row in rows:
-        _measure(points[row], weights, columns, np.int64(0), squares)
+        _measure(points[row], weights, columns, 0, squares)
         donor = 0
         for member in range(len(squares)):
             donor = member if squares[member] < squares[donor] else donor

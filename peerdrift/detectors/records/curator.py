@@ -48,7 +48,7 @@ class Curator:
         self._unlearned = 0
 
     def review(self, arrived: Sample, outliers: Events, *, retrain: bool) -> list[Alert]:
-        """Take in the next records. `retrain` asks for a new generation, because `outliers` have changed."""
+        """Take in the next records. `retrain` asks for a new generation, for new labels or settings."""
         yardstick = self.generation.yardstick
         is_young = len(yardstick.reference) < GROWN * self._capacity
         fresh = self._lookout.watch(arrived, yardstick, closely=retrain or is_young or bool(self.disturbance))
@@ -56,6 +56,7 @@ class Curator:
             return []
         self._settle(self.disturbance.sift(fresh, self._capacity))
         if retrain:
+            self._former = None
             self._renew(outliers)
         now = int(arrived.events.time[-1])
         if self.disturbance:
@@ -64,7 +65,7 @@ class Curator:
             self.generation = replace(self.generation, flood=None)
         if self._unlearned < min(SPACING, len(yardstick.reference)):
             return []
-        kinds = self._admit_recurring(outliers)
+        kinds = self._admit_recurring(outliers, is_young)
         latest = self._settled[-min(self._unlearned, screening.COMPARED) :]
         if is_young or len(kinds) or screening.has_moved(latest, yardstick):
             self._renew(outliers)
@@ -102,7 +103,7 @@ class Curator:
         elif disturbance.has_lasted:
             change = Change.LASTING
             if disturbance.is_flood:
-                self._former, self._settled = before, held[:0]
+                self._former, self._settled, held = before, held[:0], held[held.sizes > 0]
             self._settle(replace(held, sizes=np.zeros(len(held))))
             self._renew(outliers)
         else:
@@ -122,12 +123,14 @@ class Curator:
         sizes = screening.screened(held[-STRIDE:], self._former.generation.yardstick).sizes
         return self._former if np.mean(sizes > 0) <= FAMILIAR else None
 
-    def _admit_recurring(self, outliers: Events) -> Sample:
-        """Clear the flagged records that are odd no longer, or of a kind that keeps coming. Return the latter."""
+    def _admit_recurring(self, outliers: Events, is_young: bool) -> Sample:
+        """Clear flagged records that are odd no longer, or of a kind that keeps coming; return those."""
         suspects = np.flatnonzero(self._settled.sizes > 1)
         if not len(suspects):
             return self._settled[:0]
-        odd, recurring = screening.reconsider(self._settled[suspects], outliers, self.generation.yardstick)
+        odd, recurring = screening.reconsider(
+            self._settled[suspects], outliers, self.generation.yardstick, is_young
+        )
         sizes = self._settled.sizes.copy()
         sizes[suspects[~odd | recurring]] = 0
         self._settled = replace(self._settled, sizes=sizes)

@@ -48,7 +48,7 @@ class Disturbance:
         return bool(is_old) and (self.strange >= LASTING or self.records >= LASTING_THIN)
 
     def sift(self, fresh: Sample, capacity: int) -> Sample:
-        """Take in screened records, a whole number of blocks, and return those that are not held or dropped."""
+        """Take in screened records, a whole number of blocks, and return those that may settle."""
         passed, held = np.ones(len(fresh), bool), np.zeros(len(fresh), bool)
         for start in range(0, len(fresh), BLOCK):
             block = slice(start, start + BLOCK)

@@ -136,7 +136,8 @@ def _tell_numbers(numbers: list[Evidence], company: str) -> str:
         if low is None:
             return f"{odd['field']} {spell(value)} (usually empty{company})"
         if _is_usual(odd):
-            return f"{odd['field']} {spell(value)} (the nearest records{company} have {spell(odd['in_nearest_records'])})"
+            near = spell(odd["in_nearest_records"])
+            return f"{odd['field']} {spell(value)} (the nearest records{company} have {near})"
         span = spell(low) if low == high else f"{spell(low)} to {spell(high)}"
         return f"{odd['field']} {spell(value)} (usually {span}{company})"
 
@@ -154,7 +155,8 @@ def _is_usual(odd: Evidence) -> bool:
 def _tell_clash(clash: Evidence, records: int) -> str:
     pair = " with ".join(f"{name} {_short(value)}" for name, value in clash["values"].items())
     seen, expected = clash["records_with_both"] or "none", clash["expected_by_chance"]
-    return f"{pair}: both are common, but {seen} of {records:,} recent records had both, where chance gives {expected:,}"
+    rarity = f"{seen} of {records:,} recent records had both, where chance gives {expected:,}"
+    return f"{pair}: each is common, but {rarity}"
 
 
 def _tell_rare(rare: list[Evidence], records: int) -> str:

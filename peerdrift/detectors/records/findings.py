@@ -10,6 +10,7 @@ from peerdrift.events import Events, Floats, Ints
 
 BLAMED_SHARE = 0.25  # of the oddest field's squared gap
 PLAIN_GAP = 4.0  # units: odd in itself, however much odder another field is
+GRAVE_GAP = 10.0  # units: news, even during an incident about another field
 MOST_BLAMED = 5
 ACCOMPLICE = 0.1  # of the last neighbour's squared distance: a nearer one is as odd as the record itself
 
@@ -31,6 +32,11 @@ class Finding(NamedTuple):
         order = np.argsort(-squares, kind="stable")[:MOST_BLAMED]
         least = min(BLAMED_SHARE * squares.max(), PLAIN_GAP**2)
         return [int(column) for column in order if squares[column] >= least]
+
+    @property
+    def grave(self) -> int:
+        """How many of the causes stand by themselves: at least the first."""
+        return max(1, int(np.count_nonzero(np.abs(self.gaps[self.blamed]) >= GRAVE_GAP)))
 
 
 def examine(yardstick: Yardstick, events: Events, habits: Matrix) -> list[Finding]:

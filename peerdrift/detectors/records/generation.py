@@ -16,11 +16,11 @@ from peerdrift.detectors.records.sample import Sample
 from peerdrift.detectors.records.yardstick import EVERYBODY, Reading, Yardstick
 from peerdrift.events import Bools, Events, Floats, State, Texts
 
-AT_THE_LIMIT = 8.0  # the least score of a flagged record; the detector alone gives it to very few
+AT_THE_LIMIT = 8.0  # the least score of a flagged record, outside a long flood
 PER_DOUBLING = 3.0  # of the size, past the limit
 NEGLIGIBLE = 0.1  # a size that seldom outweighs the detector's score
 TIE_BREAK = 0.1  # of the detector's score is added in any case
-FLOOD_LIFT = 3.0  # a record that is typical of a flood still outranks 19 in 20 ordinary ones
+FLOOD_LIFT = 3.0  # a record that is typical of a flood still outranks most ordinary ones
 
 
 class Scores(NamedTuple):

@@ -1,10 +1,9 @@
-"""Each entity's habit: the running mean of its recent records, in a table of fixed size."""
+"""Each entity's habit: the running mean of its recent records, in a table of bounded size."""
 
 from typing import Self
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from peerdrift.config.fields import Fields
@@ -21,28 +20,42 @@ KEY, COUNT, LAST_SEEN = range(3)
 
 
 class Habits:
+    """A hash table of buckets. A full bucket doubles the table, until it has SLOTS."""
+
     def __init__(self, fields: Fields) -> None:
         columns = min(len(fields.numbers), MOST_NUMBERS) + SKETCH * bool(fields.attributes)
         # Peers are compared on numbers, so without numbers a habit is of no use.
-        self.width = 1 + columns if fields.entity and fields.numbers else 0
+        self._width = 1 + columns if fields.entity and fields.numbers else 0
         self._clock = 0
-        self._entries = np.zeros((SLOTS if self.width else 0, 3), np.int64)
-        self._means = np.zeros((len(self._entries), columns), np.float32)
+        self._entries = np.zeros((BUCKET, 3), np.int64)
+        self._means = np.zeros((BUCKET, columns), np.float32)
 
     def advance(self, events: Events, *, learn: bool = True) -> Matrix:
-        """The habit of each record's first entity just before that record, or NaN while it has none."""
-        habits = np.full((len(events), self.width), np.nan, np.float32)
-        if self.width:
-            owners = np.flatnonzero(events.entities.lengths)
-            keys = _hashes(events.entities.values[events.entities.offsets[owners]])
-            _advance(keys, owners, traits_of(events), self._clock, learn, self._entries, self._means, habits)
-            self._clock += len(owners) * learn
-        return habits
+        """For each record, the habit of its first entity just before it, or NaN while there is none.
+
+        A habit is the number of records behind it, and then the mean of their traits.
+        """
+        habits = np.full((len(events), self._width), np.nan, np.float32)
+        if not self._width:
+            return habits
+        owners, traits = np.flatnonzero(events.entities.lengths), traits_of(events)
+        keys = _hashes(events.entities.values[events.entities.offsets[owners]])
+        while True:
+            can_grow = len(self._entries) < SLOTS
+            done = _advance(
+                keys, owners, traits, self._clock, learn, can_grow, self._entries, self._means, habits
+            )
+            self._clock += done * learn
+            if done == len(keys):
+                return habits
+            keys, owners = keys[done:], owners[done:]
+            self._grow()
 
     def state(self) -> State:
         slots = np.flatnonzero(self._entries[:, COUNT])
         return {
             "clock": self._clock,
+            "size": len(self._entries),
             "slots": slots,
             "entries": self._entries[slots],
             "means": self._means[slots],
@@ -51,10 +64,20 @@ class Habits:
     @classmethod
     def from_state(cls, fields: Fields, state: State) -> Self:
         habits = cls(fields)
-        habits._clock = state["clock"]
-        habits._entries[state["slots"]] = state["entries"]
-        habits._means[state["slots"]] = state["means"]
+        habits._restore(state)
         return habits
+
+    def _grow(self) -> None:
+        """One more bit of each key decides whether it stays or moves to the new half."""
+        state = self.state()
+        slots = state["slots"] + (state["entries"][:, KEY] & state["size"])
+        self._restore({**state, "size": 2 * state["size"], "slots": slots})
+
+    def _restore(self, state: State) -> None:
+        self._clock = state["clock"]
+        self._entries = np.zeros((state["size"], 3), np.int64)
+        self._means = np.zeros((state["size"], self._means.shape[1]), np.float32)
+        self._entries[state["slots"]], self._means[state["slots"]] = state["entries"], state["means"]
 
 
 def _hashes(strings: Strings) -> Ints:
@@ -84,7 +107,7 @@ def _add_signs(offsets: Ints, patterns: Ints, signs: Matrix, sketch: Matrix) -> 
 
 
 @njit(cache=True, nogil=True)
-def _slot(key: int, entries: NDArray[np.int64]) -> int:
+def _slot(key: int, entries: Ints) -> int:
     """The key's own slot, or else the longest-silent one of its bucket."""
     first = oldest = key & (len(entries) - BUCKET)
     for slot in range(first, first + BUCKET):
@@ -102,13 +125,17 @@ def _advance(
     traits: Matrix,
     clock: int,
     learn: bool,
+    can_grow: bool,
     entries: Ints,
     means: Matrix,
     out: Matrix,
-) -> None:
+) -> int:
+    """Returns how many keys were handled before the table had to grow."""
     for place in range(len(keys)):
         row, slot = owners[place], _slot(keys[place], entries)
         count = entries[slot, COUNT] if entries[slot, KEY] == keys[place] else 0
+        if learn and can_grow and entries[slot, COUNT] > count:
+            return place
         weight = 1 / min(count + 1, MEMORY)
         if count:
             out[row, 0] = min(count, MEMORY)
@@ -123,3 +150,4 @@ def _advance(
         if learn:
             entries[slot, KEY], entries[slot, COUNT] = keys[place], count + 1
             entries[slot, LAST_SEEN] = clock + place + 1
+    return len(keys)

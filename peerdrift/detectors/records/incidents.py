@@ -28,6 +28,7 @@ MILD = 2.0  # a size below this, and only in a cohort, may be routine
 @dataclass(slots=True)
 class Incident:
     causes: list[str]
+    grave: int  # the first so many causes would each be flagged alone
     worst: float
     last_record: int
     last_time: int
@@ -54,7 +55,9 @@ class Incidents:
         for row, finding in zip(rows.tolist(), findings, strict=True):
             if self._lessons.excuse(yardstick, events, row, finding):
                 continue
-            incident = Incident(_causes(yardstick, finding), finding.size, first + row, int(events.time[row]))
+            incident = Incident(
+                _causes(yardstick, finding), finding.grave, finding.size, first + row, int(events.time[row])
+            )
             kind = self._repeatable_kind(yardstick, events, row, finding)
             if self._is_news(incident, kind):
                 alert = self._alert(assignment, row, scores.scores[row], yardstick, finding)
@@ -108,7 +111,8 @@ class Incidents:
             if new.last_record - incident.last_record <= QUIET_RECORDS
             and new.last_time - incident.last_time <= self._quiet_time
         ]
-        old = next((incident for incident in self._open if new.causes[0] in incident.causes), None)
+        grave = set(new.causes[: new.grave])
+        old = next((incident for incident in self._open if grave <= set(incident.causes)), None)
         if old is None:
             new.is_announced = not kind or self._repeats.is_due(kind, new.last_record)
             self._open.append(new)

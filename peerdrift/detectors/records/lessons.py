@@ -66,7 +66,7 @@ class Lessons:
         return np.array([0 if lesson["pair"] == pair else np.inf for lesson in self.lessons])
 
     def _number_gaps(self, yardstick: Yardstick, finding: Finding) -> Floats:
-        """The distance to each lesson, in the fields that are odd in either; 1 is as far as a like record gets."""
+        """The distance to each lesson, in the fields that are odd in either. Like records are within 1."""
         squares = finding.gaps**2
         matters = self._odd | (squares >= min(squares.max(), PLAIN_GAP**2))
         points: Matrix = yardstick.scales.units(self._numbers)

@@ -9,6 +9,8 @@ from peerdrift.detectors.estimators.neighbours import Matrix
 from peerdrift.detectors.records.cohorts import NEIGHBOURS, Cohorts
 from peerdrift.events import Floats, Ints
 
+FAMILIES = ALL, BY_VALUE, BY_HABIT = range(3)  # of cohorts
+
 ORDINARY_SHARE = 0.9  # of a cohort's own records have size 0
 MARGIN = 2.5  # units past those; Gaussian noise gets this far less than once in a million records
 SMALL_COHORT = 8.0  # over the root of its size: how much wider the margin is for uncertain units
@@ -34,7 +36,7 @@ class Limits:
     @classmethod
     def fit(cls, points: Matrix, cohorts: Cohorts, families: Ints, sensitivity: float) -> Self:
         """Measure some members against the others. The cohorts of one family pool their tails."""
-        counts = np.minimum(cohorts.sizes, np.where(families == 0, MEASURED, MEASURED_IN_A_COHORT))
+        counts = np.minimum(cohorts.sizes, np.where(families == ALL, MEASURED, MEASURED_IN_A_COHORT))
         measured = np.repeat(np.arange(len(counts)), counts)
         places = np.arange(len(measured)) + np.repeat(
             cohorts.starts[:-1] - np.cumsum(counts) + counts, counts
@@ -47,10 +49,12 @@ class Limits:
         margins = MARGIN * (1 + SMALL_COHORT / np.sqrt(cohorts.sizes))
         sizes, strange = (distances - ordinary[measured]) / margins[measured], LEAST_STRANGE
         for family in np.unique(families):
-            tail = _quantile(sizes[families[measured] == family], TAIL_SHARE)
-            widening = max(1, TAIL_ROOM * tail)
+            own = sizes[families[measured] == family]
+            widening = max(1, TAIL_ROOM * _quantile(own, TAIL_SHARE))
             margins[families == family] *= widening
-            strange = max(strange, tail / widening)
+            # A record with many values has as many chances to be strange.
+            chances = cohorts.sizes[families == family].sum() / cohorts.sizes[0] if family == BY_VALUE else 1
+            strange = max(strange, _quantile(own, 1 - (1 - TAIL_SHARE) / max(chances, 1)) / widening)
         ranges = np.sort(np.nan_to_num(points), axis=0)[[NEIGHBOURS - 1, -NEIGHBOURS]]
         return cls(ordinary, margins / sensitivity, min(strange * sensitivity, 1.0), ranges)
 

@@ -19,7 +19,7 @@ CHECK_UP = 32_768  # records, after which the latest are screened in any case
 
 
 class Lookout:
-    """Keeps the latest unscreened records, and a cumulative sum (CUSUM) of the strange ones among its probes."""
+    """Keeps the latest unscreened records, and a cumulative sum (CUSUM) of its strange probes."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity

@@ -6,7 +6,7 @@ import numpy as np
 
 from peerdrift.alerts import Alert, AlertType
 from peerdrift.config.fields import Fields
-from peerdrift.detectors.records.explanation import explain, spell, usual
+from peerdrift.detectors.records.explanation import explain, usual
 from peerdrift.detectors.records.findings import examine
 from peerdrift.detectors.records.plain import to_record
 from peerdrift.detectors.records.sample import Sample
@@ -51,7 +51,7 @@ def notice(change: Change, fields: Fields, before: Yardstick, flagged: Sample, n
         entity=None,
         window_start=now,
         score=0,
-        summary=f"{OPENINGS[change]}: {spell(len(flagged))} records flagged since {since}, such as one with {reason}.",
+        summary=f"{OPENINGS[change]}: {len(flagged):,} flagged since {since}, such as one with {reason}.",
         evidence={
             "change": change,
             "since": since,

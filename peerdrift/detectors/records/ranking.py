@@ -15,7 +15,7 @@ CONSTANT = 1e-3  # units: a smaller spread is rounding
 FARTHEST = 10  # units: no single value may stretch a column's spread
 GAUSSIAN_IQR = 1.349
 WIDE = 128  # columns, from which neighbours are sought in REPEN's representation
-MOST_ROWS = 2048  # that serve as neighbours; twice as many rank no better
+MOST_ROWS = 1024  # that serve as neighbours; twice as many rank hardly better
 LUNAR_NEIGHBOURS = 10
 STRETCHES, HELD_OUT = 32, 4  # one stretch in four calibrates the scores
 TAIL_SHARE = 0.1  # too few calibration scores lie further out, so a smooth tail takes over
@@ -48,7 +48,7 @@ class Ranking:
         return cls(frame, representation, detector, np.sort(detector.score_rows(rows[held_out])))
 
     def surprise(self, features: Matrix) -> Floats:
-        """-log of the share of reference records that the detector finds at least as odd."""
+        """-log of the share of reference records that are as odd. Past a tenth it rises more slowly."""
         rows = _framed(features, self.frame)
         if self.representation:
             rows = self.representation.transform_rows(rows)

@@ -90,6 +90,7 @@ class ReferenceSet:
             "notices": [notice.to_json() for notice in self._notices],
             "labelled": dict(self._labelled),
             "retrain": self._retrain,
+            "settings": self._settings.model_dump(),
         }
 
     @classmethod
@@ -100,7 +101,9 @@ class ReferenceSet:
         reference._arrived = [Sample.from_state(sample) for sample in state["arrived"]]
         reference._until_review = state["until_review"]
         reference._notices = [Alert.from_json(notice) for notice in state["notices"]]
-        reference._labelled, reference._retrain = dict(state["labelled"]), state["retrain"]
+        reference._labelled = dict(state["labelled"])
+        # A steady stream makes no generation by itself, so new settings would never take effect.
+        reference._retrain = state["retrain"] or state["settings"] != settings.model_dump()
         reference._outliers = to_events(fields, list(reference._labelled.values()))
         return reference
 

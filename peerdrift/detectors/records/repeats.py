@@ -1,4 +1,4 @@
-"""A kind of record too rare for the reference set to learn, such as one flight a day, alerts ever less often."""
+"""A kind of record too rare for the reference set to learn, such as a daily flight, alerts ever less."""
 
 from peerdrift.events import State
 

@@ -58,7 +58,7 @@ class Scales:
             steps[:, bent] = np.divide(
                 np.log1p(plain * (growths - 1)), np.log(growths), out=plain, where=growths > 1
             )
-        return np.copysign(np.minimum(steps, FARTHEST), offsets).astype(np.float32, order="C")
+        return np.ascontiguousarray(np.copysign(np.minimum(steps, FARTHEST), offsets), np.float32)
 
 
 def _fit_column(ordered: Floats) -> tuple[float, ...]:

@@ -9,6 +9,8 @@ from peerdrift.detectors.records.yardstick import CLASH, EVERYBODY, Yardstick
 from peerdrift.events import Bools, Events, Floats
 
 RECURRENCES = 6  # like records among the last few thousand are a rare kind, and no longer outliers
+GRAVE_RECURRENCES = 12  # for what is odd for everybody, once the reference set is grown
+LABEL_REACH = 2  # times the limit: a label is one draw of its kind, so its like may lie further off
 COMPARED = 1024  # records
 MOVED_SHARE = 0.05  # of them are strange, where 1 in 100 should be
 MOVED_MEAN = 0.4  # deviations; sampling noise is about 0.04
@@ -24,7 +26,9 @@ def screened(sample: Sample, yardstick: Yardstick) -> Sample:
     return Sample(sample.events, sample.habits, sizes)
 
 
-def reconsider(suspects: Sample, outliers: Events, yardstick: Yardstick) -> tuple[Bools, Bools]:
+def reconsider(
+    suspects: Sample, outliers: Events, yardstick: Yardstick, is_young: bool
+) -> tuple[Bools, Bools]:
     """Of records that were flagged: which still are, and which of those are of a kind that keeps coming.
 
     The like of a labelled outlier never counts as such a kind.
@@ -38,12 +42,14 @@ def reconsider(suspects: Sample, outliers: Events, yardstick: Yardstick) -> tupl
     labelled = np.where(
         clashing,
         (known.pairs[:, None] == reading.pairs).all(axis=2),
-        search.squares(np.nan_to_num(known.points)) <= reach,
+        search.squares(np.nan_to_num(known.points)) <= LABEL_REACH**2 * reach,
     ).any(axis=0)
     same_pair = (reading.pairs[:, None] == reading.pairs).all(axis=2)
     alike = np.where(clashing, same_pair, search.squares(points) <= reach)
     alike &= (reading.cohorts[:, None] == reading.cohorts) & odd & ~labelled
-    core = alike.sum(axis=1) >= RECURRENCES
+    core = alike.sum(axis=1) >= np.where(
+        (reading.cohorts == EVERYBODY) & (not is_young), GRAVE_RECURRENCES, RECURRENCES
+    )
     return odd, odd & ~labelled & (alike & core).any(axis=1)
 
 

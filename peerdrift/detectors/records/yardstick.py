@@ -11,7 +11,7 @@ import numpy as np
 from peerdrift.detectors.estimators.neighbours import Matrix
 from peerdrift.detectors.records.categories import Categories, Values
 from peerdrift.detectors.records.cohorts import NEIGHBOURS, Cohorts
-from peerdrift.detectors.records.limits import Limits, cohort_weights
+from peerdrift.detectors.records.limits import FAMILIES, Limits, cohort_weights
 from peerdrift.detectors.records.peers import NO_HOME, Peers
 from peerdrift.detectors.records.scales import Scales
 from peerdrift.events import Events, Floats, Ints, State
@@ -47,11 +47,12 @@ class Yardstick:
     peers: Peers | None
     cohorts: Cohorts
     limits: Limits
+    sensitivity: float
 
     @classmethod
     def fit(cls, reference: Events, habits: Matrix, sensitivity: float, random: np.random.Generator) -> Self:
         """`reference` is in random order, so that any first part of a cohort is a fair sample."""
-        scales, categories = Scales.fit(reference.numbers), Categories(reference)
+        scales, categories = Scales.fit(reference.numbers), Categories(reference, sensitivity)
         known = scales.units(reference.numbers)
         points = np.nan_to_num(known)
         peers, groups = Peers.fit(reference, habits, random)
@@ -59,9 +60,9 @@ class Yardstick:
         everybody = np.arange(len(reference))
         members = [rows[:most] for rows in (everybody, *map(np.flatnonzero, categories.holders), *groups)]
         cohorts = Cohorts(points, members, cohort_weights(known, members))
-        families = np.repeat(range(3), [1, len(categories.common), len(groups)])
+        families = np.repeat(FAMILIES, [1, len(categories.common), len(groups)])
         limits = Limits.fit(known, cohorts, families, sensitivity)
-        return cls(reference, scales, points, categories, peers, cohorts, limits)
+        return cls(reference, scales, points, categories, peers, cohorts, limits, sensitivity)
 
     @property
     def first_peer_group(self) -> int:
@@ -83,7 +84,7 @@ class Yardstick:
         overall = found[: len(events)] = np.maximum(found[: len(events)], self.limits.overreach(points))
         clashes, pairs = self.categories.worst_clash(values)
 
-        # The plainest reason is the best: what is odd for everybody, or as a pair, is not put down to a cohort.
+        # The plainest reason is the best: what is odd for everybody, or as a pair, needs no cohort.
         open_question = (overall <= 1) & (clashes <= 1)
         far = np.flatnonzero((found > least) & (open_question[owners] | (cohorts == EVERYBODY)))
         owners, cohorts, found = owners[far], cohorts[far], found[far]
@@ -109,6 +110,7 @@ class Yardstick:
             "starts": self.cohorts.starts,
             "weights": self.cohorts.weights,
             "limits": asdict(self.limits),
+            "sensitivity": self.sensitivity,
         }
 
     @classmethod
@@ -118,9 +120,8 @@ class Yardstick:
         members = np.split(state["members"].astype(np.int64), state["starts"][1:-1])
         cohorts = Cohorts(points, members, state["weights"])
         peers = state["peers"] and Peers(**state["peers"])
-        return cls(
-            reference, scales, points, Categories(reference), peers, cohorts, Limits(**state["limits"])
-        )
+        categories, limits = Categories(reference, state["sensitivity"]), Limits(**state["limits"])
+        return cls(reference, scales, points, categories, peers, cohorts, limits, state["sensitivity"])
 
     def _comparisons(self, count: int, values: Values, habits: Matrix) -> tuple[Ints, Ints]:
         """Pairs of a record and a cohort that it belongs to, with everybody first."""
@@ -143,7 +144,7 @@ class Yardstick:
         return min(float(size), 1 if is_newcomer else np.inf)
 
     def _may_lack(self, cohort: int, point: Matrix) -> bool:
-        """Whether the record is of a kind that anybody has now and then, too seldom to show in this cohort."""
+        """Whether anybody has such a record now and then, too seldom for it to show in this cohort."""
         radius = self.limits.ordinary[cohort] + self.limits.margins[cohort]
         alike = np.flatnonzero(self.cohorts.squares(point, EVERYBODY, cohort) <= radius**2)
         expected = len(alike) * self.cohorts.sizes[cohort] / self.cohorts.sizes[EVERYBODY]

@@ -1,0 +1,142 @@
+"""What is flagged and what is left alone."""
+
+import numpy as np
+import pytest
+
+from peerdrift.config.records import RecordSettings
+from peerdrift.detectors.estimators import LUNAR, REPEN
+from tests.detectors.records.streams import gaussian, run
+
+COUNT = 12_000
+
+
+def clean_streams():
+    random, noise = np.random.default_rng(1), gaussian(COUNT)
+    return {
+        "gaussian": noise,
+        "log-normal": np.exp(1.5 * noise),
+        "identical": np.ones((COUNT, 3)),
+        "constant column": noise * [1, 1, 0],
+        "counts": random.poisson([0.05, 1, 20], (COUNT, 3)).astype(float),
+        "mostly zero": np.exp(noise) * (random.random((COUNT, 3)) < 0.05),
+        "gaps": np.where(random.random((COUNT, 3)) < 0.3, np.nan, noise),
+        "empty column": noise * [1, 1, np.nan],
+        "tiny": noise * 1e-310,
+        "huge": noise * 1e307,
+        "slow drift": noise + np.linspace(0, 8, COUNT)[:, None],
+    }
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", clean_streams())
+def test_clean_streams_are_quiet_and_have_finite_scores(name):
+    result = run(clean_streams()[name])
+    assert np.isfinite(result.scores[255:]).all()
+    assert np.isnan(result.scores[:255]).all()
+    assert not result.alerts
+    assert not result.notices
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("poison", [1e12, 1e308, -1e308])
+def test_an_absurd_value_is_flagged_and_hides_no_later_outlier(poison):
+    numbers = gaussian(6000)
+    numbers[[100, 1000], 0] = poison  # the first is learned, since it falls in the warm-up
+    numbers[[3000, 5000], 0] = 10
+    assert list(run(numbers).alerts) == [1000, 3000, 5000]
+
+
+def test_an_alert_names_the_odd_field_beside_its_usual_values():
+    numbers = gaussian(3000) * [1, 10, 1] + [0, 100, 0]
+    numbers[2500] = [np.nan, 1234, 0]
+    alert = run(numbers, ["ann"] * 3000).alerts[2500]
+    [odd] = alert.evidence["odd_fields"]
+    assert (odd["field"], odd["value"]) == ("x1", 1234)
+    assert 70 < odd["usual_low"] < odd["usual"] < odd["usual_high"] < 130
+    assert alert.summary.startswith("ann has x1 1,234 (usually ")
+    assert alert.evidence["record"] == {"user": "ann", "x0": None, "x1": 1234, "x2": 0}
+    nearest = [other["record"]["x1"] for other in alert.evidence["nearest_ordinary_records"]]
+    assert len(nearest) == 3
+    assert all(120 < value < 150 for value in nearest)
+
+
+def test_two_usual_values_can_be_odd_together():
+    numbers = gaussian(5000, 2) @ [[1, 1], [0, 0.1]]
+    numbers[4500] = [2.2, -2.2]
+    [(place, alert)] = run(numbers).alerts.items()
+    assert place == 4500
+    assert "the nearest records have" in alert.summary
+
+
+@pytest.mark.parametrize("backup_users", [30, 2])
+def test_what_is_normal_for_the_backup_team_is_odd_for_a_clerk(backup_users):
+    users = np.random.default_rng(0).integers(100, size=COUNT)
+    size = np.where(users < backup_users, 2e9, 40e3)
+    users[9000], size[9000] = 99, 2e9
+    numbers = np.exp(0.4 * gaussian(COUNT, 2)) * np.column_stack([size, np.ones(COUNT)])
+    result = run(numbers, users)
+    assert [place for place in result.alerts if place > 4096] == [9000]
+    assert result.alerts[9000].evidence["compared_with"]["who"] == "peers"
+    assert not run(numbers).flagged[9000]
+
+
+def test_a_rare_kind_that_anybody_has_is_not_odd_for_a_peer_group():
+    random = np.random.default_rng(0)
+    users = random.integers(400, size=2 * COUNT)
+    numbers = gaussian(2 * COUNT) + np.outer(users % 10, [6, 0, 0])
+    numbers[random.random(2 * COUNT) < 0.004] = [27, 12, 0]
+    assert not [place for place in run(numbers, users).alerts if place > COUNT]
+
+
+def test_numbers_are_judged_beside_the_records_attribute_values():
+    services = np.random.default_rng(0).choice(["search", "upload"], 6000)
+    numbers = gaussian(6000, 1) + 30 * (services == "upload")[:, None]
+    services[5000], numbers[5000] = "search", 30
+    [(place, alert)] = run(numbers, service=services).alerts.items()
+    assert place == 5000
+    assert "for service search" in alert.summary
+
+
+def test_a_stream_without_numbers_flags_a_pair_that_never_occurs():
+    random = np.random.default_rng(0)
+    services = random.choice(["search", "cart"], 6000)
+    methods = [
+        [{"search": "GET", "cart": "POST"}[service], f"tag{random.integers(4)}"] for service in services
+    ]
+    services[5000], methods[5000] = "search", ["POST", "tag0"]
+    methods[5200], methods[5400] = None, ["never seen"]
+    result = run(np.empty((6000, 0)), service=services, method=methods)
+    assert list(result.alerts) == [5000]
+    assert result.alerts[5000].evidence["unlikely_pair"]["values"] == {"service": "search", "method": "POST"}
+    assert result.scores[5400] > np.quantile(result.scores[1000:], 0.99)
+
+
+def test_sensitivity_moves_the_limit():
+    numbers = gaussian(6000)
+    numbers[5000], numbers[5500] = [5.5, 0, 0], [0, 8.5, 0]
+    found = [
+        set(run(numbers, settings={"sensitivity": level}).alerts) & {5000, 5500} for level in (0.3, 1, 2)
+    ]
+    assert found == [set(), {5500}, {5000, 5500}]
+
+
+@pytest.mark.parametrize("detector", ["lunar", "repen", "sp", "knn", "lof", "dbscan"])
+def test_each_detector_ranks_unflagged_records(detector):
+    numbers = gaussian(1500)
+    numbers[1200] = [3, 3, -3]
+    result = run(numbers, settings={"detector": detector})
+    assert type(result.reference.generation.ranking.detector).__name__.lower() == detector
+    assert not result.flagged[1200]
+    assert result.scores[1200] > np.nanquantile(result.scores, 0.98)
+
+
+def test_wide_records_go_through_repen_and_one_odd_column_is_still_flagged():
+    numbers = gaussian(700, 300)
+    numbers[600, 17] = 12
+    result = run(numbers)
+    ranking = result.reference.generation.ranking
+    assert RecordSettings().detector == "lunar"
+    assert isinstance(ranking.representation, REPEN)
+    assert isinstance(ranking.detector, LUNAR)
+    assert list(result.alerts) == [600]
+    assert result.alerts[600].evidence["odd_fields"][0]["field"] == "x17"

@@ -1,0 +1,116 @@
+"""Record scoring on labelled streams, beside other streaming scorers.
+
+The folder holds CSV files with the columns `ts` and `label` (1 for an outlier), and a sets.json that gives
+for each stream its `file`, `family`, `window`, `warmup` (rows that do not count) and `numbers`, and perhaps
+`attributes` and `entity`. The other scorers read the numbers alone, with the median for an empty cell.
+"""
+
+import argparse
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import average_precision_score, roc_auc_score
+from threadpoolctl import threadpool_limits
+
+from benchmarks.records_peers import PEERS
+from peerdrift.config.fields import Fields
+from peerdrift.config.records import RecordSettings
+from peerdrift.detectors.records.incidents import Incidents
+from peerdrift.detectors.records.reference import ReferenceSet
+from peerdrift.events import Bools, Events, Floats, Texts
+from peerdrift.windows import Windows
+
+DETECTORS = ["lunar", "repen", "sp", "knn", "lof", "dbscan"]
+BATCH = 4096
+
+
+def to_events(table: pd.DataFrame, fields: Fields) -> Events:
+    def texts(name: str) -> Texts:
+        return Texts.from_cells([[] if pd.isna(cell) else [str(cell)] for cell in table[name]])
+
+    blank = Texts.blank(len(table))
+    return Events(
+        pd.to_datetime(table["ts"]).dt.as_unit("us").astype("int64").to_numpy(),
+        np.arange(len(table)),
+        blank,
+        texts(fields.entity) if fields.entity else blank,
+        tuple(map(texts, fields.attributes)),
+        np.ascontiguousarray(table[list(fields.numbers)], np.float64),
+    )
+
+
+def ours(events: Events, fields: Fields, settings: RecordSettings, window: str) -> tuple[Floats, Bools, int]:
+    """Scores, flags and the number of alerts."""
+    reference, incidents = ReferenceSet(fields, settings), Incidents(fields, settings, Windows(window))
+    scores, flagged, alerts = np.zeros(len(events)), np.zeros(len(events), bool), 0
+    for start in range(0, len(events), BATCH):
+        for assignment in reference.admit(events[start : start + BATCH]):
+            if assignment.generation:
+                found = assignment.generation.score(assignment.events, assignment.context)
+                scores[assignment.events.row], flagged[assignment.events.row] = found
+                alerts += len(incidents.alerts(assignment, found))
+    return scores, flagged, alerts
+
+
+def measure(table: pd.DataFrame, spec: dict[str, Any], method: str, sensitivity: float) -> dict[str, float]:
+    fields = Fields(
+        time="ts", **{key: spec[key] for key in ("entity", "attributes", "numbers") if key in spec}
+    )
+    events, counted = to_events(table, fields), slice(spec["warmup"], None)
+    labels, figures = table["label"].to_numpy(bool)[counted], {}
+    started = time.process_time()
+    if method in PEERS:
+        scores = PEERS[method](
+            np.where(np.isnan(events.numbers), np.nanmedian(events.numbers, 0), events.numbers)
+        )
+    else:
+        settings = RecordSettings(detector=method, sensitivity=sensitivity)
+        scores, flagged, figures["alerts"] = ours(events, fields, settings, spec["window"])
+        figures["true flags"] = np.count_nonzero(flagged[counted] & labels)
+        figures["false flags"] = np.count_nonzero(flagged[counted] & ~labels)
+        figures["recall"] = figures["true flags"] / labels.sum() if labels.any() else np.nan
+    figures["records/CPU-s"] = round(len(events) / (time.process_time() - started))
+    if labels.any():
+        figures["AUC"] = roc_auc_score(labels, scores[counted])
+        figures["AP"] = average_precision_score(labels, scores[counted])
+    return figures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", help="streams or families (default: all)")
+    parser.add_argument("--methods", nargs="+", choices=[*DETECTORS, *PEERS], default=["lunar", *PEERS])
+    parser.add_argument("--sensitivity", type=float, default=1.0)
+    options = parser.parse_args()
+    streams = json.loads((options.folder / "sets.json").read_text())
+    streams = {n: s for n, s in streams.items() if not options.names or {n, s["family"]} & set(options.names)}
+    if not streams:
+        parser.error("no such stream or family")
+
+    import torch  # before the clock starts
+
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+    for method in options.methods:
+        rows = {
+            (spec["family"], name): measure(
+                pd.read_csv(options.folder / spec["file"]), spec, method, options.sensitivity
+            )
+            for name, spec in streams.items()
+        }
+        results = pd.DataFrame.from_dict(rows, orient="index")
+        means = results.groupby(level=0, sort=False).mean()
+        print(
+            f"\n{method}\n{results.round(3).to_string()}\n\nmeans\n{means.round(3).to_string()}", flush=True
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -18,7 +18,7 @@ from benchmarks.workload import family
 from tests.kafka import PARTITIONS, KafkaCluster
 from tests.pipeline import COMMAND, append, configure, facts, logged, peerdrift, read, rows_read, stream
 
-ROWS_PER_KILL = 1200
+ROWS_PER_KILL = 800
 
 
 def survive(folder: Path, source: dict, workers: int, kills: int, rows: int) -> None:

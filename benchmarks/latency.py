@@ -42,9 +42,11 @@ def lines_of(count: int, warm: int) -> tuple[list[bytes], dict[tuple[int, str], 
 
 
 def watch(path: Path, arrivals: deque[tuple[float, bytes]]) -> None:
+    unfinished = b""
     with path.open("rb") as file:
         while path.exists():
-            arrivals.extend((time.monotonic(), line) for line in file.readlines())
+            *lines, unfinished = (unfinished + file.read()).split(b"\n")
+            arrivals.extend((time.monotonic(), line) for line in lines)
             time.sleep(0.002)
 
 

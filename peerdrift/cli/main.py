@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import signal
 import sys
 import traceback
 from tempfile import NamedTemporaryFile
@@ -41,6 +42,9 @@ def _peerdrift(
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     start_logging(logging.WARNING)
+    signal.signal(
+        signal.SIGTERM, lambda number, _: sys.exit(128 + number)
+    )  # so that scratch files are removed
     try:
         app(prog_name="peerdrift")
     except Crash as crash:

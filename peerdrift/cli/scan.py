@@ -65,7 +65,7 @@ def scan(
     from peerdrift.jobs import scan as job
 
     request = job.Request(
-        files or [],
+        files or None,
         out,
         job.field_options(options),
         window=window,

@@ -2,10 +2,10 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 from peerdrift.alerts import Alert
@@ -34,6 +34,7 @@ class Gather:
         self._silences = [Silence(**silence) for silence in state["silences"]]
         self._order: InOrder[Outcome] = InOrder()
         self._tally: Tally | None = None
+        self._writing: Iterator[bool] = iter(())  # the rest of the last verdicts
         self._volumes: dict[Window, int] = {}
         self._latencies: list[float] = []
         self._reported_at = 0.0
@@ -52,11 +53,13 @@ class Gather:
         self._context.settled = self._order.next
 
     def save(self) -> bytes:
+        self._finish_writing()
         self._report()  # a checkpoint is named for the history's clock, which must not be behind the snapshot
         self._forget()
         return encode({"rejects": self._rejects.secure(), "silences": [asdict(s) for s in self._silences]})
 
     def close(self) -> None:
+        self._finish_writing()
         self._report()
         for opened in (self._log, self._history, self._journal):
             opened.close()
@@ -74,16 +77,23 @@ class Gather:
                     file.writelines(part.scores)
 
     def _take_verdicts(self, parts: list[Judged]) -> None:
-        for part in sorted(parts, key=lambda part: part.population):
-            if self._job.covers(part.verdict.window.start):
-                self._history.add_verdict(part.population, part.verdict)
+        if self._job.covers(parts[0].verdict.window.start):
+            self._finish_writing()
+            self._writing = chain(*(self._history.adding_verdict(p.population, p.verdict) for p in parts))
+            for part in sorted(parts, key=lambda part: part.population):
                 self._append(part.verdict.alerts, notify=part.notify)
+
+    def _finish_writing(self) -> None:
+        deque(self._writing, maxlen=0)
 
     def _take_aside(self, content: Tally | Volume | Alert | Silence) -> None:
         match content:
             case Tally():
                 if time.monotonic() > self._reported_at + PROGRESS_SECONDS:
                     self._report()
+                if self._tally and self._tally.status == content.status:  # nothing else is going on
+                    self._finish_writing()
+                next(self._writing, None)
                 self._tally = content
                 self._rejects.add(content.rejects)
             case Volume() if self._job.covers(content.window.start):

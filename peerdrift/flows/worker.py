@@ -21,6 +21,8 @@ from peerdrift.errors import Crash, PeerdriftError
 if TYPE_CHECKING:
     from peerdrift.flows.job import Job, Place
 
+SWITCH_SECONDS = 0.0003  # a batch gives up the interpreter dozens of times, and the judge must hand it back
+
 
 class Link:
     def __init__(self, descriptor: int) -> None:
@@ -87,6 +89,7 @@ def _work(link: Link, forks: list[int]) -> None:
 
     logging.getLogger().addHandler(QueueHandler(link))  # type: ignore[arg-type]  # it only puts
     logging.getLogger("peerdrift").setLevel(logging.INFO)
+    sys.setswitchinterval(SWITCH_SECONDS)
     link.put_nowait(Signal.READY)
     job, place = link.orders.get()
     execute(Context(job, link.put_nowait, link.fail, link.stopping), place)

@@ -25,7 +25,7 @@ Progress = Callable[[str, float], None]
 class Request:
     """What is None, or not among `fields`, comes from the settings file or else from the input."""
 
-    inputs: Sequence[str | Path] | Any
+    inputs: Sequence[str | Path] | Any | None
     out: Path
     fields: dict[str, Any] = field(default_factory=dict)
     window: str | None = None
@@ -92,7 +92,8 @@ def scan(
 
 def _table(request: Request) -> dict[str, Any]:
     """The settings file with the options laid over it. A scan has no use for sinks or servers."""
-    table = read_table(request.config, skip=("sinks", "web", "cluster")) if request.config else {}
+    unused = ["sinks", "web", "cluster", *(["source"] if request.inputs is not None else [])]
+    table = read_table(request.config, skip=unused) if request.config else {}
     options: dict[str, dict[str, Any]] = {
         "window": {"size": request.window, "lateness": request.lateness},
         "state": {"store": request.store},
@@ -118,7 +119,7 @@ def _given_fields(request: Request, table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _paths(request: Request, draft: Settings) -> Sequence[str | Path] | Any:
-    if not isinstance(request.inputs, list) or request.inputs:
+    if request.inputs is not None:
         return request.inputs
     if draft.source and draft.source.type == "file":
         return [draft.source.path]

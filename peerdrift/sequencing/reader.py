@@ -10,6 +10,7 @@ from peerdrift.alerts import Alert
 from peerdrift.config.runtime import WindowSettings
 from peerdrift.errors import UsageError
 from peerdrift.events import State
+from peerdrift.sequencing.clock import NEVER
 from peerdrift.sequencing.health import silence_alert
 from peerdrift.sequencing.idleness import Idleness, confirm_all, flush_at_end, wall_clock
 from peerdrift.sequencing.marks import Mark
@@ -21,6 +22,7 @@ from peerdrift.windows import EARLIEST, LATEST, SECOND, span_length
 
 REVIEW_SECONDS = 0.1  # between looks at every partition and at the feedback
 PATIENCE_SECONDS = 15  # for journalled rows that the source says it does not have
+FIRST_ROWS = 32  # enough to set a clock; a full batch from each of a thousand files would fill the memory
 STALE = 3600 * SECOND  # the journalled wall clock need only be good to a day
 
 log = logging.getLogger(__name__)
@@ -111,7 +113,7 @@ class Reader:
         clocks = {name: sequencer.partitions[name].clock.now for name in sequencer.awake}
         slowest = min(clocks.values(), default=None)
         for name in sorted(name for name, clock in clocks.items() if clock == slowest):
-            if chunk := self.source.read(name, limit):
+            if chunk := self.source.read(name, min(limit, FIRST_ROWS) if slowest == NEVER else limit):
                 if wall_clock() > sequencer.present + STALE:
                     yield from self._decide(Decision(present=wall_clock()))
                 yield from self._push(name, chunk)

@@ -3,12 +3,12 @@
 Every write is keyed by event data, so that work redone after a crash changes nothing.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
 
 from peerdrift.alerts import Alert
@@ -18,6 +18,7 @@ from peerdrift.verdicts import Verdict
 from peerdrift.windows import Window, to_iso
 
 ODDEST = 10  # records that are listed even when none is an alert
+ENTITIES_AT_ONCE = 2000  # about 10 ms of writing
 
 TABLES = """
 create table if not exists facts (name text primary key, value text not null);
@@ -154,35 +155,33 @@ class History:
             )
 
     def add_verdict(self, population: str, verdict: Verdict) -> None:
+        for _ in self.adding_verdict(population, verdict):
+            pass
+
+    def adding_verdict(self, population: str, verdict: Verdict) -> Iterator[bool]:
+        """A little at each step, so that alerts need not wait for a window of many entities."""
         key = to_iso(verdict.window.start), population
-        former, groups = verdict.former.tolist(), verdict.groups.tolist()
-        entities = zip(
-            *map(repeat, key),
-            verdict.entities.tolist(),
-            verdict.records.tolist(),
-            verdict.scores.tolist(),  # SQLite stores NaN as null
-            former,
-            groups,
-            verdict.reasons.tolist(),
-            map(_json, verdict.top_values.cells()),
-            strict=False,
-        )
-        moves = Counter(zip(former, groups, strict=True))
-        is_judged = verdict.scores == verdict.scores
-        judged = Counter(
-            zip(verdict.former[is_judged].tolist(), verdict.groups[is_judged].tolist(), strict=True)
-        )
+        moves = np.stack([verdict.former, verdict.groups], axis=1)
+        _, firsts, kinds = np.unique(moves @ [2**32, 1], return_index=True, return_inverse=True)
+        counts = np.bincount(kinds), np.bincount(kinds, ~np.isnan(verdict.scores)).astype(int)
         with self._db:
-            self._put("entity_windows", 9, entities)
-            self._db.execute(
-                "insert or ignore into entities select entity, population from entity_windows"
-                " where window_start = ? and population = ?",
-                key,
-            )
+            groups = ((*key, g.id, g.name, g.size, _json(g.values)) for g in verdict.group_list)
+            self._put("groups", 6, groups)
             self._put(
-                "groups", 6, ((*key, g.id, g.name, g.size, _json(g.values)) for g in verdict.group_list)
+                "moves", 6, ((*key, *row) for row in np.column_stack([moves[firsts], *counts]).tolist())
             )
-            self._put("moves", 6, ((*key, *move, count, judged[move]) for move, count in moves.items()))
+        for start in range(0, len(verdict.entities), ENTITIES_AT_ONCE):
+            yield True
+            part = slice(start, start + ENTITIES_AT_ONCE)
+            names = verdict.entities[part].tolist()
+            columns = verdict.records, verdict.scores, verdict.former, verdict.groups, verdict.reasons
+            lists = (column[part].tolist() for column in columns)  # SQLite stores NaN as null
+            values = map(bytes.decode, map(orjson.dumps, verdict.top_values[part].cells()))
+            with self._db:
+                self._put("entity_windows", 9, zip(*map(repeat, key), names, *lists, values, strict=False))
+                self._db.executemany(
+                    "insert or ignore into entities values (?, ?)", zip(names, repeat(population))
+                )
 
     def add_records(self, flagged: Iterable[FlaggedRecord], oddest: Iterable[OddRecord]) -> None:
         with self._db:

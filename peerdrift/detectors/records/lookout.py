@@ -52,7 +52,8 @@ class Lookout:
         return lookout
 
     def _is_alarmed(self, arrived: Sample, yardstick: Yardstick) -> bool:
-        if self._unscreened > self._capacity and self._unscreened // STRIDE % RELAXED and not self._suspicion:
+        is_calm = self._unscreened > self._capacity and self._suspicion <= ALLOWANCE
+        if is_calm and self._unscreened // STRIDE % RELAXED:
             return False
         sizes = screened(arrived[PROBED], yardstick).sizes
         strange = int(np.count_nonzero(sizes) + np.count_nonzero(sizes > 1))

@@ -13,6 +13,7 @@ NO_HOME = -1
 MOST_GROUPS = 32
 CORE = 96  # records: the smallest group whose spread can be measured
 REACH = 2.0  # a group takes in habits this many times as far off as its core does
+FRINGE = 1.5  # times that reach: an entity just outside a group is still judged by it
 SETTLING_ROUNDS = 3
 FINEST_SPREAD = 0.1  # of the habits' own: a column that no entity ever varies must not rule alone
 FARTHEST = 50  # spreads, so that one absurd habit draws no group to itself
@@ -54,7 +55,7 @@ class Peers:
             return rows, rows
         squares = Neighbours(self.typical).squares(_standardised(habits[rows], self.centre, self.spread))
         groups = squares.argmin(axis=1)
-        within = np.sqrt(squares[np.arange(len(rows)), groups]) <= 2 * self.radii[groups]
+        within = np.sqrt(squares[np.arange(len(rows)), groups]) <= FRINGE * self.radii[groups]
         return rows[within], groups[within]
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
-from peerdrift.detectors.entities.matrices import only, rows_of, with_data
+from peerdrift.detectors.entities.matrices import blocks, only, rows_of, with_data
 from peerdrift.events import Ints
 
 MOST_RECORDS = 64  # of one entity that are weighed one by one; more add time and hardly any evidence
@@ -44,7 +44,8 @@ class Activity:
 
 
 def count_values(owners: csr_array, holdings: csr_array) -> csr_array:
-    return (owners @ holdings).tocsc().tocsr()  # there and back sorts each row, faster than sorting does
+    # To columns and back sorts each row, faster than sorting does.
+    return vstack([(owners[block] @ holdings).tocsc().tocsr() for block in blocks(owners.shape[0])], "csr")
 
 
 def damp(counts: csr_array) -> csr_array:

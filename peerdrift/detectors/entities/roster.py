@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from peerdrift.config.entities import EntitySettings
-from peerdrift.detectors.entities.matrices import only, scale_rows, with_data
+from peerdrift.detectors.entities.matrices import blocks, only, scale_rows, with_data
 from peerdrift.events import Bools, Floats, Ints, State, Strings
 from peerdrift.verdicts import NO_GROUP
 
@@ -124,13 +124,14 @@ class Roster:
 
 def coarsen(history: csr_array) -> csr_array:
     """Round to the precision in which it is stored, so that a restart changes no later result."""
-    return with_data(
-        history, np.minimum(history.data, np.finfo(np.float16).max).astype(np.float16).astype(np.float32)
-    )
+    return with_data(history, history.data.astype(np.float16).astype(np.float32))
 
 
 def fold(history: csr_array, weights: csr_array, kept: Floats | float = 1.0) -> csr_array:
     """Add a window's weights to the histories, of which each row keeps the share `kept` before decay."""
     is_active = np.diff(weights.indptr) > 0
-    faded = scale_rows(history, np.where(is_active, DECAY * kept, 1))
-    return only(faded, faded.data >= FAINT) + weights
+    factors, folded = np.where(is_active, DECAY * kept, 1), []
+    for block in blocks(len(factors)):
+        faded = scale_rows(history[block], factors[block])
+        folded.append(only(faded, faded.data >= FAINT) + weights[block])
+    return vstack(folded, "csr")

@@ -18,7 +18,7 @@ from benchmarks.workload import family
 from tests.kafka import PARTITIONS, KafkaCluster
 from tests.pipeline import COMMAND, append, configure, facts, logged, peerdrift, read, rows_read, stream
 
-ROWS_PER_KILL = 800
+ROWS_PER_KILL = 250
 
 
 def survive(folder: Path, source: dict, workers: int, kills: int, rows: int) -> None:
@@ -27,9 +27,9 @@ def survive(folder: Path, source: dict, workers: int, kills: int, rows: int) -> 
     peerdrift("run", configure(calm, source=source))
     with Receiver() as receiver:
         sinks = [{"type": "file", "path": "alerts.jsonl"}, {"type": "webhook", "url": receiver.url}]
-        config = configure(rough, source=source, state={"snapshot_seconds": 0.05}, sinks=sinks)
+        config = configure(rough, source=source, state={"snapshot_seconds": 0.1}, sinks=sinks)
         for kill in range(kills):
-            command = [*COMMAND, "run", config, "--workers", str(workers), "--batch-size", "3"]
+            command = [*COMMAND, "run", config, "--workers", str(workers), "--batch-size", "2"]
             process = psutil.Popen(command, stderr=subprocess.PIPE)
             if kill % 10 == 9:  # while it starts
                 time.sleep(random.uniform(0, 3))
@@ -62,7 +62,7 @@ def _wait_for_work(process: psutil.Popen, state: Path, rows: float) -> None:
     """Until this very process has reported, and has read that far."""
     before = facts(state)
     while process.poll() is None and (facts(state) == before or rows_read(state) < rows):
-        time.sleep(0.01)
+        time.sleep(0.03)
 
 
 def main() -> None:

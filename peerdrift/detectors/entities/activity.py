@@ -44,8 +44,16 @@ class Activity:
 
 
 def count_values(owners: csr_array, holdings: csr_array) -> csr_array:
-    # To columns and back sorts each row, faster than sorting does.
-    return vstack([(owners[block] @ holdings).tocsc().tocsr() for block in blocks(owners.shape[0])], "csr")
+    """`owners @ holdings` with sorted rows. A product would wait on memory for each scattered record."""
+    counts = []
+    for block in blocks(owners.shape[0]):
+        part = owners[block]
+        held = holdings[part.indices]
+        shape = part.shape[0], holdings.shape[1]
+        by_value = csr_array((held.data, held.indices, held.indptr[part.indptr]), shape).tocsc()
+        by_value.sum_duplicates()
+        counts.append(by_value.tocsr())
+    return vstack(counts, "csr")
 
 
 def damp(counts: csr_array) -> csr_array:

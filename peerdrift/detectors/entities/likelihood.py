@@ -29,7 +29,8 @@ def move_ratios(
 ) -> Floats:
     """Entity by destination. `records` is entity by record, and `stay` has each used value's probability."""
     ratios = np.empty((records.shape[0], len(prior)))
-    layers = *parts(records), *parts(holdings), *parts(stay)
+    # Gathered first, an entity's records lie together in memory.
+    layers = parts(records)[0], *parts(holdings[records.indices]), *parts(stay)
     _weigh(*layers, stay.data, destinations, field_of, concentrations, prior, ratios)
     return ratios
 
@@ -37,7 +38,6 @@ def move_ratios(
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _weigh(  # noqa: C901  (a kernel: helpers would each cost compile time)
     record_starts: Array,
-    records: Array,
     held_starts: Array,
     held: Array,
     used_starts: Array,
@@ -61,7 +61,7 @@ def _weigh(  # noqa: C901  (a kernel: helpers would each cost compile time)
             stay[used[entry]], seen[used[entry]] = stay_of_used[entry], 0
         for k in range(count):
             partly[k] = mostly[k] = of_list[k] = 1
-        for record in records[record_starts[entity] : record_starts[entity + 1]]:
+        for record in range(record_starts[entity], record_starts[entity + 1]):
             for k in range(count):
                 of_record[k] = 1
             end = held_starts[record]

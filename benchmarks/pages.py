@@ -72,7 +72,7 @@ def generate(path):
                 alerts=drifts,
             )
             history.count_records({window: 10 * ENTITIES}, closed=True)
-            history.add_verdict("", verdict)
+            list(history.adding_verdict("", verdict))
             history.add_records(
                 [FlaggedRecord(a.entity, "", day, a.time, a.score, a.evidence["record"]) for a in odd], []
             )

@@ -154,10 +154,6 @@ class History:
                 [(*map(to_iso, window), count, closed) for window, count in counts.items()],
             )
 
-    def add_verdict(self, population: str, verdict: Verdict) -> None:
-        for _ in self.adding_verdict(population, verdict):
-            pass
-
     def adding_verdict(self, population: str, verdict: Verdict) -> Iterator[bool]:
         """A little at each step, so that alerts need not wait for a window of many entities."""
         key = to_iso(verdict.window.start), population

@@ -101,7 +101,7 @@ def write_history(folder, days=4, populations=("",), mode="run"):
         for day in range(days):
             history.count_records({window(day): 260}, closed=True)
             for population in populations:
-                history.add_verdict(population, verdict(day))
+                list(history.adding_verdict(population, verdict(day)))
         log.append(alert.within(last) for alert in ODD_RECORDS + DRIFTS)
         log.append([MUTED.within(last)], notify=False)
         history.add_records(

@@ -102,10 +102,12 @@ class RecordLogic(_Logic):
         )
 
     def _take(self, mark: Mark) -> Iterator[Alert | RecordScore]:
-        for assignment in self._reference.admit(mark.events) if isinstance(mark, Block) else ():
+        if not isinstance(mark, Block):
+            return
+        for assignment in self._reference.admit(mark.events):
             events, generation = assignment.events, assignment.generation
             scores = generation.score(events, assignment.context) if generation else None
-            yield from assignment.notices
+            yield from (notice.in_window(mark.window) for notice in assignment.notices)
             yield from self._incidents.alerts(assignment, scores).values() if scores else ()
             for index, row in enumerate(events.row.tolist()):
                 result = (

@@ -100,7 +100,7 @@ class Report:
         job, found = self._context.job, Findings(batch.ticket, [], [], [], [])
         for share in shares:
             assignment, ordinals = _assignment(self._context, batch, share), batch.ordinals[share.rows]
-            alerts = [(0, notice) for notice in share.notices]
+            alerts = [(0, notice.in_window(batch.window)) for notice in share.notices]
             alerts += self._incidents.alerts(assignment, share.scores).items() if share.scores else ()
             if not job.covers(batch.window.start):
                 continue

@@ -110,6 +110,7 @@ def find_history(folder: Path) -> Path:
 class History:
     def __init__(self, path: Path) -> None:
         self._db = connect(path, TABLES)
+        self._listed: dict[str, set[str]] = {}  # each population's entities in its last window
 
     def facts(self) -> dict[str, Any]:
         """What is known of the run as a whole, such as its `fields`, `window`, `rows` and `clock`."""
@@ -156,7 +157,7 @@ class History:
 
     def adding_verdict(self, population: str, verdict: Verdict) -> Iterator[bool]:
         """A little at each step, so that alerts need not wait for a window of many entities."""
-        key = to_iso(verdict.window.start), population
+        key, listed = (to_iso(verdict.window.start), population), self._listed.pop(population, set())
         moves = np.stack([verdict.former, verdict.groups], axis=1)
         _, firsts, kinds = np.unique(moves @ [2**32, 1], return_index=True, return_inverse=True)
         counts = np.bincount(kinds), np.bincount(kinds, ~np.isnan(verdict.scores)).astype(int)
@@ -175,9 +176,9 @@ class History:
             values = map(bytes.decode, map(orjson.dumps, verdict.top_values[part].cells()))
             with self._db:
                 self._put("entity_windows", 9, zip(*map(repeat, key), names, *lists, values, strict=False))
-                self._db.executemany(
-                    "insert or ignore into entities values (?, ?)", zip(names, repeat(population))
-                )
+                new = ((name, population) for name in names if name not in listed)
+                self._db.executemany("insert or ignore into entities values (?, ?)", new)
+        self._listed[population] = set(verdict.entities)
 
     def add_records(self, flagged: Iterable[FlaggedRecord], oddest: Iterable[OddRecord]) -> None:
         with self._db:
@@ -195,6 +196,7 @@ class History:
         (edge,) = self._db.execute(query, (to_iso(stamp),)).fetchone()
         if edge is None:
             return
+        self._listed.clear()
         with self._db:
             for table in ("windows", "entity_windows", "groups", "moves"):
                 self._db.execute(f"delete from {table} where window_start < ?", (edge,))

@@ -43,7 +43,7 @@ def scan(
     batch_size: int = BATCH_SIZE,
     **field_names: Any,
 ) -> Results:
-    """Scan a path, a glob, a list of them, or a pandas or Polars frame.
+    """Scan a path, a glob, a list of them, a list of dicts, or a pandas or Polars frame.
 
     `field_names` are the keys of `[fields]`: `time`, `entity`, `attributes`, `numbers` and the rest. One
     that is left out is inferred, and `summary["fields"]` has the choice. With `out`, the files are kept.
@@ -53,8 +53,9 @@ def scan(
     if only not in (None, "entities", "records") or min(workers, batch_size) < 1:
         raise UsageError("only must be 'entities' or 'records', and workers and batch_size at least 1.")
     with TemporaryDirectory(prefix="peerdrift-") as temporary:
+        is_rows = isinstance(data, list) and any(isinstance(item, dict) for item in data[:1])
         request = job.Request(
-            data,
+            pd.DataFrame(data, dtype=object) if is_rows else data,
             Path(out or temporary),
             job.field_options(field_names),
             window=window,

@@ -93,7 +93,7 @@ class Texts:
 
 @dataclass(frozen=True, slots=True)
 class Events:
-    """A batch of events. `attributes` and the columns of `numbers` are in the order that the settings name."""
+    """A batch of events. `attributes` and the columns of `numbers` are in the order of the settings."""
 
     time: Ints
     row: Ints  # the place in the input: a file's data rows count from 0, Kafka gives its offset

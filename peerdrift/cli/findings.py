@@ -35,6 +35,10 @@ def print_findings(summary: Summary, out: Path) -> None:
         lines.append(
             "No entity could be judged: that takes records in several windows. Try another --window."
         )
+    if figures["only"] != "entities" and not summary.oddest:
+        lines.append("No record could be scored: the first 255 only teach what is ordinary.")
+    if figures["labels"]:
+        lines.append(f"{_many(figures['labels'], 'label')} applied: the like of a false one raises no alert.")
     for kind, heading in HEADINGS.items():
         if alerts := summary.top.get(kind):
             total = figures["alerts_by_type"][kind]
@@ -44,7 +48,7 @@ def print_findings(summary: Summary, out: Path) -> None:
             ]
             lines += map(alert_line, alerts)
     if summary.oddest and AlertType.RECORD_OUTLIER not in summary.top:
-        lines += ["", "No record is odd enough for an alert. The oddest:"]
+        lines += ["", "No record raised an alert. The oddest:"]
         lines += (f"  row {record.row}  {record.finding.summary}" for record in summary.oddest[:ODDEST_SHOWN])
     if summary.comparison:
         lines += _comparison(summary.comparison)

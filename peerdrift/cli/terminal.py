@@ -7,6 +7,9 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from time import monotonic
+
+PROGRESS_SECONDS = 20
 
 # Control characters move the cursor, and the marks of writing direction reorder what follows.
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -36,9 +39,9 @@ def complain(message: str) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
-    """Gives a function of a stage's name and the share of it that is done. Only a terminal shows it."""
+    """Gives a function of a stage's name and the share of it that is done."""
     if not sys.stderr.isatty():
-        yield lambda stage, share: None
+        yield _ProgressLines()
         return
     from rich.console import Console
     from rich.progress import Progress
@@ -46,6 +49,18 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
     with Progress(console=Console(stderr=True), transient=True, refresh_per_second=5) as bar:
         task = bar.add_task("Starting", total=1)
         yield lambda stage, share: bar.update(task, description=stage, completed=share)
+
+
+class _ProgressLines:
+    """Without a terminal, a long wait still gives a sign of life."""
+
+    def __init__(self) -> None:
+        self._last = monotonic()
+
+    def __call__(self, stage: str, share: float) -> None:
+        if monotonic() > self._last + PROGRESS_SECONDS:
+            self._last = monotonic()
+            say(f"{stage}: {share:.0%}")
 
 
 class _Lines(logging.Handler):

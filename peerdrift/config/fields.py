@@ -51,6 +51,11 @@ class Fields(Section):
     sheet: str = ""
     """The sheet of a workbook. Left out, it is the one with the most cells."""
 
+    @property
+    def named(self) -> list[str]:
+        """The fields that are read besides the time, in the order of an event's columns."""
+        return [self.record_id, self.entity, *self.attributes, *self.numbers]
+
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, name: str) -> str:

@@ -9,6 +9,7 @@ from peerdrift.flows.job import Live, Status
 from peerdrift.flows.messages import Tally
 from peerdrift.flows.opening import open_reader
 from peerdrift.flows.router import Routed, Router
+from peerdrift.sequencing.blanks import Blanks
 from peerdrift.sequencing.marks import Block
 from peerdrift.sequencing.sequencer import Sequencer
 from peerdrift.state.codec import decode, encode
@@ -26,7 +27,7 @@ class Feed:
         state = decode(saved) if saved else {}
         lateness = job.settings.window.lateness
         self._sequencer = Sequencer(job.settings.windows, lateness, job.batch_size, watch=job.reads_source)
-        self._router = Router(job)
+        self._router, self._blanks = Router(job), Blanks(job.settings.fields_to_read)
         if state:
             self._sequencer.restore(state["sequencer"])
             self._router.restore(state["router"])
@@ -67,8 +68,10 @@ class Feed:
         for mark in (Tally(rejects, self._status(), self._reader.reached(), now), *marks):
             if not isinstance(mark, Reject):
                 routed += self._router.route(mark, self._context.settled)
-        rows = len(rejects) + sum(len(mark.events) for mark in marks if isinstance(mark, Block))
-        self._in_flight.append((self._router.tickets, rows))
+        batches = [mark.events for mark in marks if isinstance(mark, Block)]
+        for events in batches if self._context.job.reads_source else ():
+            self._blanks.watch(events)
+        self._in_flight.append((self._router.tickets, len(rejects) + sum(map(len, batches))))
         return routed
 
     def save(self) -> bytes:

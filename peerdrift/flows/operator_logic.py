@@ -16,6 +16,7 @@ from peerdrift.detectors.records.reference import ReferenceSet
 from peerdrift.events import Reject, State
 from peerdrift.flows.entities import GrowingTree
 from peerdrift.flows.job import BATCH_SIZE
+from peerdrift.sequencing.blanks import Blanks
 from peerdrift.sequencing.idleness import confirm_all, flush_at_end
 from peerdrift.sequencing.marks import Block, Close, Mark
 from peerdrift.sequencing.repeats import record_keys
@@ -47,7 +48,7 @@ class EntityScore(NamedTuple):
 class _Logic(op.StatefulBatchLogic[dict[str, Any], Any, bytes]):
     def __init__(self, settings: Settings, close_at_end: bool, saved: bytes | None) -> None:
         self._settings, self._close_at_end = settings, close_at_end
-        self._decoder = Decoder(settings.fields)
+        self._decoder, self._blanks = Decoder(settings.fields), Blanks(settings.fields)
         self._sequencer = Sequencer(settings.windows, settings.window.lateness, BATCH_SIZE)
         self._sequencer.awake, self._sequencer.present = {PARTITION}, LATEST  # no wall clock counts here
         state = decode(saved) if saved else None
@@ -63,6 +64,7 @@ class _Logic(op.StatefulBatchLogic[dict[str, Any], Any, bytes]):
             lambda index: f"record {first + index}",
             lambda index: repr(values[index]),
         )
+        self._blanks.watch(chunk.events)
         return self._results(self._sequencer.push(PARTITION, chunk)), self.RETAIN
 
     def on_eof(self) -> tuple[list[Any], bool]:

@@ -16,7 +16,7 @@ from peerdrift.flows.job import BATCH_SIZE, Job, Live, Logged, Status
 from peerdrift.flows.supervisor import Workers
 from peerdrift.jobs.cluster import Cluster
 from peerdrift.jobs.housekeeping import Housekeeping
-from peerdrift.jobs.preflight import check_store, describe_source, refuse_loops
+from peerdrift.jobs.preflight import check_fields, check_store, describe_source, refuse_loops
 from peerdrift.jobs.state_folder import StateFolder
 from peerdrift.jobs.warm_up import warm_up
 from peerdrift.metrics import Metrics
@@ -48,6 +48,8 @@ def run(
         stack.enter_context(_naming_a_full_disk(state.path))
         state.verify()
         check_store(settings)
+        if not state.has_begun:
+            check_fields(settings)
         state.drop_unfinished_warm_up()
         job = Job(
             settings,

@@ -28,6 +28,14 @@ def trials(settings: Settings) -> Iterator[tuple[str, Callable[[], str]]]:
         yield f"sink {name}", partial(check_sink, sink)
 
 
+def check_fields(settings: Settings) -> None:
+    from peerdrift.sources.decoding import Decoder
+    from peerdrift.sources.live import refuse_misfit
+
+    assert settings.source
+    refuse_misfit(settings.source, Decoder(settings.fields_to_read))
+
+
 def check_store(settings: Settings) -> str:
     if not settings.state.store:
         return "SQLite in the state folder"

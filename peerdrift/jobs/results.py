@@ -16,6 +16,7 @@ from peerdrift.alerts import Alert
 from peerdrift.flows.job import Job, Scan
 from peerdrift.spreadsheet import as_text
 from peerdrift.state.alert_log import AlertLog
+from peerdrift.state.feedback_log import FeedbackLog
 from peerdrift.state.history import History, OddRecord
 from peerdrift.state.rejects import count_causes
 from peerdrift.state.score_file import read_scores
@@ -41,14 +42,18 @@ def write_results(job: Job) -> Summary:
         if job.scores:
             _write_entity_scores(job, history)
             _write_csv(job.folder / "record_scores.csv", ["row", "score", "flagged"], _record_scores(job))
+    with closing(FeedbackLog(job.history)) as log:
+        labels = len(log.labels())
     figures = {
         "rows": facts["rows"],
         "reject_causes": dict(count_causes(job.folder / "rejects.jsonl").most_common()),
         "fields": facts["fields"],
+        "only": job.only,
         "window": facts["window"],
         "windows": totals["windows"],
         "entities": totals["entities"],
         "entity_windows_judged": totals["judged"],
+        "labels": labels,
         "alerts": counts.total(),
         "alerts_by_type": dict(sorted(counts.items())),
         "oddest_records": [

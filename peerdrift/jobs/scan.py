@@ -86,8 +86,15 @@ def scan(
         output.begin(job, mode="scan", source=inputs.name)
         for report in workers.run(job):
             if isinstance(report, Status):
-                progress("Judging", report.rows["read"] / rows.rows)
+                progress(
+                    f"Judging windows of {_spoken(settings.window.size)}", report.rows["read"] / rows.rows
+                )
         return output.finish(job)
+
+
+def _spoken(span: str) -> str:
+    """`1m` is easily taken for a month."""
+    return span.removesuffix("m") + " min" if span.endswith("m") else span
 
 
 def _table(request: Request) -> dict[str, Any]:

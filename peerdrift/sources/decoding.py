@@ -73,6 +73,18 @@ class Decoder:
 
         return Chunk(events, rejects, usable, origin)
 
+    def empty_fields(self, batches: Iterable[Events]) -> list[str]:
+        """The named fields that have no value in any of these events."""
+        filled = np.zeros(len(self.fields.named), bool)
+        for events in batches:
+            texts = (
+                len(column.values) > 0 for column in (events.record_id, events.entities, *events.attributes)
+            )
+            filled |= np.array([*texts, *(not np.isnan(column).all() for column in events.numbers.T)])
+        return [
+            name for name, has_value in zip(self.fields.named, filled, strict=True) if name and not has_value
+        ]
+
     def _events(self, table: Table, rows: Ints, faults: Faults) -> Events:
         fields = self.fields
         time = self._time.column(time_column(table, fields.time), faults)

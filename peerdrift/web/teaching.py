@@ -27,14 +27,24 @@ def give_label(folder: Path, id: str, is_true: bool) -> str:
     require_text(id)
     with reading(folder) as db:
         found = alerts.alert(db, id=id)
-    if found is None or found["position"] is None:
-        raise UsageError(f"No alert has the id {id!r}. Copy the id from the alert or from the dashboard.")
-    if found["type"].startswith("pipeline."):
+    if found and found["position"] is not None:
+        alert = Alert(**{field.name: found[field.name] for field in fields(Alert)})
+    else:
+        alert = _labelled_before(folder, id)
+    if alert.type.startswith("pipeline."):
         raise UsageError(
             f"{id} is about the pipeline itself, which learns nothing from a label. Silence its type."
         )
-    alert = Alert(**{field.name: found[field.name] for field in fields(Alert)})
     return f"Labelled {id} {str(is_true).lower()}. {_add(folder, Label(alert, is_true))}"
+
+
+def _labelled_before(folder: Path, id: str) -> Alert:
+    """A false label removes its own alert from the next scan, and must still be open to change."""
+    with closing(FeedbackLog(find_history(folder))) as log:
+        for given in log.after(0):
+            if isinstance(given.feedback, Label) and given.feedback.alert.id == id:
+                return given.feedback.alert
+    raise UsageError(f"No alert has the id {id!r}. Copy the id from the alert or from the dashboard.")
 
 
 def give_silence(

@@ -32,6 +32,11 @@ def test_both_operators_find_what_is_planted_and_hand_back_what_they_cannot_use(
     assert [reject.position for reject in found["records", "rejects"]] == ["record 4800", "record 4801"]
 
 
+def test_a_field_that_no_record_has_is_logged(caplog):
+    run_main(flow_over([{**event, "millis": None} for event in EVENTS[:1000]], 500)[0])
+    assert "has had the field 'millis'" in caplog.text
+
+
 def test_the_operators_resume_from_bytewaxs_snapshots(tmp_path):
     whole, expected = flow_over(EVENTS, 4096)
     run_main(whole)

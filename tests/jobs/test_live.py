@@ -195,6 +195,19 @@ def test_check_names_each_part_that_fails_and_keeps_secrets(tmp_path):
     assert not (tmp_path / "state").exists()
 
 
+@pytest.mark.parametrize(
+    ("events", "fields", "message"),
+    [
+        (EVENTS[:99], {"numbers": ["bytes", "milis"]}, "Did you mean 'millis'"),
+        (EVENTS[:99], {"time": "when"}, "None of the first 99 rows is usable"),
+        (EVENTS[99::-1], {}, "newest first"),
+    ],
+)
+def test_a_first_run_that_could_find_nothing_is_refused(tmp_path, events, fields, message):
+    append(tmp_path / "logs/a.jsonl", events)
+    assert message in peerdrift("run", configure(tmp_path, fields=fields), status=2).stderr
+
+
 def test_a_sink_inside_the_source_is_refused(tmp_path):
     config = configure(tmp_path, sinks=[{"type": "file", "path": "logs/alerts.jsonl"}])
     assert "which peerdrift writes" in peerdrift("run", config, status=2).stderr

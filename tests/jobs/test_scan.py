@@ -127,6 +127,24 @@ def test_a_tenant_gets_the_alerts_that_it_would_get_alone(scanned, tmp_path):
     assert DRIFTER in {alert["entity"] for alert in findings(tmp_path / "two", "b")}
 
 
+def test_a_false_label_spares_worse_records_and_can_be_taken_back(tmp_path):
+    random = Random(0)
+    events = [{**event, "bytes": round(40 * random.lognormvariate(0, 0.7))} for event in EVENTS[:3000]]
+    for row, size in ((1000, 40_000), (1600, 44_000), (2200, 400_000)):
+        events[row]["bytes"] = size
+    command = ["scan", append(tmp_path / "events.jsonl", events), *OPTIONS, "--only", "records"]
+
+    def alerts():
+        peerdrift(*command, "--out", tmp_path / "out")
+        return {a["evidence"]["record"]["bytes"]: a["id"] for a in read(tmp_path / "out/alerts.jsonl")}
+
+    first = alerts()
+    assert list(first) == [40_000, 44_000, 400_000]
+    peerdrift("label", tmp_path / "out", first[40_000], "false")
+    assert list(alerts()) == [400_000]
+    assert "Labelled" in peerdrift("label", tmp_path / "out", first[40_000], "true").stdout
+
+
 def test_earlier_results_are_replaced_and_other_files_are_not(scanned, tmp_path):
     command = ["scan", scanned / "events.jsonl", *OPTIONS, "--only", "entities", "--out", tmp_path]
     (tmp_path / "summary.json").write_text("mine")

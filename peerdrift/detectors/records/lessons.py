@@ -15,6 +15,7 @@ from peerdrift.events import Bools, Events, Floats, State
 MOST_LESSONS = 1000  # the latest
 NEAR = 3.0  # units between a record and its like, in each odd field
 NEAR_RATIO = 1.5  # or, far out, this ratio between their distances from the usual
+MUCH_WORSE = 3.0  # times a labelled value is news, however few units that is on a logarithmic scale
 COINCIDENCE = 0.02  # like labels that share a value with less chance than this are about that value
 
 
@@ -41,7 +42,13 @@ class Lessons:
         if not self.lessons:
             return False
         gaps = self._gaps(yardstick, finding)
-        harmless = np.flatnonzero((gaps <= 1) & ~self._is_true)
+        numbers = events.numbers[row]
+        worse = (
+            self._odd
+            & (np.sign(numbers) == np.sign(finding.gaps))
+            & (np.abs(numbers) / MUCH_WORSE > np.abs(self._numbers))
+        )
+        harmless = np.flatnonzero((gaps <= 1) & ~self._is_true & ~worse.any(axis=1))
         if not len(harmless) or (gaps[self._is_true] <= gaps[harmless].min()).any():
             return False
         labelled = [self.lessons[place]["record"] for place in harmless]

@@ -1,6 +1,6 @@
 """The inputs of a live run: Kafka, files that grow and rotate, and standard input."""
 
-from peerdrift.sources.live.checking import check
+from peerdrift.sources.live.checking import check, refuse_misfit
 from peerdrift.sources.live.opening import open_source
 
-__all__ = ["check", "open_source"]
+__all__ = ["check", "open_source", "refuse_misfit"]

@@ -1,66 +1,126 @@
 """A trial of a source, which changes nothing."""
 
 import time
+from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import numpy as np
 
 from peerdrift.config.source import FileSource, KafkaSource, SourceSettings
 from peerdrift.errors import PeerdriftError, UsageError
-from peerdrift.sources.decoding import Decoder
+from peerdrift.events import Ints
+from peerdrift.sources.decoding import Decoder, Describe
 from peerdrift.sources.live.files.follower import FileFollower
 from peerdrift.sources.live.kafka.reader import KafkaReader
 from peerdrift.sources.live.rows import refuse_wide_encoding
 from peerdrift.sources.source import Chunk, Source
+from peerdrift.sources.tables import Table
 from peerdrift.windows import to_iso
 
-SAMPLE_ROWS, SAMPLED_PARTITIONS = 100, 10  # enough to show that the fields fit the data
+SAMPLE_ROWS = 2000  # enough to show that the fields fit the data
+TELLING_ROWS = 30  # fewer may be a stray start, and do not keep a run from beginning
+LIKENESS = 0.7  # of a name to the one that it may be a slip for
 SAMPLE_SECONDS = 5.0
 POLL_SECONDS = 0.01
 
 
+@dataclass(frozen=True)
+class Trial:
+    size: str
+    chunks: list[Chunk]
+    names: set[str]  # of all the fields that its rows have
+    unanswered: list[str]  # partitions that have rows and gave none in time
+
+
 def check(settings: SourceSettings, decoder: Decoder) -> str:
-    """What the source holds, in a sentence. It raises if the source cannot be read or no row is usable."""
+    """What the source holds, in a sentence. It raises if the source cannot be read, or does not fit."""
+    if not isinstance(settings, KafkaSource | FileSource):
+        refuse_wide_encoding(decoder.fields.encoding)
+        return "standard input, which is not read before the run"
+    trial = _try(settings, decoder)
+    if trial.unanswered and not trial.chunks:
+        raise PeerdriftError(
+            f"{trial.unanswered[0]} gave no row in {SAMPLE_SECONDS:.0f} s. See the warnings."
+        )
+    if not trial.chunks:
+        return f"{trial.size}; there is no row to try yet"
+    _refuse_misfit(trial, decoder)
+    rejects = [reject for chunk in trial.chunks for reject in chunk.rejects]
+    times = [stamp for chunk in trial.chunks for stamp in chunk.events.time.tolist()]
+    found = f"{trial.size}; {len(times)} of {_count(len(times) + len(rejects), 'row')} tried can be used"
+    example = f"; {rejects[0].position} cannot: {rejects[0].reason}" if rejects else ""
+    empty = "".join(f"; none has {name}" for name in decoder.empty_fields(c.events for c in trial.chunks))
+    return f"{found}, the earliest from {to_iso(min(times))}{example}{empty}"
+
+
+def refuse_misfit(settings: SourceSettings, decoder: Decoder) -> None:
+    """Before a first run: it would start without complaint, and find nothing."""
+    if isinstance(settings, FileSource) or (
+        isinstance(settings, KafkaSource) and settings.start == "earliest"
+    ):
+        trial = _try(settings, decoder)
+        if sum(map(len, trial.chunks)) >= TELLING_ROWS:
+            _refuse_misfit(trial, decoder)
+
+
+def _refuse_misfit(trial: Trial, decoder: Decoder) -> None:
+    batches = [chunk.events for chunk in trial.chunks]
+    if not any(batches):
+        rejects = [reject for chunk in trial.chunks for reject in chunk.rejects]
+        raise UsageError(
+            f"None of the first {_count(len(rejects), 'row')} is usable. At {rejects[0].position}: "
+            f"{rejects[0].reason}. Check [fields] against the data. A CSV file must begin with its header."
+        )
+    others = sorted(trial.names.difference(decoder.fields.named))
+    for name in decoder.empty_fields(batches):
+        if name not in trial.names and (nearest := get_close_matches(name, others, 1, LIKENESS)):
+            raise UsageError(f"No row tried has the field {name!r}. Did you mean {nearest[0]!r}?")
+    steps = np.concatenate([np.diff(events.time) for events in batches])
+    back, forward = int((steps < 0).sum()), int((steps > 0).sum())
+    if back >= max(TELLING_ROWS, 10 * forward):
+        raise UsageError("The rows come newest first, so nearly all would be late. Sort them, or use `scan`.")
+
+
+class _Observer(Decoder):
+    def __init__(self, decoder: Decoder) -> None:
+        super().__init__(decoder.fields)
+        self.names: set[str] = set()
+
+    def tables(self, tables: Iterable[Table], rows: Ints, position: Describe, raw: Describe) -> Chunk:
+        tables = list(tables)
+        self.names.update(*(table.names() for table in tables))
+        return super().tables(tables, rows, position, raw)
+
+
+def _try(settings: KafkaSource | FileSource, decoder: Decoder) -> Trial:
     source: Source
+    observer = _Observer(decoder)
     if isinstance(settings, KafkaSource):
         finite = settings.model_copy(update={"follow": False})
-        source, nouns = KafkaReader(finite, decoder, None, True, None), ("partition", "message")
+        source, nouns = KafkaReader(finite, observer, None, True, None), ("partition", "message")
     else:
         refuse_wide_encoding(decoder.fields.encoding)
-        if not isinstance(settings, FileSource):
-            return "standard input, which is not read before the run"
-        source, nouns = FileFollower(settings, decoder, None, None, False), ("file", "byte")
+        source, nouns = FileFollower(settings, observer, None, None, False), ("file", "byte")
     with closing(source):
         size = f"{_count(len(source.partitions()), nouns[0])} with {_count(source.lag(), nouns[1])}"
-        chunks = _sample(source)
-    if not chunks:
-        return f"{size}; there is no row to try yet"
-    rejects = [reject for chunk in chunks for reject in chunk.rejects]
-    times = [stamp for chunk in chunks for stamp in chunk.events.time.tolist()]
-    if not times:
-        raise UsageError(
-            f"None of the first {_count(len(rejects), 'row')} is usable. "
-            f"At {rejects[0].position}: {rejects[0].reason}. Check [fields] against the data."
-        )
-    found = f"{size}; {len(times)} of {_count(len(times) + len(rejects), 'row')} tried can be used"
-    example = f"; {rejects[0].position} cannot: {rejects[0].reason}" if rejects else ""
-    return f"{found}, the earliest from {to_iso(min(times))}{example}"
+        chunks, unanswered = _sample(source)
+    return Trial(size, chunks, observer.names, unanswered)
 
 
-def _sample(source: Source) -> list[Chunk]:
-    deadline = time.monotonic() + SAMPLE_SECONDS
-    waiting = list(source.partitions())
+def _sample(source: Source) -> tuple[list[Chunk], list[str]]:
+    deadline, waiting = time.monotonic() + SAMPLE_SECONDS, list(source.partitions())
     chunks: list[Chunk] = []
-    while waiting and time.monotonic() < deadline:
-        for name in list(waiting):
-            if (chunk := source.read(name, SAMPLE_ROWS)) is not None:
-                chunks.append(chunk)
-            if len(chunks) == SAMPLED_PARTITIONS:
-                return chunks
-            if chunk is not None or source.caught_up(name):
-                waiting.remove(name)
-        time.sleep(POLL_SECONDS)
-    if waiting and not chunks:
-        raise PeerdriftError(f"{waiting[0]} gave no row in {SAMPLE_SECONDS:.0f} s. See the warnings above.")
-    return chunks
+    while waiting and (wanted := SAMPLE_ROWS - sum(map(len, chunks))) and time.monotonic() < deadline:
+        name = waiting.pop(0)
+        if (chunk := source.read(name, wanted)) is not None:
+            chunks.append(chunk)
+        elif not source.caught_up(name):
+            time.sleep(POLL_SECONDS)
+        if not source.caught_up(name):
+            waiting.append(name)
+    return chunks, waiting
 
 
 def _count(number: int, noun: str) -> str:

@@ -30,7 +30,7 @@ class Results:
 
 
 def scan(
-    data: Any,
+    data: Any = None,
     *,
     window: str | None = None,
     lateness: str | None = None,
@@ -45,6 +45,7 @@ def scan(
 ) -> Results:
     """Scan a path, a glob, a list of them, a list of dicts, or a pandas or Polars frame.
 
+    Without `data`, the files of the `[source]` in `config` are scanned.
     `field_names` are the keys of `[fields]`: `time`, `entity`, `attributes`, `numbers` and the rest. One
     that is left out is inferred, and `summary["fields"]` has the choice. With `out`, the files are kept.
     """

@@ -105,7 +105,7 @@ def test_the_settings_that_init_writes_give_the_result_of_a_plain_scan(tmp_path)
     path = save(tmp_path, as_csv(rows, ";", **spellings).encode("cp1252"))
     init(str(path), out=tmp_path / "p.toml")
     plain = peerdrift.scan(path, out=tmp_path / "plain")
-    peerdrift.scan([], config=tmp_path / "p.toml", out=tmp_path / "configured")
+    peerdrift.scan(config=tmp_path / "p.toml", out=tmp_path / "configured")
     assert len(plain.alerts) > 0
     for name in ("alerts.jsonl", "record_scores.csv", "entity_scores.csv"):
         assert (tmp_path / "plain" / name).read_bytes() == (tmp_path / "configured" / name).read_bytes()

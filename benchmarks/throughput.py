@@ -15,10 +15,9 @@ import numpy as np
 import orjson
 
 from benchmarks.stages import stages
-from benchmarks.workload import NUMBERS, OPTIONS, Cost, measure, write
-from peerdrift.detectors.estimators import LUNAR
+from benchmarks.workload import FIELDS, NUMBERS, OPTIONS, Cost, measure, write
 from peerdrift.detectors.estimators.neighbours import Neighbours
-from peerdrift.detectors.records.reference import CAPACITY
+from peerdrift.detectors.records.ranking import LUNAR_NEIGHBOURS, MOST_ROWS
 from tests.pipeline import COMMAND
 
 ENTITIES, PER_WINDOW = 20_000, 100_000
@@ -32,10 +31,12 @@ def decode(path: Path) -> None:
 
 def search(count: int) -> None:
     random = np.random.default_rng(0)
-    reference, rows = random.normal(size=(2, CAPACITY, len(NUMBERS))).astype(np.float32)
+    reference, rows = random.normal(size=(2, MOST_ROWS, len(NUMBERS) + len(FIELDS["attributes"]))).astype(
+        np.float32
+    )
     neighbours = Neighbours(reference)
     for _ in range(count // len(rows)):
-        neighbours.search(rows, LUNAR().n_neighbors)
+        neighbours.search(rows, LUNAR_NEIGHBOURS)
 
 
 def cpu_of(work: Callable[[], None]) -> float:

@@ -73,7 +73,7 @@ def measure(*command: object) -> Cost:
     while process.poll() is None:
         with suppress(psutil.Error):
             peak = max(peak, sum(member.memory_info().rss for member in family(process)))
-        time.sleep(0.03)
+        time.sleep(0.05)
     if process.returncode:
         raise SystemExit(process.stderr.read().decode())
     return Cost(time.perf_counter() - started, _children_cpu() - cpu, peak / 1e6)

@@ -1,6 +1,7 @@
 """The `peerdrift` command, and how its failures are told."""
 
 import errno
+import gc
 import logging
 import signal
 import sys
@@ -41,6 +42,7 @@ def _peerdrift(
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(50_000)  # decoding makes millions of short-lived dicts, none of them in a cycle
     start_logging(logging.WARNING)
     signal.signal(
         signal.SIGTERM, lambda number, _: sys.exit(128 + number)

@@ -20,6 +20,11 @@ from peerdrift.windows import Window
 Item = TypeVar("Item")
 
 
+def record_key(population: str) -> str:
+    """Bytewax places a key by its hash. Of two workers, this one gets the feed's, and the judge the other."""
+    return f"r/{population}"
+
+
 class Ticket(NamedTuple):
     """A place in an order that must outlast the trip between workers.
 

@@ -11,7 +11,7 @@ from peerdrift.detectors.records.incidents import Incidents
 from peerdrift.detectors.records.reference import Assignment, ReferenceSet
 from peerdrift.events import Events, Ints, State
 from peerdrift.flows.context import Context
-from peerdrift.flows.messages import Admitted, Batch, Findings, InOrder, Lesson, Share
+from peerdrift.flows.messages import Admitted, Batch, Findings, InOrder, Lesson, Share, record_key
 from peerdrift.state.codec import decode, encode
 from peerdrift.state.history import ODDEST, FlaggedRecord, OddRecord
 from peerdrift.state.score_file import pack_scores
@@ -64,14 +64,14 @@ class Admit:
 
 def score(context: Context, message: Admitted | Lesson) -> tuple[str, Admitted | Lesson]:
     if isinstance(message, Lesson):
-        return message.population, message
+        return record_key(message.population), message
     shares = []
     for share in message.shares:
         assignment = _assignment(context, message.batch, share)
         generation = assignment.generation
         scores = generation.score(assignment.events, share.context) if generation else None
         shares.append(share._replace(scores=scores))
-    return message.batch.population, Admitted(message.batch, shares)
+    return record_key(message.batch.population), Admitted(message.batch, shares)
 
 
 class Report:

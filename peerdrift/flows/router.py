@@ -24,6 +24,7 @@ from peerdrift.flows.messages import (
     Tally,
     Ticket,
     Volume,
+    record_key,
 )
 from peerdrift.sequencing.marks import Block, Close, Due
 from peerdrift.sequencing.repeats import record_keys
@@ -95,7 +96,7 @@ class Router:
                 batch = Batch(
                     self._turn("admit", name), name, ticket, settled, block.window, events, block.first + rows
                 )
-                yield Routed("admit", name, batch)
+                yield Routed("admit", record_key(name), batch)
         for name, (events, _) in populations.items():
             if self._job.judges_entities:
                 yield from _leaves(block.window, name, events, census.rows[name])
@@ -131,7 +132,7 @@ class Router:
     def _teach(self, label: Label) -> Iterator[Routed]:
         name, kind = label.alert.population, label.alert.type.partition(".")[0]
         if kind == "record" and self._job.scores_records:
-            yield Routed("admit", name, Lesson(self._turn("admit", name), name, label))
+            yield Routed("admit", record_key(name), Lesson(self._turn("admit", name), name, label))
         elif kind in ("entity", "group") and self._job.judges_entities:
             yield Routed("judge", name, Lesson(self._turn("judge", name), name, label))
 

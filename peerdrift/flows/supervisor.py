@@ -25,6 +25,8 @@ STAGGER_SECONDS = 0.03  # Bytewax sleeps a whole second if an earlier worker is 
 
 # Results must not depend on how many threads a library finds, and more cores are used by more workers.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# glibc otherwise hands each large array back to the system, and faults the next one in anew.
+KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(16 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20)}
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +50,10 @@ class Workers:
                 stdout=self._noise,
                 stderr=self._noise,
                 pass_fds=descriptors if lock is None else [*descriptors, lock],
-                env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                env=KEEP_MEMORY
+                | os.environ
+                | ONE_THREAD
+                | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
                 start_new_session=True,
             )
             self._links += ours

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from peerdrift.flows.job import Job, Place
 
 SWITCH_SECONDS = 0.0003  # a batch gives up the interpreter dozens of times, and the judge must hand it back
+YOUNG_OBJECTS = 50_000  # a batch makes thousands of lists and dicts, none of them in a cycle
 
 
 class Link:
@@ -60,6 +61,7 @@ def main(descriptors: list[int], preload: list[str]) -> NoReturn:
         for module in ("peerdrift.flows.execution", *preload):  # while the supervisor reads the input
             import_module(module)
         gc.freeze()
+        gc.set_threshold(YOUNG_OBJECTS)
         gc.enable()
         own, forks = _fork(descriptors)
         link = first if own == descriptors[0] else Link(own)

@@ -1,10 +1,9 @@
 """What users tell the pipeline: labels, which teach it, and silences, which mute it."""
 
 from dataclasses import dataclass
-from datetime import datetime
 
 from peerdrift.alerts import Alert
-from peerdrift.windows import to_stamp
+from peerdrift.windows import from_iso
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +32,7 @@ class Silence:
             and self.group in (None, *groups_of(alert))
             and self.type in (None, alert.type)
             and self.population in (None, alert.population)
-            and to_stamp(datetime.fromisoformat(alert.time)) < self.until
+            and from_iso(alert.time) < self.until
         )
 
 

@@ -40,6 +40,16 @@ def to_iso(stamp: int) -> str:
     return to_datetime(stamp).isoformat().replace("+00:00", "Z")
 
 
+def from_iso(text: str, timezone: str = "UTC") -> int:
+    """`timezone` is that of a time that names none.
+
+    >>> from_iso("1970-01-01T00:01:30Z") // SECOND, from_iso("1970-01-01T01:00", "Europe/Berlin")
+    (90, 0)
+    """
+    moment = datetime.fromisoformat(text)
+    return to_stamp(moment.replace(tzinfo=moment.tzinfo or ZoneInfo(timezone)))
+
+
 # Sources refuse stamps outside these, which leaves room for the longest window on either side.
 EARLIEST = to_stamp(datetime(200, 1, 1, tzinfo=UTC))
 LATEST = to_stamp(datetime(9800, 1, 1, tzinfo=UTC))

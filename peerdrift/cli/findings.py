@@ -8,6 +8,7 @@ from peerdrift.alerts import Alert, AlertType
 from peerdrift.cli.terminal import plain, say
 from peerdrift.jobs.results import TOP, Summary
 from peerdrift.sources.inference import Reason
+from peerdrift.wording import counted
 
 WORRYING_SHARE = 0.01  # of rows that are lost; above it, that comes before any finding
 ODDEST_SHOWN = 3
@@ -38,7 +39,9 @@ def print_findings(summary: Summary, out: Path) -> None:
     if figures["only"] != "entities" and not summary.oddest:
         lines.append("No record could be scored: the first 255 only teach what is ordinary.")
     if figures["labels"]:
-        lines.append(f"{_many(figures['labels'], 'label')} applied: the like of a false one raises no alert.")
+        lines.append(
+            f"{counted(figures['labels'], 'label')} applied: the like of a false one raises no alert."
+        )
     for kind, heading in HEADINGS.items():
         if alerts := summary.top.get(kind):
             total = figures["alerts_by_type"][kind]
@@ -86,8 +89,8 @@ def _counts(figures: dict[str, Any]) -> str:
     )
     entities = f"{figures['entities']:,} entities; " if figures["entities"] else ""
     return (
-        f"Read {_many(rows['read'], 'row')} ({outcomes}) in {_many(figures['windows'], 'window')} "
-        f"of {figures['window']}; {entities}{_many(figures['alerts'], 'alert')}."
+        f"Read {counted(rows['read'], 'row')} ({outcomes}) in {counted(figures['windows'], 'window')} "
+        f"of {figures['window']}; {entities}{counted(figures['alerts'], 'alert')}."
     )
 
 
@@ -109,7 +112,3 @@ def _comparison(comparison: dict[str, Any]) -> list[str]:
         )
         lines.append(f"Precision on labelled alerts with {name}: {share}")
     return lines
-
-
-def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -13,7 +13,6 @@ from peerdrift.sequencing.blanks import Blanks
 from peerdrift.sequencing.marks import Block
 from peerdrift.sequencing.sequencer import Sequencer
 from peerdrift.state.codec import decode, encode
-from peerdrift.windows import EARLIEST
 
 ROWS_IN_FLIGHT = 80_000  # Bytewax itself holds a source back only at the end of an epoch
 READS_IN_FLIGHT = 64
@@ -89,8 +88,7 @@ class Feed:
         rows = {"read": sequencer.outcomes.total(), **sequencer.outcomes}
         if isinstance(self._context.job.task, Live):
             rows["waiting"] = sequencer.waiting
-        clock = sequencer.watermark if sequencer.watermark >= EARLIEST else None
-        return Status(rows, clock, self._reader.source.lag())
+        return Status(rows, sequencer.clock, self._reader.source.lag())
 
     def _finish(self) -> None:
         if self._positions:

@@ -19,7 +19,7 @@ from peerdrift.state.codec import decode, encode
 from peerdrift.state.history import History
 from peerdrift.state.journal import Journal
 from peerdrift.state.rejects import RejectFile
-from peerdrift.windows import Window, span_length, to_iso, to_stamp
+from peerdrift.windows import Window, from_iso, span_length, to_iso
 
 PROGRESS_SECONDS = 0.25  # between two reports, each of which costs a transaction
 
@@ -102,7 +102,7 @@ class Gather:
                     self._history.count_records(
                         {content.window: self._volumes.pop(content.window)}, closed=True
                     )
-            case Alert() if self._job.covers(to_stamp(datetime.fromisoformat(content.window_start))):
+            case Alert() if self._job.covers(from_iso(content.window_start)):
                 self._append([content], notify=True)
             case Silence():
                 self._silences = [*(s for s in self._silences if s.parts != content.parts), content]

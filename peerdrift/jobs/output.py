@@ -1,6 +1,5 @@
 """The output folder of a scan or a replay. Results appear there whole, and replace only earlier results."""
 
-import fcntl
 import os
 import shutil
 from contextlib import closing, suppress
@@ -11,6 +10,7 @@ import orjson
 
 from peerdrift.errors import UsageError
 from peerdrift.flows.job import Job
+from peerdrift.jobs.locks import lock_folder
 from peerdrift.jobs.results import Summary, write_results
 from peerdrift.state.feedback_log import FeedbackLog
 from peerdrift.state.history import History
@@ -33,12 +33,14 @@ class Output:
     def __enter__(self) -> Self:
         self._made = [path for path in (self._folder, *self._folder.parents) if not os.path.lexists(path)]
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            self._lock = os.open(self._folder, os.O_RDONLY)
+            lock = lock_folder(self._folder)
         except OSError as error:
             raise UsageError(
                 f"cannot use {self._folder} for results: {error.strerror}. Give another --out."
             ) from None
+        if lock is None:
+            raise UsageError(f"another peerdrift is writing to {self._folder}. Give another --out.")
+        self._lock = lock
         try:
             self._claim()
         except BaseException:
@@ -82,10 +84,6 @@ class Output:
         return summary
 
     def _claim(self) -> None:
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UsageError(f"another peerdrift is writing to {self._folder}. Give another --out.") from None
         self._ours()
         shutil.rmtree(self.scratch, ignore_errors=True)  # of a scan that was killed
         self.draft.mkdir(parents=True)

@@ -3,9 +3,7 @@
 import logging
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from peerdrift.config.settings import Settings, load_settings
 from peerdrift.errors import UsageError
@@ -20,7 +18,7 @@ from peerdrift.jobs.state_folder import StateFolder
 from peerdrift.state.history import History
 from peerdrift.state.journal import Journal
 from peerdrift.state.recovery import Recovery
-from peerdrift.windows import EARLIEST, LATEST, Window, span_length, to_iso, to_stamp
+from peerdrift.windows import EARLIEST, LATEST, Window, from_iso, span_length, to_iso
 
 WARM_WINDOWS = 20  # read before the range when there is no checkpoint; older habits have faded by then
 
@@ -121,11 +119,8 @@ def _check_coverage(job: Job) -> None:
 
 def _stamp(option: str, text: str, zone: str) -> int:
     try:
-        moment = datetime.fromisoformat(text)
+        return min(max(from_iso(text, zone), EARLIEST), LATEST)
     except ValueError:
         raise UsageError(
             f"{option}: {text!r} is not a time. Write 2026-03-01 or 2026-03-01T14:00Z."
         ) from None
-    return min(
-        max(to_stamp(moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))), EARLIEST), LATEST
-    )

@@ -1,22 +1,20 @@
 """The state folder of a live pipeline: one run at a time, and only with settings that fit what it holds."""
 
-import fcntl
 import json
 import os
 import secrets
 import shutil
-import time
 from contextlib import closing
-from datetime import datetime
 from typing import Any, Self
 
 from peerdrift.config.settings import Settings
 from peerdrift.errors import UsageError
+from peerdrift.jobs.locks import lock_folder
 from peerdrift.state import codec
 from peerdrift.state.history import History
 from peerdrift.state.journal import Journal
 from peerdrift.state.recovery import Checkpoints, Recovery
-from peerdrift.windows import to_stamp
+from peerdrift.windows import from_iso
 
 LOCK_SECONDS = 2  # the workers of a run that was killed hold the lock for a moment longer
 
@@ -30,18 +28,14 @@ class StateFolder:
 
     def __enter__(self) -> Self:
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            self.lock = os.open(self.path, os.O_RDONLY)
+            lock = lock_folder(self.path, LOCK_SECONDS)
         except OSError as error:
             raise UsageError(
                 f"cannot use {self.path} for state: {error.strerror}. Change [state] dir."
             ) from None
-        deadline = time.monotonic() + LOCK_SECONDS
-        while not _try_lock(self.lock):
-            if time.monotonic() > deadline:
-                os.close(self.lock)
-                raise UsageError(f"another run is using {self.path}. Stop it, or change [state] dir.")
-            time.sleep(0.05)
+        if lock is None:
+            raise UsageError(f"another run is using {self.path}. Stop it, or change [state] dir.")
+        self.lock = lock
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -100,13 +94,5 @@ class StateFolder:
         """The clock is read after the copy, so that the copy cannot be ahead of its name."""
         if self._settings.state.checkpoints and self.facts().get("clock"):
             self.checkpoints.stage(self.recovery)
-            clock = to_stamp(datetime.fromisoformat(self.facts()["clock"]))
+            clock = from_iso(self.facts()["clock"])
             self.checkpoints.keep(clock, self._settings.state.checkpoints)
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -18,7 +18,7 @@ from peerdrift.sequencing.sequencer import Sequencer
 from peerdrift.sources.source import Chunk, Source
 from peerdrift.state.feedback_log import FeedbackLog
 from peerdrift.state.journal import Decision, Journal
-from peerdrift.windows import EARLIEST, LATEST, SECOND, span_length
+from peerdrift.windows import LATEST, SECOND, span_length
 
 REVIEW_SECONDS = 0.1  # between looks at every partition and at the feedback
 PATIENCE_SECONDS = 15  # for journalled rows that the source says it does not have
@@ -144,8 +144,7 @@ class Reader:
         yield from self._decide(self._idleness.review())
         is_silent = self._idleness.silent_for >= span_length(self._settings.silence)
         if manner.follow and is_silent and not self._told_of_silence:
-            clock = sequencer.watermark if sequencer.watermark >= EARLIEST else None
-            alert = silence_alert(self._settings.silence, wall_clock(), clock, sequencer.windows)
+            alert = silence_alert(self._settings.silence, wall_clock(), sequencer.clock, sequencer.windows)
             yield from self._decide(Decision(alert=alert.to_json().decode()))
 
     def _finish(self) -> Iterator[Mark]:

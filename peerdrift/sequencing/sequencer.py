@@ -17,7 +17,7 @@ from peerdrift.sequencing.marks import Mark
 from peerdrift.sequencing.repeats import Repeats
 from peerdrift.sources.source import Chunk
 from peerdrift.state.journal import Decision
-from peerdrift.windows import DAY, Windows, span_length
+from peerdrift.windows import DAY, EARLIEST, Windows, span_length
 
 
 @dataclass
@@ -43,6 +43,11 @@ class Sequencer:
         self.outcomes: Counter[str] = Counter(used=0, late=0, rejected=0, duplicate=0)
         self.held, self.cutter, self._repeats = Held(), Cutter(windows, batch_size), Repeats()
         self._notices: list[tuple[int, bytes]] = []  # each waits for the watermark to reach its stamp
+
+    @property
+    def clock(self) -> int | None:
+        """The watermark, once there is one."""
+        return self.watermark if self.watermark >= EARLIEST else None
 
     @property
     def waiting(self) -> int:

@@ -85,10 +85,6 @@ class AlertLog:
         )
         return [Entry(place, Alert.from_json(body)) for place, body in rows]
 
-    def backlog(self, position: int) -> int:
-        query = "select count(*) from alerts where position > ? and notify"
-        return int(self._db.execute(query, (position,)).fetchone()[0])
-
     def cursor(self, sink: str) -> Cursor:
         row = self._db.execute("select position, note from cursors where sink = ?", (sink,)).fetchone()
         return Cursor(*row or ())

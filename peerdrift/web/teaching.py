@@ -5,7 +5,6 @@ from contextlib import closing
 from dataclasses import fields
 from datetime import UTC, datetime
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from peerdrift.alerts import Alert, AlertType
 from peerdrift.errors import UsageError
@@ -14,7 +13,7 @@ from peerdrift.state.feedback_log import FeedbackLog
 from peerdrift.state.history import find_history
 from peerdrift.state.queries import alerts, overview
 from peerdrift.state.queries.reader import reading
-from peerdrift.windows import EARLIEST, LATEST, span_length, to_iso, to_stamp
+from peerdrift.windows import EARLIEST, LATEST, from_iso, span_length, to_iso, to_stamp
 
 WHEN_IT_COUNTS = {
     "run": "The run takes it up as it goes, or at its next start.",
@@ -110,12 +109,11 @@ def require_text(*names: object) -> None:
 def read_time(text: str, zone: str = "UTC") -> int:
     """ISO 8601. `zone` is that of a time which names none."""
     try:
-        moment = datetime.fromisoformat(text)
+        stamp = from_iso(text, zone)
     except ValueError:
         raise UsageError(
             f"{text!r} is not a time. Write one such as 2030-01-31 or 2030-01-31T08:00Z."
         ) from None
-    stamp = to_stamp(moment.replace(tzinfo=moment.tzinfo or ZoneInfo(zone)))
     if not EARLIEST <= stamp <= LATEST:
         raise UsageError(f"{text!r} is out of range. Write a time between the years 200 and 9800.")
     return stamp

@@ -12,6 +12,7 @@ from peerdrift.detectors.entities.roster import Roster
 from peerdrift.detectors.entities.shifts import Shift
 from peerdrift.verdicts import NO_GROUP, Group
 from peerdrift.windows import Window
+from peerdrift.wording import counted
 
 IN_SENTENCE = 3  # values
 MOSTLY = 2 / 3  # with fewer of its records changed, an entity has not left yet
@@ -44,7 +45,7 @@ class Narrator:
         alike = int((found.destinations[movers] == found.destinations[row]).sum())
         stayed = int(self._judged[left.id]) - 1 - len(movers)
 
-        origin = f"group {left.id} ({left.name}; {_count(stayed, 'peer')} stayed)"
+        origin = f"group {left.id} ({left.name}; {counted(stayed, 'peer')} stayed)"
         if change.touching >= MOSTLY * change.records:
             route = f"left {origin} for {_title(joined) if joined else 'no known group'}"
         else:
@@ -127,12 +128,8 @@ def _title(group: Group) -> str:
 
 def _clause(change: Change, possessive: str, pronoun: str) -> str:
     if not change.gained:
-        return f"{possessive} usual values come in an unusual mix over {_count(change.records, 'record')}"
+        return f"{possessive} usual values come in an unusual mix over {counted(change.records, 'record')}"
     values = ", ".join(brief(value) for value in list(change.gained)[:IN_SENTENCE])
     verb = "holds" if change.touching == 1 else "hold"
-    share = f"{change.touching:,} of {possessive} {_count(change.records, 'record')}"
+    share = f"{change.touching:,} of {possessive} {counted(change.records, 'record')}"
     return f"{share} {verb} values that were unusual for {pronoun} ({values})"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -18,6 +18,7 @@ from peerdrift.sources.live.rows import refuse_wide_encoding
 from peerdrift.sources.source import Chunk, Source
 from peerdrift.sources.tables import Table
 from peerdrift.windows import to_iso
+from peerdrift.wording import counted
 
 SAMPLE_ROWS = 2000  # enough to show that the fields fit the data
 TELLING_ROWS = 30  # fewer may be a stray start, and do not keep a run from beginning
@@ -49,7 +50,7 @@ def check(settings: SourceSettings, decoder: Decoder) -> str:
     _refuse_misfit(trial, decoder)
     rejects = [reject for chunk in trial.chunks for reject in chunk.rejects]
     times = [stamp for chunk in trial.chunks for stamp in chunk.events.time.tolist()]
-    found = f"{trial.size}; {len(times)} of {_count(len(times) + len(rejects), 'row')} tried can be used"
+    found = f"{trial.size}; {len(times)} of {counted(len(times) + len(rejects), 'row')} tried can be used"
     example = f"; {rejects[0].position} cannot: {rejects[0].reason}" if rejects else ""
     empty = "".join(f"; none has {name}" for name in decoder.empty_fields(c.events for c in trial.chunks))
     return f"{found}, the earliest from {to_iso(min(times))}{example}{empty}"
@@ -70,7 +71,7 @@ def _refuse_misfit(trial: Trial, decoder: Decoder) -> None:
     if not any(batches):
         rejects = [reject for chunk in trial.chunks for reject in chunk.rejects]
         raise UsageError(
-            f"None of the first {_count(len(rejects), 'row')} is usable. At {rejects[0].position}: "
+            f"None of the first {counted(len(rejects), 'row')} is usable. At {rejects[0].position}: "
             f"{rejects[0].reason}. Check [fields] against the data. A CSV file must begin with its header."
         )
     others = sorted(trial.names.difference(decoder.fields.named))
@@ -104,7 +105,7 @@ def _try(settings: KafkaSource | FileSource, decoder: Decoder) -> Trial:
         refuse_wide_encoding(decoder.fields.encoding)
         source, nouns = FileFollower(settings, observer, None, None, False), ("file", "byte")
     with closing(source):
-        size = f"{_count(len(source.partitions()), nouns[0])} with {_count(source.lag(), nouns[1])}"
+        size = f"{counted(len(source.partitions()), nouns[0])} with {counted(source.lag(), nouns[1])}"
         chunks, unanswered = _sample(source)
     return Trial(size, chunks, observer.names, unanswered)
 
@@ -121,7 +122,3 @@ def _sample(source: Source) -> tuple[list[Chunk], list[str]]:
         if not source.caught_up(name):
             waiting.append(name)
     return chunks, waiting
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

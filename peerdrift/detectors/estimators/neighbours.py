@@ -13,9 +13,10 @@ from scipy.sparse import csr_array
 from peerdrift.events import Ints
 
 Matrix = NDArray[np.floating[Any]]
+Places = NDArray[np.int32]
 
 NOBODY = -1  # in `skip`: this row is not one of the reference rows
-MIN_LANES = 64  # enough to fill the vector registers
+LANES = 64  # a row's distances are dealt into a multiple of this, which fills the vector registers
 HEADROOM = 1e4  # clipped this far below the root of the largest float, 25 million squares still add up
 
 
@@ -54,9 +55,10 @@ class Neighbours:
             raise ValueError("skip must name one reference row, or NOBODY, for each row")
         squares = np.full((len(rows), k), np.inf, self._columns.dtype)
         indices = np.zeros((len(rows), k), np.int64)
-        lanes = np.empty(min(len(self), max(MIN_LANES, 2 * k)), squares.dtype)
-        scratch = np.empty(len(self), squares.dtype)
-        _search(self._prepared(rows), self._columns, skip, scratch, lanes, squares, indices)
+        lanes = -(-2 * k // LANES) * LANES
+        dealt = np.full((-(-len(self) // (4 * lanes)) * 4, lanes), np.inf, squares.dtype)
+        scratch = dealt, np.empty(lanes, squares.dtype), np.empty((2, dealt.size), np.int32)
+        _search(self._prepared(rows), self._columns, skip, *scratch, squares, indices)
         return Nearest(np.sqrt(squares), indices)
 
     def distances(self, rows: Matrix, k: int, skip: Ints | None = None) -> Matrix:
@@ -117,62 +119,77 @@ def _measure_all(rows: Matrix, columns: Matrix, squares: Matrix) -> None:
         _measure(rows[row], columns, squares[row])
 
 
-@njit(cache=True, nogil=True)
-def _upper_bound(squares: Matrix, lanes: Matrix, k: int) -> Any:
-    """Deal `squares` into lanes and keep each lane's least. The k-th of those bounds the k-th of all."""
-    for lane in range(len(lanes)):
-        lanes[lane] = np.inf
-    for start in range(0, len(squares), len(lanes)):
-        dealt = squares[start : start + len(lanes)]
-        for lane in range(len(dealt)):
-            lanes[lane] = dealt[lane] if dealt[lane] < lanes[lane] else lanes[lane]
-    bound = np.inf
-    for lane in range(len(lanes)):
-        least, rank = lanes[lane], 0
-        for other in range(len(lanes)):
-            rank += lanes[other] <= least
-        bound = least if (rank >= k) & (least < bound) else bound
-    return bound
+@njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
+def _least_of_each_lane(dealt: Matrix, least: Matrix) -> None:
+    for lane in range(len(least)):
+        least[lane] = np.inf
+    for line in range(0, len(dealt), 4):
+        for lane in range(len(least)):
+            upper = min(dealt[line, lane], dealt[line + 1, lane])
+            lower = min(dealt[line + 2, lane], dealt[line + 3, lane])
+            least[lane] = min(least[lane], min(upper, lower))
 
 
 @njit(cache=True, nogil=True)
-def _insert(square: float, index: int, best: Matrix, indices: Ints) -> None:
-    """Put a candidate in its place among the sorted `best`, if it has one."""
-    place = len(best)
-    while place and (square < best[place - 1] or (square == best[place - 1] and index < indices[place - 1])):
-        if place < len(best):
-            best[place], indices[place] = best[place - 1], indices[place - 1]
-        place -= 1
-    if place < len(best):
-        best[place], indices[place] = square, index
+def _count_smaller(values: Matrix, counts: Places) -> None:
+    for place in range(len(values)):
+        counts[place] = 0
+    for first in range(0, len(values), 4):
+        a, b, c, d = values[first], values[first + 1], values[first + 2], values[first + 3]
+        for place in range(len(values)):
+            value = values[place]
+            counts[place] += (a < value) + (b < value) + (c < value) + (d < value)
 
 
 @njit(cache=True, nogil=True)
-def _first_copies(squares: Matrix, best: Matrix, indices: Ints) -> None:
-    """A row with k copies or more may have thousands, and sorting them all would take long."""
-    found = 0
-    for other in range(len(squares)):
-        if squares[other] == 0:
-            best[found], indices[found] = 0, other
-            found += 1
-            if found == len(best):
-                return
+def _shortlist(dealt: Matrix, k: int, least: Matrix, lanes: Places, listed: Places) -> int:
+    """List, in order, a few places that include those of the k least, and return their number.
+
+    The k-th least of the lanes' minima bounds the k-th least of all. Each entry is written and then kept or
+    not, because a branch would be mispredicted half of the time.
+    """
+    _least_of_each_lane(dealt, least)
+    _count_smaller(least, listed)
+    chosen = count = 0
+    for lane in range(len(least)):
+        lanes[chosen] = lane
+        chosen += listed[lane] < k
+    bound = least[lanes[0]]
+    for place in range(chosen):
+        bound = max(bound, least[lanes[place]])
+    for line in range(len(dealt)):
+        for place in range(chosen):
+            listed[count] = line * len(least) + lanes[place]
+            count += dealt[line, lanes[place]] <= bound
+        if bound == 0 and count >= k:  # a row with k copies may have thousands
+            break
+    return count
 
 
 @njit(cache=True, nogil=True)
 def _search(
-    rows: Matrix, columns: Matrix, skip: Ints, squares: Matrix, lanes: Matrix, best: Matrix, indices: Ints
+    rows: Matrix,
+    columns: Matrix,
+    skip: Ints,
+    dealt: Matrix,
+    least: Matrix,
+    places: Places,
+    best: Matrix,
+    indices: Ints,
 ) -> None:
+    k, squares, lanes, listed = best.shape[1], dealt.reshape(-1), places[0], places[1]
     for row in range(len(rows)):
         _measure(rows[row], columns, squares)
         if skip[row] >= 0:
             squares[skip[row]] = np.inf
-        bound = _upper_bound(squares, lanes, best.shape[1])
-        if bound == 0:
-            _first_copies(squares, best[row], indices[row])
-            continue
-        for lane in range(len(lanes)):
-            if lanes[lane] <= bound:
-                for other in range(lane, len(squares), len(lanes)):
-                    if squares[other] <= bound:
-                        _insert(squares[other], other, best[row], indices[row])
+        for entry in range(_shortlist(dealt, k, least, lanes, listed)):
+            index = np.int64(listed[entry])
+            square = squares[index]
+            if square < best[row, k - 1]:
+                moving = square
+                for place in range(k):
+                    held, held_index = best[row, place], indices[row, place]
+                    shifts = square < held
+                    best[row, place], moving = min(held, moving), max(held, moving)
+                    change = (index - held_index) * shifts
+                    indices[row, place], index = held_index + change, index - change

@@ -62,16 +62,28 @@ class Cohorts:
 
 
 @njit(cache=True, nogil=True)
+def _term(point: Matrix, weights: Matrix, column: int) -> tuple[int, np.float32, np.float32]:
+    """A column, the point's value in it, and its weight. What is missing, or past the last, weighs 0."""
+    if column >= len(point) or np.isnan(point[column]):
+        return 0, np.float32(0), np.float32(0)
+    return column, point[column], weights[column]
+
+
+@njit(cache=True, nogil=True)
 def _measure(point: Matrix, weights: Matrix, columns: Matrix, first: int, squares: Matrix) -> None:
+    """Four columns at once save three passes over `squares`."""
     for member in range(len(squares)):
         squares[member] = 0
-    for column in range(len(point)):
-        value, weight = point[column], weights[column]
-        if not np.isnan(value):
-            values = columns[column, first : first + len(squares)]
-            for member in range(len(squares)):
-                gap = (values[member] - value) * weight
-                squares[member] += gap * gap
+    for column in range(0, len(point), 4):
+        w, a, unit_a = _term(point, weights, column)
+        x, b, unit_b = _term(point, weights, column + 1)
+        y, c, unit_c = _term(point, weights, column + 2)
+        z, d, unit_d = _term(point, weights, column + 3)
+        for member in range(len(squares)):
+            at = np.uint64(first + member)  # unsigned, or the check for a negative index bars vector code
+            p, q = (columns[w, at] - a) * unit_a, (columns[x, at] - b) * unit_b
+            r, s = (columns[y, at] - c) * unit_c, (columns[z, at] - d) * unit_d
+            squares[member] = squares[member] + p * p + q * q + r * r + s * s
 
 
 @njit(cache=True, nogil=True)
@@ -88,10 +100,10 @@ def _complete(points: Matrix, rows: Ints, weights: Matrix, columns: Matrix, squa
 
 @njit(cache=True, nogil=True)
 def _count_within(squares: Matrix, bound: np.float32) -> int:
-    count = 0
+    count = np.int32(0)
     for member in range(len(squares)):
-        count += squares[member] <= bound
-    return count
+        count = np.int32(count + (squares[member] <= bound))
+    return int(count)
 
 
 @njit(cache=True, nogil=True)

@@ -1,8 +1,9 @@
 """Events in columns: what sources make, the dataflow moves and detectors read."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import accumulate, chain, count, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -18,36 +19,63 @@ Strings = NDArray[np.object_]
 State = dict[str, Any]
 
 
+def factorise(strings: Sequence[str]) -> tuple[Strings, Ints]:
+    """The distinct strings as they first come, and each string's place among them.
+
+    >>> factorise(["b", "a", "b"])
+    (array(['b', 'a'], dtype=object), array([0, 1, 0]))
+    """
+    places: defaultdict[str, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(places.__getitem__, strings), np.int64, len(strings))
+    return np.fromiter(places, object, len(places)), codes
+
+
 @dataclass(frozen=True, slots=True)
 class Texts:
     """A column whose cells each hold any number of distinct strings. An empty cell is a missing value.
+
+    Work on strings is slow, so do it on `names` and index the result by `codes`.
 
     >>> Texts.from_cells([["a", "b"], [], ["c"]])[np.array([2, 0])].cells()
     [['c'], ['a', 'b']]
     """
 
-    offsets: Ints  # cell i is values[offsets[i]:offsets[i + 1]]
-    values: Strings
+    offsets: Ints  # cell i is names[codes[offsets[i]:offsets[i + 1]]]
+    names: Strings  # no more than there are codes; one may be listed twice, or be in no cell
+    codes: Ints
 
     @classmethod
-    def from_lengths(cls, lengths: Ints, values: Strings) -> Self:
+    def from_values(cls, offsets: Ints, values: Strings) -> Self:
+        return cls(offsets, values, np.arange(len(values)))
+
+    @classmethod
+    def from_codes(cls, lengths: Ints, names: Strings, codes: Ints) -> Self:
         offsets = np.zeros(len(lengths) + 1, np.int64)
         np.cumsum(lengths, out=offsets[1:])
-        return cls(offsets, values)
+        return cls._within(offsets, names, codes.astype(np.int64, copy=False))
 
     @classmethod
     def from_cells(cls, cells: Sequence[Sequence[str]]) -> Self:
         lengths = np.fromiter(map(len, cells), np.int64, len(cells))
-        return cls.from_lengths(lengths, np.fromiter(chain.from_iterable(cells), object))
+        return cls.from_codes(lengths, *factorise(list(chain.from_iterable(cells))))
 
     @classmethod
     def blank(cls, rows: int) -> Self:
-        return cls(np.zeros(rows + 1, np.int64), np.empty(0, object))
+        return cls.from_values(np.zeros(rows + 1, np.int64), np.empty(0, object))
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
-        lengths = np.concatenate([part.lengths for part in parts])
-        return cls.from_lengths(lengths, np.concatenate([part.values for part in parts]))
+        starts = accumulate((len(part.names) for part in parts), initial=0)
+        codes = np.concatenate([part.codes + start for part, start in zip(parts, starts, strict=False)])
+        names = np.concatenate([part.names for part in parts])
+        if 2 * len(names) < len(codes):  # otherwise they seldom repeat, and looking is wasted
+            names, places = factorise(names.tolist())
+            codes = places[codes]
+        return cls.from_codes(np.concatenate([part.lengths for part in parts]), names, codes)
+
+    @classmethod
+    def _within(cls, offsets: Ints, names: Strings, codes: Ints) -> Self:
+        return cls(offsets, names, codes) if len(names) <= len(codes) else cls.from_values(offsets, names[codes])
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -56,14 +84,24 @@ class Texts:
         starts = self.offsets[:-1][rows]
         if isinstance(rows, slice) and rows.step is None and len(starts):
             offsets = self.offsets[rows.indices(len(self))[0] :][: len(starts) + 1]
-            return type(self)(offsets - offsets[0], self.values[offsets[0] : offsets[-1]])
-        if not len(self.values):
+            return self._within(offsets - offsets[0], self.names, self.codes[offsets[0] : offsets[-1]])
+        if not len(self.codes):
             return self.blank(len(starts))
         lengths = self.offsets[1:][rows] - starts
-        if len(self.values) == len(self) and (lengths == 1).all():
-            return type(self)(np.arange(len(starts) + 1), self.values[starts])
+        if len(self.codes) == len(self) and (lengths == 1).all():
+            return self._within(np.arange(len(starts) + 1), self.names, self.codes[starts])
         shifts = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-        return self.from_lengths(lengths, self.values[shifts + np.arange(len(shifts))])
+        return self.from_codes(lengths, self.names, self.codes[shifts + np.arange(len(shifts))])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Batches are pickled between processes, and narrow integers nearly halve them."""
+        lengths, codes = (a.astype(np.min_scalar_type(a.max(initial=0))) for a in (self.lengths, self.codes))
+        return self.from_codes, (lengths, self.names, codes)
+
+    @property
+    def values(self) -> Strings:
+        """The strings of all cells, one after another."""
+        return self.names[self.codes]
 
     @property
     def lengths(self) -> Ints:
@@ -71,11 +109,11 @@ class Texts:
 
     @property
     def owners(self) -> Ints:
-        """The cell that each of `values` is in."""
+        """The cell that each of `codes` is in."""
         return np.repeat(np.arange(len(self)), self.lengths)
 
     def cell(self, row: int) -> list[str]:
-        return list(self.values[self.offsets[row] : self.offsets[row + 1]])
+        return list(self.names[self.codes[self.offsets[row] : self.offsets[row + 1]]])
 
     def cells(self) -> list[list[str]]:
         values = self.values.tolist()
@@ -85,9 +123,9 @@ class Texts:
         """Each cell's first string, or "" where it is empty."""
         filled = self.lengths > 0
         if filled.all():
-            return self.values[self.offsets[:-1]]
+            return self.names[self.codes[self.offsets[:-1]]]
         firsts = np.full(len(self), "", object)
-        firsts[filled] = self.values[self.offsets[:-1][filled]]
+        firsts[filled] = self.names[self.codes[self.offsets[:-1][filled]]]
         return firsts
 
 
@@ -140,7 +178,7 @@ class Events:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        record_id, entities, *attributes = (Texts(*column) for column in state["texts"])
+        record_id, entities, *attributes = (Texts.from_values(*column) for column in state["texts"])
         return cls(state["time"], state["row"], record_id, entities, tuple(attributes), state["numbers"])
 
 

@@ -6,13 +6,14 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
 from signal import SIGKILL
 from tempfile import TemporaryFile
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from peerdrift.errors import Crash, PeerdriftError
 from peerdrift.flows.job import Job, Logged, Place, Signal, Status
@@ -20,6 +21,7 @@ from peerdrift.flows.job import Job, Logged, Place, Signal, Status
 COMMAND = [sys.executable, "-P", "-m", "peerdrift.flows.worker"]
 FORK_IS_SAFE = sys.platform == "linux"  # macOS's libraries do not survive it
 TICK_SECONDS = 0.2
+QUEUED_TASKS = 2  # for each worker, so that it has the next while this process is busy
 STOP_SECONDS = 6  # for a last snapshot. After that the one before it serves, and nothing is lost either.
 STAGGER_SECONDS = 0.03  # Bytewax sleeps a whole second if an earlier worker is not yet listening
 
@@ -28,6 +30,7 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_
 # glibc otherwise hands each large array back to the system, and faults the next one in anew.
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(16 * 2**20), "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20)}
 
+Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 
@@ -60,6 +63,7 @@ class Workers:
             self._exits.callback(_end, process, ours)
             for end in theirs:
                 end.close()
+        self._starting = list(self._links)
 
     def __enter__(self) -> Self:
         return self
@@ -67,26 +71,55 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         self._exits.close()
 
+    def share(self, tasks: Iterable[Callable[[], Result]]) -> list[Result]:
+        """Do tasks before the job. This process takes one worker's place, and does what the rest cannot."""
+        results: list[Any] = []
+        owed: dict[Any, deque[int]] = {link: deque() for link in self._links[1:]}
+
+        def collect(links: list[Any]) -> None:
+            for link in links:
+                if (message := self._receive(link)) is Signal.READY:
+                    self._starting.remove(link)
+                elif message is not None:
+                    results[owed[link].popleft()] = message
+
+        for task in tasks:
+            while answering := wait(owed, 0):
+                collect(answering)
+            free = [link for link in owed if link not in self._starting and len(owed[link]) < QUEUED_TASKS]
+            if free:
+                link = min(free, key=lambda link: len(owed[link]))
+                owed[link].append(len(results))
+                self._send(link, task)
+            results.append(None if free else task())
+        while any(owed.values()):
+            collect(wait(owed))
+        return results
+
     def run(self, job: Job, places: Sequence[Place] = ()) -> Iterator[Status | Logged | None]:
         """Their reports until all are done, with None whenever there has been none for a moment."""
-        yield from self._until_all(Signal.READY)
+        yield from self._until_none(self._starting)
         if self._deadline is None:
             for link, place in zip(self._links, places or _on_loopback(len(self._links)), strict=True):
                 time.sleep(STAGGER_SECONDS * (not place.leads))
-                link.send((job, place))
-            yield from self._until_all(Signal.DONE)
+                self._send(link, (job, place))
+            yield from self._until_none(list(self._links))
 
     def stop(self) -> None:
         """Call it between two reports."""
         if self._deadline is None:
             self._deadline = time.monotonic() + STOP_SECONDS
             for link in self._links:
-                with suppress(OSError):
-                    link.send(Signal.STOP)
+                self._send(link, Signal.STOP)
 
-    def _until_all(self, signal: Signal) -> Iterator[Status | Logged | None]:
-        busy: list[Any] = list(self._links)
-        while busy and not (self._deadline and signal is Signal.READY):
+    @staticmethod
+    def _send(link: Connection, message: object) -> None:
+        with suppress(OSError):  # a dead worker shows when it is next heard
+            link.send(message)
+
+    def _until_none(self, busy: list[Any]) -> Iterator[Status | Logged | None]:
+        """Each worker leaves `busy` with its next signal."""
+        while busy and not (self._deadline and busy is self._starting):
             if self._deadline and time.monotonic() > self._deadline:
                 log.warning("stopped without a last snapshot; the next run resumes from the one before")
                 return
@@ -94,21 +127,25 @@ class Workers:
             if not ready:
                 yield None
             for link in ready:
-                match message := self._receive(link):
-                    case Signal():
-                        busy.remove(link)
-                    case logging.LogRecord():
-                        logging.getLogger(message.name).handle(message)
-                    case PeerdriftError():
-                        raise message
-                    case _:
-                        yield message
+                if isinstance(message := self._receive(link), Signal):
+                    busy.remove(link)
+                else:
+                    yield message
 
     def _receive(self, link: Connection) -> Any:
+        """The next message. An error is raised, and a log record is logged and gives None."""
         try:
-            return link.recv()
+            message = link.recv()
         except (EOFError, OSError):
-            self._noise.seek(0)
+            raise self._loss() from None
+        if isinstance(message, PeerdriftError | OSError):
+            raise message
+        if isinstance(message, logging.LogRecord):
+            return logging.getLogger(message.name).handle(message)
+        return message
+
+    def _loss(self) -> PeerdriftError:
+        self._noise.seek(0)
         if last_words := self._noise.read().decode(errors="replace"):
             return Crash("a worker was killed or has crashed", last_words)
         return PeerdriftError("a worker was killed, perhaps for lack of memory. Free some and run again.")

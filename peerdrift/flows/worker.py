@@ -8,6 +8,8 @@ import logging
 import os
 import sys
 import traceback
+from collections.abc import Callable
+from enum import Enum
 from importlib import import_module
 from logging.handlers import QueueHandler
 from multiprocessing.connection import Connection
@@ -28,7 +30,7 @@ YOUNG_OBJECTS = 50_000  # a batch makes thousands of lists and dicts, none of th
 class Link:
     def __init__(self, descriptor: int) -> None:
         self._connection, self._lock = Connection(descriptor), Lock()
-        self.orders: SimpleQueue[tuple[Job, Place]] = SimpleQueue()
+        self.orders: SimpleQueue[Callable[[], object] | tuple[Job, Place]] = SimpleQueue()
         self.stopping = Event()
         Thread(target=self._listen, daemon=True).start()
 
@@ -44,17 +46,15 @@ class Link:
 
     def _listen(self) -> None:
         try:
-            self.orders.put(self._connection.recv())
-            while self._connection.recv():
-                self.stopping.set()
+            while True:
+                order = self._connection.recv()
+                self.stopping.set() if isinstance(order, Enum) else self.orders.put(order)
         finally:
             os._exit(1)  # the supervisor is gone
 
 
 def main(descriptors: list[int], preload: list[str]) -> NoReturn:
-    signal(
-        SIGTERM, SIG_IGN
-    )  # a service manager signals every process, and the supervisor decides how to stop
+    signal(SIGTERM, SIG_IGN)  # a service manager signals every process; the supervisor decides how to stop
     link = first = Link(descriptors[0])
     try:
         gc.disable()  # imports make little garbage and many objects
@@ -93,7 +93,12 @@ def _work(link: Link, forks: list[int]) -> None:
     logging.getLogger("peerdrift").setLevel(logging.INFO)
     sys.setswitchinterval(SWITCH_SECONDS)
     link.put_nowait(Signal.READY)
-    job, place = link.orders.get()
+    while callable(order := link.orders.get()):
+        try:
+            link.put_nowait(order())
+        except OSError as error:  # whoever gave the task knows what it means
+            link.put_nowait(error)
+    job, place = order
     execute(Context(job, link.put_nowait, link.fail, link.stopping), place)
     for fork in forks:
         os.waitpid(fork, 0)

@@ -70,7 +70,7 @@ def scan(
             output.scratch / "spool",
             sort=request.lateness is None,
             need_entity=request.only == "entities",
-            workers=request.workers,
+            share=workers.share,
             progress=lambda share: progress("Reading", share),
         )
         job = Job(

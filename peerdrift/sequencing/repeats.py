@@ -26,7 +26,7 @@ class Repeats:
         self._newer: set[int] = set()
 
     def drop(self, events: Events) -> Events:
-        if not len(events.record_id.values):
+        if not len(events.record_id.codes):
             return events
         columns = (column.cells() for column in (events.record_id, events.entities, *events.attributes))
         is_new = np.ones(len(events), bool)

@@ -78,7 +78,7 @@ class Decoder:
         filled = np.zeros(len(self.fields.named), bool)
         for events in batches:
             texts = (
-                len(column.values) > 0 for column in (events.record_id, events.entities, *events.attributes)
+                len(column.codes) > 0 for column in (events.record_id, events.entities, *events.attributes)
             )
             filled |= np.array([*texts, *(not np.isnan(column).all() for column in events.numbers.T)])
         return [

@@ -2,6 +2,7 @@
 
 import math
 import re
+import struct
 import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -73,16 +74,17 @@ class NumberReader:
         if numbers is None:
             numbers = np.array(read_each(self.read, values, math.nan, self._name, faults), np.float64)
         if self._sentinels:
-            numbers[np.isin(numbers, self._sentinels)] = math.nan
+            return np.where(np.isin(numbers, self._sentinels), math.nan, numbers)
         return numbers
 
     def _all_plain(self, values: Sequence[Any]) -> Floats | None:
-        if self._decimal == "," and any(isinstance(value, str) for value in values):
-            return None
-        filled: Iterable[Any] = map(self._gaps.get, values, values)
-        for attempt in (values, filled):
-            with suppress(TypeError, ValueError, OverflowError):
-                numbers = np.fromiter(map(float, attempt), np.float64, len(values))
+        """Each attempt is slower than the one before: numbers alone, then text too, then gaps too."""
+        attempts: list[Iterable[Any]] = [values]
+        if self._decimal != "," or not any(isinstance(value, str) for value in values):
+            attempts += map(float, values), map(float, map(self._gaps.get, values, values))
+        for attempt in attempts:
+            with suppress(TypeError, ValueError, OverflowError, struct.error):
+                numbers = np.frombuffer(struct.pack(f"{len(values)}d", *attempt))
                 return None if np.isinf(numbers).any() else numbers
         return None
 

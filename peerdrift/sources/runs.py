@@ -23,7 +23,7 @@ BLOCKS_PER_RUN = 200  # merging a shuffled input holds about one block of every 
 BLOCKS_PER_ORDERED_RUN = 16  # such a run overlaps few others, and large blocks are cheaper
 SMALLEST_BLOCK = 16  # rows
 QUICK = -20  # zstd's level for the rows' text, which is seldom read again
-MERGED_AT_ONCE = 4096  # rows at least, so that readers get full batches
+MERGED_AT_ONCE = 16_384  # rows at least, so that readers get full batches
 
 
 class Place(NamedTuple):
@@ -55,7 +55,7 @@ class Run:
 
     pieces: list[Place] = field(default_factory=list)  # in file order; when sorting, only the rejects
     blocks: list[tuple[int, int, Place]] = field(default_factory=list)  # sorted: first time, first row
-    originals: list[tuple[int, Place]] = field(default_factory=list)  # each batch's text, by its first row
+    originals: list[tuple[int, Place]] = field(default_factory=list)  # unsorted: text, by its first row
     causes: Counter[str] = field(default_factory=Counter)
     examples: dict[str, Reject] = field(default_factory=dict)
 
@@ -68,13 +68,13 @@ def write_run(
         for batch in batches:
             rows = np.arange(first_row, first_row + len(batch))
             chunk = decoder.tables(batch.tables(), rows, batch.position, batch.texts.__getitem__)
-            original = _pickled(Batch(batch.source, batch.lines, batch.texts))
-            run.originals.append((first_row, _append(file, path, zstd.compress(original, level=QUICK))))
             first_row += len(batch)
             for reject in chunk.rejects:
                 run.causes[reject.cause] += 1
                 run.examples.setdefault(reject.cause, Reject(reject.position, reject.reason, ""))
             if not sort:
+                original = zstd.compress(_pickled(Batch(batch.source, batch.lines, batch.texts)), level=QUICK)
+                run.originals.append((int(rows[0]), _append(file, path, original)))
                 run.pieces.append(_append(file, path, Piece(chunk.events, chunk.rejects, chunk.usable)))
                 continue
             unsorted.append(chunk.events)

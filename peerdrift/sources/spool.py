@@ -1,14 +1,14 @@
 """Finished inputs, decoded once into a folder, and read back from there as a source."""
 
 from bisect import bisect_right
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import chain, islice
+from itertools import chain
 from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 
 PARTITION = "input"
 RUN_SIZE = 6_000_000  # characters that are decoded and sorted in memory together
-FEW_RUNS = 4  # are decoded in about the time that worker processes take to start
+
+Share = Callable[[Iterator[Callable[[], Run]]], Iterable[Run]]  # does tasks anywhere, and keeps their order
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,16 @@ def spool(
     *,
     sort: bool,
     need_entity: bool,
-    workers: int = 1,
-    progress: Callable[[float], None] = lambda share: None,
+    share: Share = lambda tasks: (task() for task in tasks),
+    progress: Callable[[float], None] = lambda done: None,
 ) -> Spool:
-    """With `sort`, the rejects come first and then the events by time, ties in file order."""
+    """With `sort`, the rejects come first and then the events by time, ties in file order.
+
+    Sorted events cannot turn out late, so their `origin` is not kept.
+    """
     rows = 0
 
-    def jobs() -> Iterator[Callable[[], Run]]:
+    def tasks() -> Iterator[Callable[[], Run]]:
         nonlocal rows
         for batches in _stretches(inputs.batches(fields), progress):
             first, rows = rows, rows + sum(map(len, batches))
@@ -59,7 +63,7 @@ def spool(
 
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        whole = _joined(_results(jobs(), workers))
+        whole = _joined(share(tasks()))
         _refuse_unusable(inputs.name, rows, whole)
         return Spool(rows, whole.causes.total(), Place.write(folder / "index", whole))
     except OSError as error:
@@ -71,31 +75,16 @@ def _stretches(
 ) -> Iterator[list[Batch]]:
     stretch: list[Batch] = []
     size = 0
-    for batch, share in batches:
+    for batch, done in batches:
         stretch.append(batch)
         size += sum(map(len, batch.texts))
         if size >= RUN_SIZE:
             yield stretch
             stretch, size = [], 0
-            progress(share)
+            progress(done)
     if stretch:
         yield stretch
     progress(1.0)
-
-
-def _results(jobs: Iterator[Callable[[], Run]], workers: int) -> Iterator[Run]:
-    yield from (job() for job in (islice(jobs, FEW_RUNS) if workers > 1 else jobs))
-    if following := next(jobs, None):
-        # Unlike multiprocessing, loky neither forks a threaded process nor runs the user's script again.
-        from loky import ProcessPoolExecutor
-
-        with ProcessPoolExecutor(workers) as pool:
-            running: deque[Any] = deque()
-            for job in chain([following], jobs):
-                running.append(pool.submit(job))
-                if len(running) > workers:
-                    yield running.popleft().result()
-            yield from (future.result() for future in running)
 
 
 def _joined(runs: Iterable[Run]) -> Run:

@@ -15,7 +15,7 @@ import numpy as np
 import orjson
 
 from peerdrift.config.fields import Fields
-from peerdrift.events import Texts
+from peerdrift.events import Texts, factorise
 from peerdrift.sources.limits import MOST_VALUES
 from peerdrift.sources.tables import UNDECODED, Faults, plain_name
 from peerdrift.sources.values import BadValue, read_each
@@ -44,8 +44,10 @@ class TextReader:
         kinds = set(map(type, values))
         if kinds == {int}:
             values, kinds = list(map(str, values)), {str}
-        if kinds == {str} and not self._separator and self._all_plain(values):
-            return Texts(np.arange(len(values) + 1), np.fromiter(values, object, len(values)))
+        if kinds == {str} and not self._separator:
+            names, codes = factorise(values)
+            if self._all_plain(names.tolist()):
+                return Texts(np.arange(len(values) + 1), names, codes)
         if kinds == {list} and max(map(len, values)) <= MOST_VALUES:
             items = list(chain.from_iterable(values))
             if set(map(type, items)) == {str} and self._all_plain(items):

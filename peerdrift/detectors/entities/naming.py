@@ -66,7 +66,7 @@ def top_values(counts: csr_array, dictionary: Dictionary) -> Texts:
         order = np.argsort((rows << 32) - ranks, kind="stable")
         kept = order[(np.arange(part.nnz) - part.indptr[rows] < TOP_VALUES) & (ranks[order] > 0)]
         cells.append(
-            Texts.from_lengths(np.bincount(rows[kept], minlength=part.shape[0]), labels[part.indices[kept]])
+            Texts.from_codes(np.bincount(rows[kept], minlength=part.shape[0]), labels, part.indices[kept])
         )
     return Texts.concat(cells)
 

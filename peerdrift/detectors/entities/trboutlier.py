@@ -136,4 +136,4 @@ class WindowTree:
 def _layer(column: pd.Series) -> Layer:
     cells = column.reset_index(drop=True).explode().dropna().astype(str)
     cells = cells[cells != ""]
-    return Layer.link(cells.index.to_numpy(np.int64), cells.to_numpy(object))
+    return Layer.link(cells.index.to_numpy(np.int64), cells.to_numpy(object), np.arange(len(cells)))

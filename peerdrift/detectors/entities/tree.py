@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from peerdrift.events import Bools, Events, Floats, Ints, State, Strings
+from peerdrift.events import Bools, Events, Floats, Ints, State, Strings, factorise
 
 
 def distinct(numbers: Ints) -> Ints:
@@ -27,15 +27,15 @@ class Layer:
     codes: Ints
 
     @classmethod
-    def link(cls, records: Ints, texts: Strings, picks: Ints | None = None) -> Self:
-        """Link `records[i]` to `texts[picks[i]]`, or without `picks` to `texts[i]`."""
-        listed = texts.tolist()
-        names = sorted(dict.fromkeys(listed))
-        code_of = dict(zip(names, range(len(names)), strict=True))
-        codes = np.fromiter(map(code_of.__getitem__, listed), np.int64, len(listed))
-        width = max(len(names), 1)
-        links = distinct(records * width + (codes if picks is None else codes[picks]))
-        return cls(np.array(names, object), links // width, links % width)
+    def link(cls, records: Ints, texts: Strings, picks: Ints) -> Self:
+        """Link `records[i]` to `texts[picks[i]]`."""
+        names, places = factorise(texts.tolist())
+        places = places[picks]
+        order = sorted(np.flatnonzero(np.bincount(places)).tolist(), key=names.tolist().__getitem__)
+        codes = np.empty(len(names), np.int64)
+        codes[order] = np.arange(len(order))
+        width = max(len(order), 1)
+        return cls(names[order], *np.divmod(distinct(records * width + codes[places]), width))
 
     @classmethod
     def merge(cls, layers: Sequence[Self], places: Sequence[Ints]) -> Self:
@@ -76,7 +76,7 @@ class IndexTree:
         """Rows with the same key in `records` are one record."""
         places, keys, times, numbers = _unite(records, events.time, events.numbers)
         entities, *attributes = (
-            Layer.link(places[column.owners], column.values)
+            Layer.link(places[column.owners], column.names, column.codes)
             for column in (events.entities, *events.attributes)
         )
         return cls(keys, times, numbers, entities, tuple(attributes))

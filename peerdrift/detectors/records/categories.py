@@ -50,8 +50,8 @@ class Categories:
         rarity = np.tile(np.array(self._least_rarity), (len(events), 1))
         owners, codes = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
         for field, column in enumerate(events.attributes):
-            found = map(self._codes[field].get, column.values.tolist(), repeat(UNSEEN))
-            code, owner = np.fromiter(found, np.int64, len(column.values)), column.owners
+            found = map(self._codes[field].get, column.names.tolist(), repeat(UNSEEN))
+            code, owner = np.fromiter(found, np.int64, len(column.names))[column.codes], column.owners
             np.maximum.at(rarity[:, field], owner, self._rarities[code])
             common = (code != UNSEEN) & (code < len(self.common))
             owners.append(owner[common])

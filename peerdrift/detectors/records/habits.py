@@ -8,7 +8,7 @@ from xxhash import xxh3_64_intdigest
 
 from peerdrift.config.fields import Fields
 from peerdrift.detectors.estimators.neighbours import Matrix
-from peerdrift.events import Events, Ints, State, Strings
+from peerdrift.events import Events, Ints, State, Texts
 
 SLOTS = 1 << 18  # entities remembered; when a bucket is full, its longest-silent entity is forgotten
 BUCKET = 8
@@ -39,7 +39,7 @@ class Habits:
         if not self._width:
             return habits
         owners, traits = np.flatnonzero(events.entities.lengths), traits_of(events)
-        keys = _hashes(events.entities.values[events.entities.offsets[owners]])
+        keys = _hashes(events.entities)[events.entities.offsets[owners]]
         while True:
             can_grow = len(self._entries) < SLOTS
             done = _advance(
@@ -80,9 +80,9 @@ class Habits:
         self._entries[state["slots"]], self._means[state["slots"]] = state["entries"], state["means"]
 
 
-def _hashes(strings: Strings) -> Ints:
-    digests = map(xxh3_64_intdigest, map(str.encode, strings.tolist()))
-    return np.fromiter(digests, np.uint64, len(strings)).view(np.int64)
+def _hashes(column: Texts) -> Ints:
+    digests = map(xxh3_64_intdigest, map(str.encode, column.names.tolist()))
+    return np.fromiter(digests, np.uint64, len(column.names)).view(np.int64)[column.codes]
 
 
 def traits_of(events: Events) -> Matrix:
@@ -93,7 +93,7 @@ def traits_of(events: Events) -> Matrix:
     sketch = np.zeros((len(events), SKETCH), np.float32)
     for field, column in enumerate(events.attributes):
         # Each attribute reads other bits of the hash, so that one word means different things in two of them.
-        patterns = _hashes(column.values) >> field % (64 - SKETCH) & len(SIGNS) - 1
+        patterns = _hashes(column) >> field % (64 - SKETCH) & len(SIGNS) - 1
         _add_signs(column.offsets, patterns, SIGNS, sketch)
     return np.hstack([numbers, sketch])
 

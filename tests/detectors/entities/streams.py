@@ -27,7 +27,7 @@ def name(entity):
 
 def column(prefix, codes):
     used, picks = np.unique(codes, return_inverse=True)
-    return Texts(np.arange(len(codes) + 1), np.array([f"{prefix}{code}" for code in used], object)[picks])
+    return Texts(np.arange(len(codes) + 1), np.array([f"{prefix}{code}" for code in used], object), picks)
 
 
 @dataclass
@@ -88,7 +88,7 @@ class Stream:
             index * DAY + random.integers(DAY, size=rows),
             np.arange(rows),
             Texts.blank(rows),
-            Texts(np.arange(rows + 1), np.array([name(e) for e in range(self.entities)], object)[owners]),
+            Texts.from_codes(np.ones(rows, int), np.array([name(e) for e in range(self.entities)], object), owners),
             tuple(column(attribute[:3], codes[attribute]) for attribute in self.attributes),
             random.lognormal(levels[groups], 0.5),
         )

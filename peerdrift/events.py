@@ -75,7 +75,9 @@ class Texts:
 
     @classmethod
     def _within(cls, offsets: Ints, names: Strings, codes: Ints) -> Self:
-        return cls(offsets, names, codes) if len(names) <= len(codes) else cls.from_values(offsets, names[codes])
+        return (
+            cls(offsets, names, codes) if len(names) <= len(codes) else cls.from_values(offsets, names[codes])
+        )
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

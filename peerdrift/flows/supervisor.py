@@ -74,7 +74,7 @@ class Workers:
     def share(self, tasks: Iterable[Callable[[], Result]]) -> list[Result]:
         """Do tasks before the job. This process takes one worker's place, and does what the rest cannot."""
         results: list[Any] = []
-        owed: dict[Any, deque[int]] = {link: deque() for link in self._links[1:]}
+        owed: dict[Any, deque[int]] = {link: deque() for link in self._links}
 
         def collect(links: list[Any]) -> None:
             for link in links:
@@ -86,7 +86,8 @@ class Workers:
         for task in tasks:
             while answering := wait(owed, 0):
                 collect(answering)
-            free = [link for link in owed if link not in self._starting and len(owed[link]) < QUEUED_TASKS]
+            ready = (link for link in self._links[1:] if link not in self._starting)
+            free = [link for link in ready if len(owed[link]) < QUEUED_TASKS]
             if free:
                 link = min(free, key=lambda link: len(owed[link]))
                 owed[link].append(len(results))

@@ -77,7 +77,8 @@ class Forecast:
     def _sources(self, rows: Ints, actors: Ints | None = None) -> Sources:
         acting = rows if actors is None else actors
         now, history, places = self._activity.weights[acting], self._history[rows], self._peers.places[rows]
-        mass, belonging = sum_by_field(history, self._field_of), self._peers.belonging(history, places)
+        mass = sum_by_field(history, self._field_of)
+        belonging = self._peers.belonging(history, mass, places)
         membership, doubt = (
             softmax(
                 belonging * scale / (1 + mass.mean(1, keepdims=True) / level) + np.log(self._peers.sizes), 1

@@ -93,5 +93,7 @@ def field_shares(weights: Floats, field_of: Ints) -> Floats:
 def _add_up(starts: Array, columns: Array, data: Array, row_to: Ints, column_to: Ints, sums: Floats) -> None:
     for row in range(len(row_to)):
         if row_to[row] >= 0:
-            for entry in range(starts[row], starts[row + 1]):
-                sums[row_to[row], column_to[columns[entry]]] += data[entry]
+            line = sums[row_to[row]]
+            # Unsigned, so that no index is checked for being negative.
+            for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                line[np.uint64(column_to[np.uint32(columns[entry])])] += data[entry]

@@ -5,7 +5,14 @@ from scipy.sparse import csr_array
 
 from peerdrift.detectors.entities.activity import Activity
 from peerdrift.detectors.entities.dictionary import Dictionary
-from peerdrift.detectors.entities.matrices import blocks, field_shares, members_of, rows_of, sum_by_field
+from peerdrift.detectors.entities.matrices import (
+    blocks,
+    field_shares,
+    members_of,
+    rows_of,
+    sum_by_field,
+    sum_by_group,
+)
 from peerdrift.events import Floats, Ints, Texts
 from peerdrift.verdicts import Group
 
@@ -24,8 +31,9 @@ def describe_groups(
     ids = np.unique(groups[groups >= 0])
     if not len(ids):
         return {}
-    members = members_of(np.where(groups >= 0, np.searchsorted(ids, groups), -1), len(ids))
-    totals, counts = (members @ history).sorted_indices(), members @ activity.counts
+    places = np.where(groups >= 0, np.searchsorted(ids, groups), -1)
+    members, counts = members_of(places, len(ids)), sum_by_group(activity.counts, places, len(ids))
+    totals = csr_array(sum_by_group(history, places, len(ids)).T)
     records, sizes = members @ activity.records, members @ (activity.records > 0)
 
     values, fields = totals.indices, dictionary.field_of[totals.indices]
@@ -44,7 +52,7 @@ def describe_groups(
         name = (
             ", ".join(brief(dictionary.short_label(values[entry])) for entry in named) or "no shared values"
         )
-        held = counts[[place]].toarray()[0, values[best]] / max(records[place], 1)
+        held = counts[values[best], place] / max(records[place], 1)
         listed = {
             label: round(float(share), 3) for label, share in zip(labels[values[best]], held, strict=True)
         }

@@ -9,7 +9,6 @@ from peerdrift.detectors.entities.matrices import (
     field_shares,
     field_totals,
     parts,
-    rows_of,
     sum_by_field,
     sum_by_group,
     with_data,
@@ -77,18 +76,18 @@ class Peers:
         """Row by group: the log ratio of the row's likelihood in the group's past to that in everybody's."""
         return np.asarray(weights @ self._log_lift, np.float64)
 
-    def belonging(self, history: csr_array, places: Ints) -> Floats:
-        """The resemblance of members' histories, with each left out of its own group's past."""
-        rows, values = rows_of(history), history.indices
-        cells = places[rows], self.field_of[values]
-        lean = self._lean.T[cells]
-        others = np.maximum(self.past[values, cells[0]] - history.data, 0) / self._common_past[values]
-        mass = self.past_mass.T[cells] - sum_by_field(history, self.field_of)[rows, cells[1]]
-        lift = (1 - STRAY_PAST) * (others + lean) / (mass + lean) + STRAY_PAST
+    def belonging(self, history: csr_array, mass: Floats, places: Ints) -> Floats:
+        """The resemblance of members' histories, with each left out of its own group's past.
+
+        `mass` is the histories' sums by field.
+        """
+        lean = self._lean.T[places]
+        scale = (1 - STRAY_PAST) / (self.past_mass.T[places] - mass + lean)
+        lifts = np.empty(history.nnz)
+        tables = self.field_of, self.past, self._common_past
+        _lift_among_others(*parts(history), history.data, places, *tables, lean, scale, lifts)
         resemblance = self.resemblance(history)
-        resemblance[np.arange(len(places)), places] = np.bincount(
-            rows, history.data * np.log(lift), len(places)
-        )
+        resemblance[np.arange(len(places)), places] = with_data(history, history.data * np.log(lifts)).sum(1)
         return resemblance
 
     def expected(self, now: csr_array, places: Ints, membership: Floats, counted: bool) -> Floats:
@@ -99,12 +98,12 @@ class Peers:
         expected = np.empty(now.nnz)
         _mix(*parts(now), _compact(membership), self.destinations, expected)
         if counted:
-            rows, values = rows_of(now), now.indices
-            own, fields = places[rows], self.field_of[values]
-            weight, mass = self._weight[values, own], self._mass[fields, own]
-            without = (weight - now.data) / (mass - sum_by_field(now, self.field_of)[rows, fields])
-            expected += membership[rows, own] * (1 - STRAY_NOW) * (without - weight / mass)
-        return np.asarray(np.maximum(expected, STRAY_NOW * self._common_now[now.indices]))
+            trust = (1 - STRAY_NOW) * membership[np.arange(len(places)), places]
+            tables = self.field_of, self._weight, self._mass
+            _take_out(
+                *parts(now), now.data, places, *tables, sum_by_field(now, self.field_of), trust, expected
+            )
+        return np.asarray(np.maximum(expected, (STRAY_NOW * self._common_now).take(now.indices)))
 
 
 def _compact(table: Floats) -> Array:
@@ -119,3 +118,45 @@ def _mix(starts: Array, values: Array, membership: Array, table: Array, mixed: F
             for group in range(membership.shape[1]):
                 total += membership[row, group] * table[values[entry], group]
             mixed[entry] = total
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _lift_among_others(
+    starts: Array,
+    values: Array,
+    weights: Array,
+    places: Ints,
+    field_of: Ints,
+    past: Floats,
+    common: Floats,
+    lean: Floats,
+    scale: Floats,
+    lifts: Floats,
+) -> None:
+    for row in range(len(places)):
+        for entry in range(starts[row], starts[row + 1]):
+            value, field = values[entry], field_of[values[entry]]
+            others = max(past[value, places[row]] - weights[entry], 0) / common[value]
+            lifts[entry] = (others + lean[row, field]) * scale[row, field] + STRAY_PAST
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _take_out(
+    starts: Array,
+    values: Array,
+    weights: Array,
+    places: Ints,
+    field_of: Ints,
+    group_weights: Floats,
+    group_masses: Floats,
+    masses: Floats,
+    trust: Floats,
+    expected: Floats,
+) -> None:
+    for row in range(len(places)):
+        for entry in range(starts[row], starts[row + 1]):
+            value, field = values[entry], field_of[values[entry]]
+            weight, mass = group_weights[value, places[row]], group_masses[field, places[row]]
+            expected[entry] += trust[row] * (
+                (weight - weights[entry]) / (mass - masses[row, field]) - weight / mass
+            )

@@ -50,14 +50,17 @@ def entity(db: Reader, *, entity: str, population: str = "") -> Row | None:
 
 def many_entities(db: Reader, listed: list[Row]) -> Iterator[Row]:
     """Each listed row with its `entity` page, for as many as can be read quickly."""
-    if db.value("select coalesce(sum(entities), 0) from moves") <= MOST_READ_WHOLE:
+    lookups = db.value("select count(*) from windows") or 1  # for each entity
+    if db.value("select coalesce(sum(entities), 0) from moves") <= min(
+        MOST_READ_WHOLE, lookups * len(listed)
+    ):
         windows = defaultdict(list)
         for row in db.tuples(
             f"select entity, population, {CELLS} from entity_windows e order by window_start"
         ):
             windows[row[:2]].append(row[2:])
         return (_with_records(db, row, windows[row["entity"], row["population"]]) for row in listed)
-    affordable = listed[: MOST_LOOKUPS // (db.value("select count(*) from windows") or 1)]
+    affordable = listed[: MOST_LOOKUPS // lookups]
     return (
         row | (entity(db, entity=row["entity"], population=row["population"]) or _with_records(db, row, []))
         for row in affordable

@@ -88,7 +88,9 @@ class Stream:
             index * DAY + random.integers(DAY, size=rows),
             np.arange(rows),
             Texts.blank(rows),
-            Texts.from_codes(np.ones(rows, int), np.array([name(e) for e in range(self.entities)], object), owners),
+            Texts.from_codes(
+                np.ones(rows, int), np.array([name(e) for e in range(self.entities)], object), owners
+            ),
             tuple(column(attribute[:3], codes[attribute]) for attribute in self.attributes),
             random.lognormal(levels[groups], 0.5),
         )

@@ -1,8 +1,8 @@
 """How soon alerts are in the file sink at 5,000 events a second, and what idling and a backlog cost.
 
-python -m benchmarks.latency [--seconds 90] [--backlog 300000]
+python -m benchmarks.latency [--seconds 90] [--entities 20000] [--backlog 300000]
 
-20,000 entities are active in each window of 20 s. The numbers shift twice, so that generations are trained.
+A window holds 5 records for each entity. The numbers shift twice, so that generations are trained.
 """
 
 import argparse
@@ -21,16 +21,15 @@ from benchmarks.workload import FIELDS, NUMBERS, START, events, family, measure,
 from tests.pipeline import COMMAND, configure, facts, rows_read, running
 from tests.servers import wait_until
 
-RATE, ENTITIES, WINDOW, LATENESS = 5000, 20_000, 20, 1
+RATE, ENTITIES, RECORDS_EACH, LATENESS = 5000, 20_000, 5, 1
 TICK = 25  # events that are written together, every 5 ms
-WARM = 3 * WINDOW * RATE  # events that come before the clock starts, so that windows are judged in full
 ODD_EVERY = 251  # far enough apart to be incidents of their own
 
 
-def lines_of(count: int, warm: int) -> tuple[list[bytes], dict[tuple[int, str], int]]:
+def lines_of(count: int, warm: int, entities: int) -> tuple[list[bytes], dict[tuple[int, str], int]]:
     """Also, for each odd record, the row whose arrival releases it: a clock trails its stamps by two."""
     lines, releases = [], {}
-    for row, event in enumerate(events(warm + count, ENTITIES, RATE)):
+    for row, event in enumerate(events(warm + count, entities, RATE)):
         event["n0"] += 4 * max(3 * (row - warm) // count, 0)
         if row > warm and row % ODD_EVERY == 0:
             event[NUMBERS[row % 7 + 1]] *= 10
@@ -50,17 +49,19 @@ def watch(path: Path, arrivals: deque[tuple[float, bytes]]) -> None:
             time.sleep(0.002)
 
 
-def live(folder: Path, seconds: int) -> None:
-    warm = min(WARM, seconds * RATE)
-    lines, releases = lines_of(seconds * RATE, warm)
-    window = {"size": f"{WINDOW}s", "lateness": f"{LATENESS}s"}
+def live(folder: Path, seconds: int, entities: int) -> None:
+    """The clock starts shortly before the third window ends, which is the first to be judged in full."""
+    span = entities * RECORDS_EACH // RATE
+    warm = max(3 * span - seconds // 9, 1) * RATE
+    lines, releases = lines_of(seconds * RATE, warm, entities)
+    window = {"size": f"{span}s", "lateness": f"{LATENESS}s"}
     config = configure(folder, source={"follow": True}, fields=FIELDS, window=window)
     written, arrivals, sink = {}, deque(), folder / "alerts.jsonl"
     sink.touch()
     Thread(target=watch, args=(sink, arrivals), daemon=True).start()
     with running(config) as process, (folder / "logs/a.jsonl").open("wb", buffering=0) as log:
         log.write(b"".join(lines[:warm]))
-        wait_until(lambda: rows_read(folder / "state") > warm - 2 * LATENESS * RATE, 300)
+        wait_until(lambda: rows_read(folder / "state") > warm - 2 * LATENESS * RATE, 1200)
         started = time.monotonic()
         for first in range(warm, len(lines), TICK):
             time.sleep(max(0, started + (first - warm) / RATE - time.monotonic()))
@@ -82,6 +83,8 @@ def live(folder: Path, seconds: int) -> None:
         if alert["type"] == "record.outlier" and releases.get(key, len(lines)) < len(lines):
             delays.append(1000 * (moment - written[releases[key] // TICK * TICK]))
     assert len(delays) > len(releases) / 2, f"only {len(delays)} of {len(releases)} odd records were alerts"
+    import os
+    if os.environ.get("SHOW"): print([(round(i*ODD_EVERY/RATE,1),round(d)) for i,d in enumerate(delays) if d>60 and d>=max(delays[max(i-8,0):i+8])])
     middle, high, highest = np.percentile(delays, [50, 99, 100])
     print(f"{len(delays):,} alerts: median {middle:.0f} ms, p99 {high:.0f} ms, longest {highest:.0f} ms")
     print(f"idle: {idle:.1%} of a core; stopped {stopped:.1f} s after SIGTERM")
@@ -95,12 +98,13 @@ def backlog(folder: Path, count: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=90)
+    parser.add_argument("--entities", type=int, default=ENTITIES)
     parser.add_argument(
         "--backlog", type=int, default=300_000, help="events in the shorter one; 0 for neither"
     )
     options = parser.parse_args()
     with TemporaryDirectory() as name:
-        live(Path(name, "live"), options.seconds)
+        live(Path(name, "live"), options.seconds, options.entities)
         for count in filter(None, (options.backlog, 10 * options.backlog)):
             backlog(Path(name, str(count)), count)
 

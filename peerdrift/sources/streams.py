@@ -7,16 +7,16 @@ import lzma
 import zipfile
 import zlib
 from bz2 import BZ2File
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any, cast
 
-import chardet
 from backports import zstd
 
 from peerdrift.errors import UsageError
+from peerdrift.sources.encoding import UndecidedEncoding
+from peerdrift.sources.encoding import detect_encoding as detect_encoding
 from peerdrift.sources.limits import LONGEST_LINE
 
 BLOCK = 250_000  # characters read at a time: enough to show a file's layout
@@ -29,10 +29,6 @@ UNPACKERS: dict[bytes, Any] = {
 ZIP = b"PK\x03\x04"
 DAMAGE = (EOFError, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zstd.ZstdError)
 
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
-SEARCHED_BLOCKS = 1000  # for text that is not ASCII; 250 MB take about a second
-VOTES, LINES_PER_VOTE = 7, 10
-
 
 def _escape_bytes(error: UnicodeError) -> tuple[str, int]:
     """Like `surrogateescape`, which gives up on UTF-16."""
@@ -40,7 +36,8 @@ def _escape_bytes(error: UnicodeError) -> tuple[str, int]:
     return "".join(chr(0xDC00 + byte) for byte in error.object[error.start : error.end]), error.end
 
 
-codecs.register_error("peerdrift.escape", _escape_bytes)
+ESCAPE = "peerdrift.escape"
+codecs.register_error(ESCAPE, _escape_bytes)
 
 
 @contextmanager
@@ -49,6 +46,12 @@ def explained(name: str) -> Iterator[None]:
         yield
     except DAMAGE as error:
         raise UsageError(f"{name} is damaged or cut short ({error}). Copy or export it again.") from None
+    except UndecidedEncoding as doubt:
+        readings = "".join(f"\n  {encoding}: {word}" for encoding, word in doubt.args[0].items())
+        raise UsageError(
+            f"{name} is not UTF-8, and its encoding cannot be told. Set --encoding to the one that reads "
+            f"right, or to utf-8 if it is only damaged.{readings}"
+        ) from None
     except UnicodeError as error:
         raise UsageError(f"{name} is not in the encoding given ({error}). Check --encoding.") from None
     except OSError as error:
@@ -77,32 +80,10 @@ def _only_member(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
         raise UsageError(f"{name} has a password or an unusual compression. Unzip it first.") from None
 
 
-def detect_encoding(content: IO[bytes]) -> str:
-    """chardet's verdict. Groups of lines vote, so that one damaged row cannot garble all the others."""
-    block = content.read(BLOCK)
-    marked = _verdict(block[:1000])
-    if marked.startswith(("utf-16", "utf-8-sig")):
-        return marked
-    telling: list[bytes] = []
-    for _ in range(SEARCHED_BLOCKS):
-        block += content.readline(BLOCK)
-        if not block.isascii():
-            telling += [line for line in block.splitlines() if not line.isascii()]
-        if len(telling) >= VOTES * LINES_PER_VOTE or not (block := content.read(BLOCK)):
-            break
-    groups = [telling[first::VOTES][:LINES_PER_VOTE] for first in range(min(VOTES, len(telling)))]
-    votes = Counter(_verdict(b"\n".join(group)) for group in groups)
-    return max(["utf-8", *votes], key=lambda encoding: votes[encoding])
-
-
-def _verdict(data: bytes) -> str:
-    return codecs.lookup(chardet.detect(data, include_encodings=ENCODINGS)["encoding"] or "utf-8").name
-
-
 def as_text(content: IO[bytes], encoding: str) -> IO[str]:
     """Every line end becomes `\\n`, and bytes that are not text become what `tables.UNDECODED` finds."""
     encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    return io.TextIOWrapper(cast(io.BufferedReader, content), encoding, "peerdrift.escape")
+    return io.TextIOWrapper(cast(io.BufferedReader, content), encoding, ESCAPE)
 
 
 def line_blocks(text: IO[str], start: str = "") -> Iterator[list[str]]:

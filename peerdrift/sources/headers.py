@@ -7,8 +7,10 @@ from itertools import takewhile
 from statistics import median_low
 from typing import Any
 
+from peerdrift.config.fields import Fields
 from peerdrift.errors import UsageError
 from peerdrift.sources.limits import MOST_FIELDS
+from peerdrift.sources.tables import plain_name
 
 SEARCHED_ROWS = 200  # instruments write some dozens of lines above their table
 WIDE = 10  # cells; a row counts for its cells up to this, as a title has few and a broken row any number
@@ -35,12 +37,22 @@ def find_header(rows: Sequence[Sequence[Any]]) -> tuple[tuple[str, ...], int]:
     place = max((i for i in above if not timed[i]), key=lambda i: min(filled[i], width), default=None)
     if place is None or 2 * filled[place] <= usual:
         first = next(i for i, count in enumerate(filled) if 2 * count > usual)
-        return _distinct([""] * len(cells[first])), first
-    names = cells[place]
-    names[0] = names[0].removeprefix("#").strip()
+        return column_names([""] * len(cells[first])), first
     # An unnamed last column is a trailing separator, unless most rows fill it.
     extents = [max((i + 1 for i, cell in enumerate(row) if cell), default=0) for row in cells[place:]]
-    return _distinct(names[: max(extents[0], median_low(extents))]), place + 1
+    return column_names(cells[place][: max(extents[0], median_low(extents))]), place + 1
+
+
+def names_fields(row: Sequence[str], fields: Fields) -> bool:
+    """Whether the row is surely a header. A title may hold one of the names, but hardly two.
+
+    >>> fields = Fields(time="date", entity="user")
+    >>> names_fields(["Date", "User"], fields), names_fields(["Date", "2024-01-31"], fields)
+    (True, False)
+    """
+    names = set(map(plain_name, row)) - {""}
+    has_time = plain_name(fields.time) in names or names.issuperset(map(plain_name, fields.time.split("+")))
+    return has_time and not names.isdisjoint(map(plain_name, fields.named))
 
 
 def refuse_too_wide(header: Sequence[str], source: str) -> None:
@@ -49,10 +61,12 @@ def refuse_too_wide(header: Sequence[str], source: str) -> None:
 
 
 def is_unnamed(header: Sequence[str]) -> bool:
-    return tuple(header) == _distinct([""] * len(header))
+    return tuple(header) == column_names([""] * len(header))
 
 
-def _distinct(names: Sequence[str]) -> tuple[str, ...]:
+def column_names(cells: Sequence[str]) -> tuple[str, ...]:
+    """A header's cells as names that differ. A header may be written as a comment."""
+    names = [cell.strip().removeprefix("#") for cell in cells[:1]] + list(cells[1:])
     chosen: dict[str, None] = {}
     copies: Counter[str] = Counter()
     for place, written in enumerate(names, 1):

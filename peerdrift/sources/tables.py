@@ -17,7 +17,7 @@ from peerdrift.sources import limits
 
 Faults = dict[int, str]  # why the row at an index cannot be used, as `cause: detail`
 
-BAD_BYTES = "the row has bytes that are not text: if the file is not damaged, name its --encoding"
+BAD_BYTES = "the row has bytes that are not text: if the file is not damaged, set the option 'encoding'"
 UNDECODED = re.compile("[\ud800-\udfff]")  # what a byte that is not text is decoded to
 DEEPEST_LISTED = 8  # levels that are searched for fields; deeper ones are read when they are named
 
@@ -49,7 +49,7 @@ def plain_name(name: str) -> str:
     >>> plain_name(" Latency (ms)") == plain_name("latency_ms")
     True
     """
-    return re.sub(r"[\s_()\[\]-]", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"^#|[\s_()\[\]-]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 @lru_cache(maxsize=64)

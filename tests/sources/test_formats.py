@@ -67,6 +67,7 @@ SAVED_AS = {
     "two header rows": f"when,who,,,measured,\n{CSV}",
     "title with a comma": "Logins, March\n" + as_csv(ROWS, ";", tags=",".join, latency_ms=german),
     "sep line": "sep=;\n" + as_csv(ROWS, ";"),
+    "joined files": as_csv(ROWS[:50]) + as_csv(ROWS[50:]),
     "empty rows": CSV.replace("\n", "\n\n,,,,,\n"),
     "trailing separators": CSV.replace("\n", ",\n"),
     "header spelling": f' TS , User,CITY,Tags,Bytes,"Latency\n(ms)"\n{BODY}',
@@ -176,9 +177,43 @@ def test_an_encoding_that_shows_only_late_in_the_file_is_detected(tmp_path):
     assert read(tmp_path, as_csv(rows).encode("cp1252")).listed == expected(rows)
 
 
-def test_a_named_encoding_wins(tmp_path):
-    rows = [{**row, "city": ("Москва", "Омск")[row["bytes"] % 2]} for row in ROWS]
-    assert read(tmp_path, as_csv(rows).encode("cp1251"), encoding="cp1251").listed == expected(rows)
+def in_cities(names):
+    return [{**row, "city": names.split()[row["bytes"] % len(names.split())]} for row in ROWS]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1251", "Москва Омск Казань"),
+        ("cp866", "Москва Омск Казань"),
+        ("cp1253", "Αθήνα Πάτρα Λάρισα"),
+        ("cp1250", "Łódź Kraków Gdańsk Poznań Wrocław"),
+        ("cp932", "ログインしました 失敗しました 請求書を承認"),
+        ("gb18030", "北京 上海 广州 深圳"),
+        ("cp1252", "Málaga Logroño León"),
+        ("cp1252", "20°C 5µs"),
+    ],
+)
+def test_a_legacy_encoding_gives_the_text_of_a_clean_file(tmp_path, encoding, names):
+    rows = in_cities(names)
+    assert read(tmp_path, as_csv(rows).encode(encoding)).listed == expected(rows)
+
+
+@pytest.mark.parametrize(("encoding", "names"), [("cp932", "東京 大阪"), ("cp1251", "да нет".upper())])
+def test_an_encoding_that_cannot_be_told_is_asked_for(tmp_path, encoding, names):
+    rows = in_cities(names)
+    with pytest.raises(
+        UsageError, match=rf"(?s)events is not UTF-8.*{encoding}: ({names.replace(' ', '|')})"
+    ):
+        read(tmp_path, as_csv(rows).encode(encoding))
+    assert read(tmp_path, as_csv(rows).encode(encoding), encoding=encoding).listed == expected(rows)
+
+
+def test_damage_to_one_row_of_an_ascii_file_is_not_taken_for_an_encoding(tmp_path):
+    content = as_csv(in_cities("Bern Basel")).encode().replace(b"Bern", b"B\xff\x81\xfe\x9dn", 1)
+    assert [reject.cause for reject in read(tmp_path, content).rejects] == [
+        "the row has bytes that are not text"
+    ]
 
 
 @pytest.mark.parametrize(

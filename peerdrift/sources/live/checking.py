@@ -72,7 +72,7 @@ def _refuse_misfit(trial: Trial, decoder: Decoder) -> None:
         rejects = [reject for chunk in trial.chunks for reject in chunk.rejects]
         raise UsageError(
             f"None of the first {counted(len(rejects), 'row')} is usable. At {rejects[0].position}: "
-            f"{rejects[0].reason}. Check [fields] against the data. A CSV file must begin with its header."
+            f"{rejects[0].reason}. Check [fields] against the data."
         )
     others = sorted(trial.names.difference(decoder.fields.named))
     for name in decoder.empty_fields(batches):

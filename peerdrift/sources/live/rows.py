@@ -11,15 +11,17 @@ import numpy as np
 from peerdrift.config.source import TextSource
 from peerdrift.errors import UsageError
 from peerdrift.events import Ints
-from peerdrift.sources.decoding import Decoder, Unreadable
-from peerdrift.sources.live.csv_rows import CsvRow, Dialect
+from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.delimited import Layout
+from peerdrift.sources.headers import SEARCHED_ROWS
 from peerdrift.sources.source import Chunk
-from peerdrift.sources.tables import Cells
+from peerdrift.sources.streams import ESCAPE
+from peerdrift.sources.tables import Unreadable
 
 SEAL_BYTES = 512  # a few rows: enough to hold a stamp, which other content would not repeat
 LEAST_BLOCK, LARGEST_BLOCK = 4096, 4 << 20  # one read is a page at least, and cannot fill the memory
 SHOWN_BYTES = 1024  # of a row that is too long, enough to recognise it among the rejects
-SEPARATORS = b",\t;|"
+MOST_LINES = 1000  # in one CSV row: a long stack trace fits, and a stray quote cannot hold up a file for ever
 
 Fetch = Callable[[int, int], bytes]  # up to so many bytes from an offset
 
@@ -53,8 +55,7 @@ class RowReader:
 
     def __init__(self, settings: TextSource, decoder: Decoder, csv: bool, cursor: Cursor) -> None:
         self.cursor = cursor
-        self.header: list[str] | None = None
-        self.separator = decoder.fields.separator
+        self.layout: Layout | None = None  # of CSV, once the top of the file has settled it
         self.leftover = b""  # what follows the last whole row, once `read` has given None
         self._settings, self._decoder = settings, decoder
         self._csv = csv
@@ -62,13 +63,13 @@ class RowReader:
     def read(self, fetch: Fetch, limit: int, label: str, end: int | None = None) -> Chunk | None:
         """The next rows. `end` is an offset at which a row is over even without a line end."""
         longest = self._settings.max_row_bytes
-        if self._csv and self.header is None and self.cursor.offset:
-            self._recall_header(fetch)
         mean_row = self.cursor.offset // (self.cursor.row + 1) + 1
         size = min(max(mean_row * limit, LEAST_BLOCK), LARGEST_BLOCK)
         while True:
             start = self.cursor
             before, block = self._fetch(fetch, size if end is None else min(size, end - start.offset))
+            if block and self._csv and self.layout is None:
+                self.layout = self._layout_at_top(fetch, label, end)
             chunk = self._take(block, limit, label, start.offset + len(block) == end) if block else None
             if used := self.cursor.offset - start.offset:
                 seal = zlib.crc32((before + block[max(0, used - SEAL_BYTES) : used])[-SEAL_BYTES:])
@@ -83,7 +84,7 @@ class RowReader:
 
     def rewind(self, cursor: Cursor) -> None:
         """Undo a read that turned out to be of other content, whose header it may have taken."""
-        self.cursor, self.header, self.separator = cursor, None, self._decoder.fields.separator
+        self.cursor, self.layout = cursor, None
 
     def _fetch(self, fetch: Fetch, size: int) -> tuple[bytes, bytes]:
         """The seal comes in the same read as the rows, so no truncation can slip between the two."""
@@ -93,14 +94,23 @@ class RowReader:
             raise Diverged
         return data[:overlap], data[overlap:]
 
-    def _recall_header(self, fetch: Fetch) -> None:
-        top = RowReader(self._settings, self._decoder, True, Cursor())
-        while top.header is None and top.read(fetch, 1, "", self.cursor.offset):
-            pass  # lines before it were too long
-        self.header, self.separator = top.header, top.separator
+    def _layout_at_top(self, fetch: Fetch, label: str, end: int | None) -> Layout | None:
+        most = self._settings.max_row_bytes + 1
+        top = fetch(0, most if end is None else min(most, end))
+        *lines, rest = top.removeprefix(BOM_UTF8).split(b"\n", SEARCHED_ROWS)
+        if len(top) == end != most:
+            lines.append(rest)
+        return Layout.of_growing(self._texts(lines), label, self._decoder.fields, len(top) not in (most, end))
+
+    def _texts(self, lines: list[bytes]) -> list[str]:
+        """With line ends as a scan reads them."""
+        encoding = self._decoder.fields.encoding or "utf-8"
+        return [line.decode(encoding, ESCAPE).rstrip("\r").replace("\r", "\n") for line in lines]
 
     def _take(self, block: bytes, limit: int, label: str, final: bool) -> Chunk | None:
         longest = self._settings.max_row_bytes
+        if self._csv and self.layout is None:
+            return None
         if self.cursor.skipping:
             line_end = block.find(b"\n")
             self._advance(line_end + 1 or len(block), lines=line_end >= 0, skipping=line_end < 0)
@@ -145,30 +155,20 @@ class RowReader:
         return self._decoder.json_lines([lines[index] for index in filled], *self._places(filled, label))
 
     def _csv_rows(self, lines: list[bytes], limit: int, label: str, final: bool) -> tuple[Chunk | None, int]:
-        if not self.separator and (first := next(filter(bytes.strip, lines), None)):
-            self.separator = chr(max(SEPARATORS, key=first.count))
-        encoding = self._decoder.fields.encoding or "utf-8"
-        dialect = Dialect(encoding, self.separator or ",", self._settings.max_row_bytes)
-        rows: list[CsvRow] = []
-        taken = 0
-        for row in dialect.rows(lines, final):
-            taken = row.end
-            blank = isinstance(row.cells, list) and not any(map(str.strip, row.cells))
-            if blank or row.cells == self.header:  # joined files repeat their header
-                continue
-            if self.header is None:  # one spoiled name must not make the first row the header
-                spoiled = lines[row.start].decode(encoding, "replace").strip().split(dialect.separator)
-                self.header = row.cells if isinstance(row.cells, list) else spoiled
-                continue
-            rows.append(row)
-            if len(rows) == limit:
-                break
-        if not rows:
+        """If `final`, the first row has all the lines that it will get."""
+
+        def may_span(span: slice) -> bool:
+            spanned = lines[span]
+            return len(spanned) <= MOST_LINES and len(b"\n".join(spanned)) <= self._settings.max_row_bytes
+
+        assert self.layout
+        texts, first = self._texts(lines), self.cursor.line + 1
+        batch, taken = self.layout.batch(texts, label, first, True, may_span)
+        if final and not taken:
+            batch, taken = self.layout.batch(texts[:1], label, first, False, may_span)
+        if len(batch) > limit:
+            batch, taken = batch.take(range(limit)), batch.lines[limit] - first
+        if not batch:
             return None, taken
-
-        def raw(index: int) -> str:
-            text = b"\n".join(lines[rows[index].start : rows[index].end])
-            return text.decode(encoding, "backslashreplace").rstrip("\r")
-
-        table = Cells(self.header or [], [row.cells for row in rows])
-        return self._decoder.table(table, *self._places([row.start for row in rows], label), raw), taken
+        rows = self.cursor.row + np.arange(len(batch))
+        return self._decoder.tables(batch.tables(), rows, batch.position, batch.texts.__getitem__), taken

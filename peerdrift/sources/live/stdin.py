@@ -13,6 +13,8 @@ from peerdrift.config.source import StdinSource
 from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.events import State
 from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.delimited import Layout
+from peerdrift.sources.headers import column_names
 from peerdrift.sources.live.rows import SEAL_BYTES, Cursor, RowReader
 from peerdrift.sources.live.spool import Spool
 from peerdrift.sources.source import Chunk
@@ -117,8 +119,10 @@ class StdinReader:
     def _add(self, run: int, place: State | None, closed: bool) -> None:
         cursor = Cursor(*place["cursor"]) if place else Cursor()
         reader = RowReader(self._settings, self._decoder, self._settings.format == "csv", cursor)
-        if place:
-            reader.header, reader.separator = place["header"], place["separator"]
+        if place and place["header"] is not None:  # the top of the input may have been trimmed away
+            separator, header = place["separator"], place["header"]
+            heading = place.get("heading", separator.join(header))  # 0.1.0 did not store it
+            reader.layout = Layout(separator, column_names(header), heading=heading)
         source = self._inputs[_name(run)] = Input(run, Spool(self._folder / str(run)), reader, closed)
         if source.unread < 0:
             raise UsageError(
@@ -148,10 +152,8 @@ def _name(run: int) -> str:
 
 
 def _place(source: Input) -> State:
-    reader = source.reader
-    return {
-        "run": source.run,
-        "cursor": list(reader.cursor),
-        "header": reader.header,
-        "separator": reader.separator,
-    }
+    layout = source.reader.layout
+    place: State = {"run": source.run, "cursor": list(source.reader.cursor), "header": None}
+    if layout:
+        place |= {"header": list(layout.header), "separator": layout.separator, "heading": layout.heading}
+    return place

@@ -7,9 +7,12 @@ from hypothesis import strategies as st
 
 from peerdrift.config.fields import Fields
 from peerdrift.config.source import StdinSource
+from peerdrift.events import Events
 from peerdrift.sources.decoding import Decoder
 from peerdrift.sources.live.rows import Cursor, RowReader
-from tests.sources.live.reading import DECODER, START, lines
+from tests.sources.live.reading import DECODER, START, append, lines
+from tests.sources.samples import listed, read
+from tests.sources.test_formats import BODY, CSV, SAVED_AS
 
 SETTINGS = StdinSource(max_row_bytes=1024)
 HEADER = b"ts,user,n\n"
@@ -49,7 +52,10 @@ def test_a_long_line_is_one_reject(length):
 def test_a_stray_quote_costs_one_row():
     rows = [b'%d,"ann,0\n' % START, *[b"%d,bob,1\n" % START] * 200]
     outcomes = read_all(HEADER + b"".join(rows), True)
-    assert outcomes == [("f:2", "not valid CSV"), *[(f"f:{row + 2}", row, ["bob"]) for row in range(1, 201)]]
+    assert outcomes == [
+        ("f:2", "a quote is not closed"),
+        *[(f"f:{row + 2}", row, ["bob"]) for row in range(1, 201)],
+    ]
 
 
 def test_csv_takes_its_separator_from_the_header_and_its_encoding_from_the_settings():
@@ -80,19 +86,65 @@ PIECES = [
     b"\xff",
     HEADER,
 ]
+TOPS = [HEADER, b"Logins, March\n\n" + HEADER, b""]
 
 
 @settings(max_examples=300)
 @given(
+    st.sampled_from(TOPS),
     st.lists(st.sampled_from(PIECES), max_size=25),
     st.lists(st.integers(0, 4000)),
     st.integers(1, 4),
     st.booleans(),
 )
-def test_rows_do_not_depend_on_how_bytes_arrive(pieces, steps, limit, is_csv):
-    data = HEADER + b"".join(pieces)
+def test_rows_do_not_depend_on_how_bytes_arrive(top, pieces, steps, limit, is_csv):
+    data = top + b"".join(pieces)
     assert read_all(data, is_csv, limit, steps) == read_all(data, is_csv)
 
 
 def test_a_header_with_a_spoiled_name_is_still_the_header():
     assert read_all(b"ts,user,gr\xf6\xdfe\n%d,ann,1\n" % START, True) == [("f:2", 0, ["ann"])]
+
+
+WAYS = ("title", "padded title", "title with a comma", "sep line", "two header rows", "header spelling")
+WAYS += ("empty rows", "trailing separators", "pandas index", "crlf", "utf-8-sig", "tabs", "joined files")
+FILES = {way: SAVED_AS[way] for way in WAYS} | {
+    "no header": BODY,
+    "a title that names the time": f"ts,2024-04-01\n{CSV}",
+    "a header as a comment": f"#{CSV}",
+    "line ends in cells": CSV.replace("Washington, ", "Washington,\n").replace("\n", "\r\n"),
+    "stray quotes": CSV.replace("Zürich", '"Zürich', 2),
+}
+
+
+@pytest.mark.parametrize("way", FILES)
+def test_a_run_reads_a_csv_file_as_a_scan_does(tmp_path, logs, follow, way):
+    scanned = read(tmp_path, FILES[way], entity="column2" if way == "no header" else "user")
+    data = (tmp_path / "events").read_bytes()
+    reader = follow("a.csv", decoder=Decoder(scanned.fields))
+    for start in range(0, len(data), 97):
+        append(logs / "a.csv", data[start : start + 97])
+        reader.drain()
+    reader.source = follow("a.csv", reader.stop(), decoder=Decoder(scanned.fields), follow=False).source
+    reader.finish()
+    assert listed(Events.concat(reader.events)) == scanned.listed
+    assert [(r.reason, r.raw) for r in reader.rejects] == [(r.reason, r.raw) for r in scanned.rejects]
+
+
+def test_files_with_one_title_are_told_apart_and_resume(logs, follow):
+    for number in range(3):
+        append(logs / f"{number}.csv", b"Logins\n" * 20 + HEADER + b"%d,a,%d\n" % (START, number))
+    first = follow("*.csv")
+    assert first.drain() == [0, 1, 2]
+    append(logs / "1.csv", b"%d,a,3\n" % START)
+    assert follow("*.csv", first.stop()).drain() == [3]
+
+
+@pytest.mark.parametrize(("rows", "keeps_following"), [(2, False), (30, True)])
+def test_rows_under_a_header_that_lacks_the_time_are_not_taken_for_titles(
+    logs, follow, rows, keeps_following
+):
+    append(logs / "a.csv", b"when,user,n\n" + b"%d,a,1\n" % START * rows)
+    reader = follow("a.csv", follow=keeps_following)
+    reader.rows(rows)
+    assert [reject.cause for reject in reader.rejects] == ["ts is missing"] * rows

@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from zlib import crc32
 
 import pytest
 
@@ -92,3 +93,16 @@ def test_a_long_input_is_taken_in_only_as_fast_as_it_is_read(tmp_path, monkeypat
 def test_positions_of_another_type_of_source_are_refused(pipe, tmp_path):
     with pytest.raises(UsageError, match="is from a 'stdin' source"):
         open_source(FileSource(path=Path("a")), DECODER, pipe()[0].positions(), tmp_path)
+
+
+def test_csv_resumes_from_the_position_that_the_first_release_stored(pipe, tmp_path):
+    read = f"ts;User;n\n{START};ann;0\n".encode()
+    spool.Spool(tmp_path / "stdin/1").append(read + f"ts;User;n\n{START};ann;1\n".encode())
+    place = {
+        "run": 1,
+        "cursor": [len(read), 2, 1, crc32(read), 0],
+        "header": ["ts", "User", "n"],
+        "separator": ";",
+    }
+    reader, _ = pipe({"type": "stdin", "inputs": {"stdin-1": place}}, format="csv")
+    assert (reader.drain(), reader.rejects) == ([1], [])

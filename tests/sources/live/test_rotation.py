@@ -7,6 +7,11 @@ import time
 
 import pytest
 
+from peerdrift.config.runtime import WindowSettings
+from peerdrift.sequencing.reader import Manner, Reader
+from peerdrift.sequencing.sequencer import Sequencer
+from peerdrift.windows import Windows
+from tests.servers import wait_until
 from tests.sources.live.reading import append, lines
 
 
@@ -158,3 +163,23 @@ def test_rotation_that_races_with_reading_gives_each_row_once(logs, follow, patt
         reader.turn()
     reader.rows(3000)
     assert reader.drain() == list(range(3000))
+
+
+@pytest.mark.parametrize("rotate", ROTATIONS)
+def test_rows_after_a_rotation_do_not_wait_for_the_old_file_to_turn_idle(logs, follow, rotate):
+    append(logs / "app.log", lines(0, 50))
+    sequencer = Sequencer(Windows("1h"), "1m", 4096)
+    settings = WindowSettings(idle="1h")
+    reader = Reader(follow().source, sequencer, logs.parent / "history.db", settings, Manner(follow=True))
+
+    def poll_until(condition):
+        wait_until(lambda: [*reader.poll(100), condition()][-1], 10)
+
+    poll_until(lambda: sequencer.waiting == 50)
+    rotate(logs)
+    append(logs / "app.log", lines(50, 500))
+    poll_until(lambda: sequencer.outcomes["used"] > 400)
+    if rotate is rename:
+        append(logs / "app.log.1", lines(500, 501))
+        poll_until(lambda: sequencer.outcomes["used"] + sequencer.waiting == 501)
+    assert sequencer.outcomes["late"] == 0

@@ -25,6 +25,7 @@ class Catalogue:
         self._settings, self._decoder, self._listing, self._ledger = settings, decoder, listing, ledger
         self._by_key: defaultdict[Head, list[Track]] = defaultdict(list)
         self._names: set[str] = set()  # also of retired tracks: a name is never given twice
+        self._newest: dict[str, str] = {}  # for each path, the track that began there last
         self._files: dict[Inode, DiskFile] = {}
         self._owners: dict[Inode, Track] = {}
         self._unreadable: set[Inode] = set()
@@ -36,8 +37,12 @@ class Catalogue:
     def has_files(self) -> bool:
         return any(file.wanted or self._owner(file) for file in self._files.values())
 
+    def has_successor(self, track: Track) -> bool:
+        return self._newest[track.entry.path] != track.entry.name
+
     def add(self, entry: Entry, mark: Mark) -> None:
         self._names.add(entry.name)
+        self._newest[entry.path] = entry.name
         if not mark.retired:
             track = self.tracks[entry.name] = Track(entry, mark, self._settings, self._decoder, self._ledger)
             self._by_key[entry.head[: key_length(track.csv)]].append(track)

@@ -82,6 +82,14 @@ class FileFollower:
         track = self._tracks.get(partition)
         return track is None or all(file.look.quiet == Quiet.SETTLED for file in track.copies)
 
+    def superseded(self, partition: str) -> bool:
+        """Whether a new file has begun in its place, and its last rows have had time to arrive."""
+        track = self._tracks.get(partition)
+        return track is None or (
+            self._catalogue.has_successor(track)
+            and all(file.look.quiet >= Quiet.PAUSED for file in track.copies)
+        )
+
     def ended(self, partition: str) -> bool:
         track = self._tracks.get(partition)
         if track and not (self._follow or track.ended):

@@ -65,11 +65,5 @@ class FeedbackLog:
         query = "select alert_id, is_true from feedback where alert_id is not null order by number"
         return {alert_id: bool(is_true) for alert_id, is_true in self._db.execute(query)}
 
-    def silences(self) -> list[Silence]:
-        """Those that were not replaced. Some may have run out."""
-        rows = self._db.execute("select body from feedback where alert_id is null order by number")
-        silences = (Silence(**orjson.loads(body)) for (body,) in rows)
-        return list({silence.parts: silence for silence in silences}.values())
-
     def close(self) -> None:
         self._db.close()

@@ -8,11 +8,11 @@ from peerdrift.state.queries import alerts, entities, groups, overview
 from peerdrift.state.queries.reader import Reader, Row, reading
 from peerdrift.verdicts import NO_GROUP
 from peerdrift.web.evidence import evidence_lines, indented, spell, table
-from peerdrift.web.teaching import read_time, require_text
+from peerdrift.web.names_and_times import advice_on_name, read_time, require_text
 from peerdrift.windows import Windows, to_iso
 
 WINDOWS_SHOWN = 12  # around the one that is explained
-LISTED = 5  # of its alerts, of its odd records, and of names like an unknown one
+LISTED = 5  # of its alerts, and of its odd records
 
 
 def explain_subject(folder: Path, subject: str, time: str | None, population: str | None) -> list[str]:
@@ -151,10 +151,5 @@ def _field_names(run: Row) -> list[str]:
 
 
 def _unknown(db: Reader, subject: str, population: str | None) -> str:
-    """The error, with names that hold all or most of what was typed."""
     where = f" in population {population!r}" if population else ""
-    problem = f"The history holds no entity or alert {subject!r}{where}."
-    for search in (subject, subject[:-1], subject[: len(subject) // 2]):
-        if search.strip() and (alike := entities.entities(db, search=search, limit=LISTED)["rows"]):
-            return f"{problem} Names like it: {', '.join(dict.fromkeys(row['entity'] for row in alike))}."
-    return f"{problem} Check the name; an entity appears once its first window has closed."
+    return f"The history holds no entity or alert {subject!r}{where}. {advice_on_name(db, subject)}"

@@ -11,9 +11,10 @@ from peerdrift.errors import UsageError
 from peerdrift.feedback import Feedback, Label, Silence
 from peerdrift.state.feedback_log import FeedbackLog
 from peerdrift.state.history import find_history
-from peerdrift.state.queries import alerts, overview
-from peerdrift.state.queries.reader import reading
-from peerdrift.windows import EARLIEST, LATEST, from_iso, span_length, to_iso, to_stamp
+from peerdrift.state.queries import alerts, entities, groups, overview
+from peerdrift.state.queries.reader import Reader, reading
+from peerdrift.web.names_and_times import advice_on_name, read_time, require_text
+from peerdrift.windows import span_length, to_iso, to_stamp
 
 WHEN_IT_COUNTS = {
     "run": "The run takes it up as it goes, or at its next start.",
@@ -70,7 +71,23 @@ def give_silence(
     silence = Silence(_end(until, span, status.get("clock")), entity, group, type, population)
     if status.get("mode") == "run" and status.get("clock") and silence.until <= read_time(status["clock"]):
         raise UsageError(f"The stream has already reached {status['clock']}. Give a later end.")
-    return f"Silenced {describe(*silence.parts)} until {to_iso(silence.until)}. {_add(folder, silence)}"
+    with reading(folder) as db:
+        doubt = _never_seen(db, silence)
+    done = f"Silenced {describe(*silence.parts)} until {to_iso(silence.until)}. {_add(folder, silence)}"
+    return f"{done} {doubt}".rstrip()
+
+
+def _never_seen(db: Reader, silence: Silence) -> str:
+    """It may be a slip. It is not refused, since an account can be silenced before its first event."""
+    entity, group, _, population = silence.parts
+    where = "" if population is None else f" in population {population!r}"
+    if entity is not None and not any(population in (None, p) for p in entities.populations_of(db, entity)):
+        return f"But the history holds no entity {entity!r}{where}. {advice_on_name(db, entity)}"
+    if group is not None and not groups.group(db, id=group, population=population or ""):
+        return f"But the history holds no group {group}{where}. Check its number."
+    if population is not None and not overview.has_population(db, population):
+        return f"But the history holds no entity{where}. Check its name."
+    return ""
 
 
 def lift_silence(
@@ -95,28 +112,6 @@ def describe(entity: str | None, group: int | None, type: str | None, population
     """
     parts = {"entity": entity, "group": group, "type": type, "population": population}
     return ", ".join(f"{name} {part}" for name, part in parts.items() if part is not None)
-
-
-def require_text(*names: object) -> None:
-    """An argument of a command may hold bytes that are no text, and so no name in the history."""
-    for name in names:
-        try:
-            str(name).encode()
-        except UnicodeError:
-            raise UsageError(f"{name!r} is not UTF-8. Type it as the dashboard shows it.") from None
-
-
-def read_time(text: str, zone: str = "UTC") -> int:
-    """ISO 8601. `zone` is that of a time which names none."""
-    try:
-        stamp = from_iso(text, zone)
-    except ValueError:
-        raise UsageError(
-            f"{text!r} is not a time. Write one such as 2030-01-31 or 2030-01-31T08:00Z."
-        ) from None
-    if not EARLIEST <= stamp <= LATEST:
-        raise UsageError(f"{text!r} is out of range. Write a time between the years 200 and 9800.")
-    return stamp
 
 
 def _end(until: str | None, span: str | None, clock: str | None) -> int:

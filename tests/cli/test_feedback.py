@@ -75,3 +75,18 @@ def test_a_replay_takes_no_feedback_since_no_run_would_read_it(tmp_path):
     write_history(tmp_path, mode="replay")
     with pytest.raises(UsageError, match="run's state folder"):
         label(tmp_path, DRIFTS[0].id, Truth.TRUE)
+
+
+@pytest.mark.parametrize(
+    ("parts", "doubt"),
+    [
+        ({"entity": "user07", "group": 1, "population": "north"}, ""),
+        ({"entity": "user07x"}, "no entity 'user07x'. Names like it: user07."),
+        ({"group": 99, "population": "north"}, "no group 99 in population 'north'. Check its number."),
+        ({"population": "nort"}, "no entity in population 'nort'. Check its name."),
+    ],
+)
+def test_a_silence_of_something_never_seen_is_given_and_says_so(tmp_path, capsys, parts, doubt):
+    silence(write_history(tmp_path, populations=("north", "south")), span="1d", **parts)
+    assert capsys.readouterr().out.partition("But the history holds ")[2].strip() == doubt
+    assert len(given(tmp_path)) == 1

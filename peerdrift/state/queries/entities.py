@@ -11,6 +11,7 @@ from peerdrift.state.queries.reader import PAGE, Reader, Row
 from peerdrift.state.queries.search import holds_words
 
 MOST_RECORDS = 200  # flagged records on an entity's page: the latest
+MOST_ALIKE = 5  # names that are offered for one that is unknown
 WINDOW_COLUMNS = ("window_start", "records", "score", "former_group", "group", "reason", "values")
 CELLS = "window_start, e.records, round(score, 3), former_group, group_id, reason, top_values"
 MINE = "entity = :entity and population = :population"
@@ -62,6 +63,14 @@ def many_entities(db: Reader, listed: list[Row]) -> Iterator[Row]:
         row | (entity(db, entity=row["entity"], population=row["population"]) or _with_records(db, row, []))
         for row in affordable
     )
+
+
+def names_like(db: Reader, name: str) -> list[str]:
+    """Some names that hold all or most of this one."""
+    for search in (name, name[:-1], name[: len(name) // 2]):
+        if search.strip() and (alike := entities(db, search=search, limit=MOST_ALIKE)["rows"]):
+            return list(dict.fromkeys(row["entity"] for row in alike))
+    return []
 
 
 def populations_of(db: Reader, entity: str) -> list[str]:

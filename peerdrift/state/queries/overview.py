@@ -54,6 +54,10 @@ def populations(db: Reader) -> list[str]:
     return [population for (population,) in db.tuples(query, most=MOST_POPULATIONS)]
 
 
+def has_population(db: Reader, population: str) -> bool:
+    return bool(db.value("select 1 from entities where population = :name", name=population))
+
+
 def given_labels(db: Reader) -> list[Row]:
     """The latest word on each alert, newest first."""
     query = """

@@ -1,0 +1,34 @@
+"""Checking the names and times that a user types."""
+
+from peerdrift.errors import UsageError
+from peerdrift.state.queries.entities import names_like
+from peerdrift.state.queries.reader import Reader
+from peerdrift.windows import EARLIEST, LATEST, from_iso
+
+
+def require_text(*names: object) -> None:
+    """An argument of a command may hold bytes that are no text, and so no name in the history."""
+    for name in names:
+        try:
+            str(name).encode()
+        except UnicodeError:
+            raise UsageError(f"{name!r} is not UTF-8. Type it as the dashboard shows it.") from None
+
+
+def read_time(text: str, zone: str = "UTC") -> int:
+    """ISO 8601. `zone` is that of a time which names none."""
+    try:
+        stamp = from_iso(text, zone)
+    except ValueError:
+        raise UsageError(
+            f"{text!r} is not a time. Write one such as 2030-01-31 or 2030-01-31T08:00Z."
+        ) from None
+    if not EARLIEST <= stamp <= LATEST:
+        raise UsageError(f"{text!r} is out of range. Write a time between the years 200 and 9800.")
+    return stamp
+
+
+def advice_on_name(db: Reader, unknown: str) -> str:
+    if alike := names_like(db, unknown):
+        return f"Names like it: {', '.join(alike)}."
+    return "Check the name; an entity appears once its first window has closed."

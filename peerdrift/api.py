@@ -1,5 +1,6 @@
 """`peerdrift.scan`: the scan command as a function that returns tables."""
 
+import re
 from contextlib import closing
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -11,11 +12,17 @@ import pandas as pd
 
 from peerdrift.alerts import Alert
 from peerdrift.config.fields import Fields
-from peerdrift.errors import UsageError
+from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.flows.job import BATCH_SIZE, Detector
 from peerdrift.jobs import scan as job
 from peerdrift.state.history import History
 from peerdrift.verdicts import NO_GROUP
+
+KEYWORDS = (*Fields.model_fields, "window", "lateness", "only", "out", "config")
+# A flag in a message, with its value if that is one of a few. In a user's text or path it follows no space.
+FLAG = re.compile(
+    rf"(?<!\S)--({'|'.join(KEYWORDS).replace('_', '-')})(?![\w-])(?: (\w+-first|entities|[.,](?!\S)))?"
+)
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,25 @@ def scan(
             workers=workers,
             batch_size=batch_size,
         )
-        return _tables(request.out, job.scan(request).figures)
+        try:
+            return _tables(request.out, job.scan(request).figures)
+        except PeerdriftError as error:
+            error.args = (_with_keywords(str(error)), *error.args[1:])
+            raise
+
+
+def _with_keywords(message: str) -> str:
+    """Messages are written for the command line.
+
+    >>> _with_keywords("Name --time, or choose --time-format day-first for '--time'.")
+    "Name `time`, or choose `time_format='day-first'` for '--time'."
+    """
+
+    def keyword(flag: re.Match[str]) -> str:
+        name = flag[1].replace("-", "_")
+        return f"`{name}={flag[2]!r}`" if flag[2] else f"`{name}`"
+
+    return FLAG.sub(keyword, message)
 
 
 def _tables(folder: Path, summary: dict[str, Any]) -> Results:
@@ -84,6 +109,7 @@ def _tables(folder: Path, summary: dict[str, Any]) -> Results:
         table[column] = pd.to_datetime(table[column], format="ISO8601", utc=True)
     records = pd.read_csv(folder / "record_scores.csv", dtype={"row": int, "score": float, "flagged": bool})
     rejects = _json_lines(folder / "rejects.jsonl", ["position", "reason", "raw"])
+    rejects["reason"] = rejects["reason"].map(_with_keywords)
     return Results(alerts, entities, records, rejects, summary)
 
 

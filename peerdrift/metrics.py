@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -10,6 +10,9 @@ from peerdrift.alerts import AlertType
 from peerdrift.windows import SECOND
 
 OUTCOMES = ("used", "late", "rejected", "duplicate")
+REFUSED = Gauge(  # each sink's thread keeps its own up to date
+    "peerdrift_sink_refused", "Alerts set aside, because a receiver refuses them.", ["sink"], registry=None
+)
 
 
 class Metrics(Collector):
@@ -18,6 +21,7 @@ class Metrics(Collector):
         self._progress: tuple[Mapping[str, int], int | None, int] | None = None
         self._registry = CollectorRegistry()
         self._registry.register(self)
+        self._registry.register(REFUSED)
         self._alerts = Counter("peerdrift_alerts", "Alerts logged.", ["type"], registry=self._registry)
         for kind in AlertType:
             self._alerts.labels(kind)

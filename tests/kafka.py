@@ -17,14 +17,19 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 PARTITIONS = 4
 PATIENCE = 30  # seconds; only a broken test waits this long
 
-# It lives until its standard input closes, so it never outlives the tests.
+# It lives until its standard input closes, so it never outlives the tests. Each line there is a `control`.
 SERVE = """
-import sys
-from confluent_kafka import Producer
-host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
-[broker] = host.list_topics(timeout=30).brokers.values()
-print(f"{broker.host}:{broker.port}", flush=True)
-sys.stdin.read()
+import ctypes, json, sys
+from confluent_kafka import cimpl
+rd, pointer = ctypes.CDLL(cimpl.__file__), ctypes.c_void_p
+rd.rd_kafka_conf_new.restype = rd.rd_kafka_new.restype = rd.rd_kafka_mock_cluster_new.restype = pointer
+rd.rd_kafka_mock_cluster_bootstraps.restype = ctypes.c_char_p
+options = pointer(rd.rd_kafka_conf_new())
+rd.rd_kafka_conf_set(options, b"log_level", b"0", None, 0)
+cluster = pointer(rd.rd_kafka_mock_cluster_new(pointer(rd.rd_kafka_new(0, options, None, 0)), 1))
+print(rd.rd_kafka_mock_cluster_bootstraps(cluster).decode(), flush=True)
+for name, topic, *numbers in map(json.loads, sys.stdin):
+    print(getattr(rd, "rd_kafka_mock_" + name)(cluster, topic.encode(), *numbers), flush=True)
 """
 
 
@@ -97,6 +102,12 @@ class KafkaCluster:
         [found] = consumer.committed([TopicPartition(topic, partition)], timeout=PATIENCE)
         consumer.close()
         return found.offset
+
+    def control(self, name, topic, *numbers):
+        """Call `rd_kafka_mock_<name>` of librdkafka's rdkafka_mock.h."""
+        self.require_built_in()
+        print(orjson.dumps([name, topic, *numbers]).decode(), file=self.process.stdin, flush=True)
+        self.process.stdout.readline()
 
     def pause(self):
         """Begin an outage: connections stay open, and nothing answers."""

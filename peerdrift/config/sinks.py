@@ -9,8 +9,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, SecretStr
 
 from peerdrift.alerts import AlertType
+from peerdrift.config.kafka import KafkaOptions
 from peerdrift.config.section import LocalPath, Section
-from peerdrift.config.source import KafkaOptions, Names
+from peerdrift.config.source import Names
 
 
 def _known_types(patterns: tuple[str, ...]) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationInfo
 
+from peerdrift.config.kafka import KafkaOptions
 from peerdrift.config.section import Section
 
 
@@ -18,21 +19,7 @@ def _split_at_commas(names: Any) -> Any:
     return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names
 
 
-def _flat_text(options: Any) -> Any:
-    """TOML reads `sasl.username = "a"` as a table within a table, and librdkafka takes only text."""
-    if not isinstance(options, dict):
-        return options
-    flat: dict[str, Any] = {}
-    for key, value in options.items():
-        if isinstance(value, dict):
-            flat |= {f"{key}.{inner}": text for inner, text in _flat_text(value).items()}
-        else:
-            flat[key] = str(value).lower() if isinstance(value, bool | int | float) else value
-    return flat
-
-
 Names = Annotated[tuple[str, ...], BeforeValidator(_split_at_commas), Field(min_length=1)]
-KafkaOptions = Annotated[dict[str, SecretStr], BeforeValidator(_flat_text)]
 
 
 class TextSource(Section):

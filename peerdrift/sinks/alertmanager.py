@@ -1,5 +1,6 @@
-"""Alerts for Prometheus Alertmanager."""
+"""Alerts for Prometheus Alertmanager, which holds them in memory only and expects to be told again."""
 
+import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -9,32 +10,44 @@ import orjson
 
 from peerdrift.alerts import Alert
 from peerdrift.config.sinks import AlertmanagerSink
-from peerdrift.sinks.http import HttpReceiver
-from peerdrift.sinks.receiver import Bookmark, link
+from peerdrift.sinks.http import NO_RECEIPT, HttpReceiver
+from peerdrift.sinks.receiver import link
 from peerdrift.state.alert_log import Entry
+from peerdrift.state.bookmark import Bookmark
 
 ROUTE = "/api/v2/alerts"
 
 
 class Alertmanager(HttpReceiver):
     batch_size = 64  # as Prometheus sends them
+    false_success = NO_RECEIPT
 
     def __init__(self, sink: AlertmanagerSink, dashboard_url: str) -> None:
         base = urlsplit(sink.url.get_secret_value())
         path = base.path.rstrip("/").removesuffix(ROUTE) + ROUTE
         super().__init__(base._replace(path=path).geturl(), sink.headers)
         self._sink, self._dashboard_url = sink, dashboard_url
+        self._lifetime = timedelta(hours=sink.active_hours)
 
     def send(self, entries: Sequence[Entry], bookmark: Bookmark) -> None:
-        self.request(orjson.dumps([self._postable(alert) for _, alert in entries]))
+        now = time.time()
+        self.request(orjson.dumps([self._postable(alert, now) for _, alert in entries]))
+        bookmark.activate(entries, now)
+
+    def remind(self, bookmark: Bookmark) -> None:
+        bookmark.deactivate(before=time.time() - self._lifetime.total_seconds())
+        position = 0
+        while active := bookmark.active(position, self.batch_size):
+            self.request(orjson.dumps([self._postable(entry.alert, since) for entry, since in active]))
+            position = max(entry.position for entry, _ in active)
 
     def check(self) -> str:
         self.request(b"[]")
         return f"{self.host} accepts alerts"
 
-    def _postable(self, alert: Alert) -> dict[str, Any]:
+    def _postable(self, alert: Alert, since: float) -> dict[str, Any]:
         """Its span is in wall-clock time: an end taken from event time could resolve it on arrival."""
-        now = datetime.now(UTC)
+        start = datetime.fromtimestamp(since, UTC)
         labels = {
             "alertname": "Peerdrift" + alert.type.title().replace(".", "").replace("_", ""),
             **self._sink.labels,
@@ -52,7 +65,7 @@ class Alertmanager(HttpReceiver):
                 "time": alert.time,
                 "window_start": alert.window_start,
             },
-            "startsAt": now,
-            "endsAt": now + timedelta(hours=self._sink.active_hours),
+            "startsAt": start,
+            "endsAt": start + self._lifetime,
             **({"generatorURL": url} if url else {}),
         }

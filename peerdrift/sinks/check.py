@@ -19,8 +19,10 @@ def check(sink: SinkSettings) -> str:
         try:
             with closing(receiver_for(sink)) as receiver:
                 outcome.set_result(receiver.check())
-        except Exception as error:
+        except PeerdriftError as error:
             outcome.set_exception(error)
+        except Exception as error:  # such as a proxy in the environment that httpx cannot use
+            outcome.set_exception(PeerdriftError(str(error)))
 
     Thread(target=attempt, daemon=True).start()
     try:

@@ -1,6 +1,7 @@
 """The thread that carries the alert log to one receiver."""
 
 import logging
+import time
 from contextlib import closing
 from pathlib import Path
 from threading import Event, Thread
@@ -9,25 +10,31 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exp
 
 from peerdrift.config.sinks import SinkSettings
 from peerdrift.errors import PeerdriftError
-from peerdrift.sinks.receiver import PAGE, Bookmark, Receiver, Undelivered
+from peerdrift.sinks.receiver import Undelivered
 from peerdrift.sinks.receivers import receiver_for
 from peerdrift.sinks.roster import key_of
-from peerdrift.state.alert_log import AlertLog
+from peerdrift.sinks.route import Halted, Route
+from peerdrift.state.bookmark import Bookmark
 
 logger = logging.getLogger(__name__)
 
 BACKOFF = wait_exponential(multiplier=0.2, max=10)  # seconds: a receiver that is back hears within ten
-REMIND_EVERY = 30  # failed tries, so about five minutes
+COMPLAIN_EVERY = 30  # failed tries, so about five minutes
+REVISIT_SECONDS = 60  # as often as Prometheus reminds Alertmanager
 
 
 class Courier(Thread):
     def __init__(self, name: str, sink: SinkSettings, history: Path, dashboard_url: str) -> None:
         super().__init__(name=name, daemon=True)  # a receiver that hangs must not hold up the exit
-        self.sink, self.key = sink, key_of(sink)
+        self.sink, self._key = sink, key_of(sink)
         self.failure: PeerdriftError | None = None
         self._history, self._dashboard_url = history, dashboard_url
         self._news, self._finishing, self._halted = Event(), Event(), Event()
-        self._failed_tries = 0
+        self._revisit_at = 0.0
+
+    def backlog(self) -> int:
+        with closing(self._open_bookmark()) as bookmark:
+            return bookmark.count_waiting()
 
     def wake(self) -> None:
         self._news.set()
@@ -45,11 +52,13 @@ class Courier(Thread):
     def run(self) -> None:
         try:
             with (
-                closing(AlertLog(self._history)) as log,
+                closing(self._open_bookmark()) as bookmark,
                 closing(receiver_for(self.sink, self._dashboard_url)) as receiver,
             ):
                 receiver.prepare()
-                self._follow(log, receiver, Bookmark(log, self.key))
+                self._follow(Route(self.name, receiver, bookmark, self._halted))
+        except Halted:
+            pass
         except PeerdriftError as error:
             self.failure = type(error)(f"Sink {self.name}: {error}")
         except Exception as error:  # such as a full disk under the cursor
@@ -58,52 +67,46 @@ class Courier(Thread):
                 f"Sink {self.name}: {error}. Mend that and run again; its alerts wait in {self._history}."
             )
 
-    def _follow(self, log: AlertLog, receiver: Receiver, bookmark: Bookmark) -> None:
+    def _open_bookmark(self) -> Bookmark:
+        return Bookmark(self._history, self._key, self.sink.wants)
+
+    def _follow(self, route: Route) -> None:
         retrying = Retrying(
             retry=retry_if_exception_type(Undelivered),
-            wait=self._delay,
-            sleep=self._rest,
-            before_sleep=self._report,
+            wait=_delay,
+            sleep=route.rest,
+            before_sleep=self._complain,
         )
         while True:
             # In this order, no alert slips in between the last look at the log and the wait or the end.
             self._news.clear()
             finishing = self._finishing.is_set()
-            while retrying(self._send_page, log, receiver, bookmark):
-                pass
+            while retrying(self._step, route):
+                if retrying.statistics["attempt_number"] > 1:
+                    logger.info("sink %s delivers again", self.name)
             if finishing:
                 return
-            self._news.wait()
+            self._news.wait(self._revisit_at - time.monotonic())
 
-    def _send_page(self, log: AlertLog, receiver: Receiver, bookmark: Bookmark) -> bool:
+    def _step(self, route: Route) -> bool:
         """Whether there may be more to send."""
-        page = log.pending(bookmark.position, PAGE)
-        wanted = [entry for entry in page if self.sink.wants(entry.alert.type, entry.alert.score)]
-        for start in range(0, len(wanted), receiver.batch_size):
-            if self._halted.is_set():
-                return False
-            batch = wanted[start : start + receiver.batch_size]
-            receiver.send(batch, bookmark)
-            bookmark.move(batch[-1].position, bookmark.note)
-            if self._failed_tries:
-                logger.info("sink %s delivers again", self.name)
-                self._failed_tries = 0
-            self._rest(receiver.rest_seconds)
-        if page:
-            bookmark.move(page[-1].position, bookmark.note)
-        return bool(page)
+        if time.monotonic() >= self._revisit_at:
+            pause: float = REVISIT_SECONDS
+            try:
+                route.revisit()
+            except Undelivered as error:  # it must not hold up new alerts
+                logger.warning("sink %s cannot send earlier alerts again: %s", self.name, error)
+                pause = max(pause, error.retry_after)
+            self._revisit_at = time.monotonic() + pause
+        return route.advance()
 
-    def _rest(self, seconds: float) -> None:
-        self._halted.wait(seconds)
-
-    def _delay(self, tries: RetryCallState) -> float:
-        tries.attempt_number = self._failed_tries + 1  # any delivery within a page starts the backoff anew
-        return max(BACKOFF(tries), _cause(tries).retry_after)
-
-    def _report(self, tries: RetryCallState) -> None:
-        if self._failed_tries % REMIND_EVERY == 0:
+    def _complain(self, tries: RetryCallState) -> None:
+        if tries.attempt_number % COMPLAIN_EVERY == 1:
             logger.warning("sink %s keeps its alerts and will try again: %s", self.name, _cause(tries))
-        self._failed_tries += 1
+
+
+def _delay(tries: RetryCallState) -> float:
+    return max(BACKOFF(tries), _cause(tries).retry_after)
 
 
 def _cause(tries: RetryCallState) -> Undelivered:

@@ -38,8 +38,7 @@ class Delivery:
 
     def backlog(self) -> dict[str, int]:
         """How many alerts each sink has yet to get. Any thread may ask, also after `stop`."""
-        with closing(AlertLog(self._history)) as log:
-            return {courier.name: _waiting(log, courier) for courier in self._couriers}
+        return {courier.name: courier.backlog() for courier in self._couriers}
 
     def stop(self, seconds: float) -> None:
         """Deliver for at most that long. What is left waits for the next run."""
@@ -64,8 +63,3 @@ class Delivery:
         for name, count in self.backlog().items():
             if count:
                 logger.log(level, message, name, count)
-
-
-def _waiting(log: AlertLog, courier: Courier) -> int:
-    tally = log.tally(log.cursor(courier.key).position)
-    return sum(count for kind, score, count in tally if courier.sink.wants(kind, score))

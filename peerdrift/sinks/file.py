@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
 
 from peerdrift.errors import PeerdriftError
-from peerdrift.sinks.receiver import Bookmark, Receiver
+from peerdrift.sinks.receiver import Receiver
 from peerdrift.state.alert_log import Entry
+from peerdrift.state.bookmark import Bookmark
 
 
 class Mark(NamedTuple):

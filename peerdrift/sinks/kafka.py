@@ -1,24 +1,27 @@
 """A Kafka message for each alert."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
+from peerdrift.config.kafka import revealed, without_secrets
 from peerdrift.config.sinks import KafkaSink
 from peerdrift.errors import UsageError
-from peerdrift.sinks.receiver import Bookmark, Receiver, Undelivered
+from peerdrift.sinks.receiver import Receiver, Refused, Undelivered
 from peerdrift.state.alert_log import Entry
+from peerdrift.state.bookmark import Bookmark
 
 TIMEOUT_SECONDS = 10  # a dead broker is named within 15
-SECRET_OPTION = re.compile(r"password|secret|passphrase|\.pem$|\.config$")
+# What is said of one message: it is too large, or has no key in a compacted topic, or breaks its schema.
+REFUSALS = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE, KafkaError.INVALID_RECORD)
 DEFAULTS = {
     "client.id": "peerdrift",
     "enable.idempotence": True,
     "linger.ms": 0,
     "partitioner": "murmur2_random",  # as Java clients place keys
     "log_level": 0,  # librdkafka would print to standard error; causes arrive through error_cb
+    "topic.metadata.propagation.max.ms": 5000,  # a missing topic is named only after this, by default 30 s
 }
 
 
@@ -26,7 +29,6 @@ class Kafka(Receiver):
     def __init__(self, sink: KafkaSink) -> None:
         self._sink = sink
         self._address = f"the topic {sink.topic} at {','.join(sink.brokers)}"
-        self._options = {key: value.get_secret_value() for key, value in sink.options.items()}
         self._producer: Producer | None = None
         self._last_cause = ""
 
@@ -76,7 +78,7 @@ class Kafka(Receiver):
                 "error_cb": self._remember,
             }
             try:
-                self._producer = Producer({**DEFAULTS, **self._options, **fixed})
+                self._producer = Producer({**DEFAULTS, **revealed(self._sink.options), **fixed})
             except KafkaException as error:
                 raise UsageError(f"{self._text(error.args[0])}. Correct the sink's `options`.") from None
         return self._producer
@@ -88,13 +90,12 @@ class Kafka(Receiver):
     def _failed(self, cause: object) -> Undelivered:
         """The next try gets a new producer: an idempotent one does not recover from every error."""
         self.close()
-        return Undelivered(
-            f"cannot write to {self._address}: {self._text(cause)}. Check the broker, `topic` and `options`."
-        )
+        problem = f"cannot write to {self._address}: {self._text(cause)}."
+        if isinstance(cause, KafkaError) and cause.code() in REFUSALS:
+            # Each further try would repeat the rest of the batch, which the broker has taken.
+            return Refused(f"{problem} Check the topic's settings and `message.max.bytes`.", patience=0)
+        return Undelivered(f"{problem} Check the broker, `topic` and `options`.")
 
     def _text(self, cause: object) -> str:
         text = cause.str() if isinstance(cause, KafkaError) else str(cause)
-        for key, value in self._options.items():
-            if value and SECRET_OPTION.search(key):
-                text = text.replace(value, "***")
-        return text
+        return without_secrets(text, self._sink.options)

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 from peerdrift.alerts import Alert
 from peerdrift.errors import PeerdriftError
-from peerdrift.state.alert_log import AlertLog, Cursor, Entry
-
-PAGE = 500  # entries read from the log at once: bounds memory, and what a crash can repeat
+from peerdrift.state.alert_log import Entry
+from peerdrift.state.bookmark import Bookmark
 
 
 class Undelivered(PeerdriftError):
@@ -18,23 +17,21 @@ class Undelivered(PeerdriftError):
         self.retry_after = retry_after
 
 
-class Bookmark:
-    """One sink's cursor, stored whenever it moves."""
+class Refused(Undelivered):
+    """The receiver is there and said no, perhaps only to these alerts.
 
-    def __init__(self, log: AlertLog, key: str) -> None:
-        self._log, self._key = log, key
-        self.position, self.note = log.cursor(key)
+    `patience` is how many tries go to them alone, in case the cause passes, before others are tried.
+    """
 
-    def move(self, position: int, note: str) -> None:
-        if (position, note) != (self.position, self.note):
-            self._log.move_cursor(self._key, Cursor(position, note))
-            self.position, self.note = position, note
+    def __init__(self, cause: str, patience: int) -> None:
+        super().__init__(cause)
+        self.patience = patience
 
 
 class Receiver(ABC):
     """No message of its errors holds a secret."""
 
-    batch_size = PAGE
+    batch_size = 500  # bounds memory, and what a crash can repeat
     rest_seconds = 0.0  # between two batches
 
     def prepare(self) -> None:  # noqa: B027  # most receivers need nothing
@@ -43,6 +40,9 @@ class Receiver(ABC):
     @abstractmethod
     def send(self, entries: Sequence[Entry], bookmark: Bookmark) -> None:
         """Return only when all have arrived. A receiver that avoids repeats keeps a note in the bookmark."""
+
+    def remind(self, bookmark: Bookmark) -> None:  # noqa: B027
+        """Called at the start and then every minute, for a receiver that may forget what it got."""
 
     @abstractmethod
     def check(self) -> str:

@@ -4,9 +4,10 @@ import logging
 from collections.abc import Sequence
 
 from peerdrift.config.sinks import RedisSink
-from peerdrift.sinks.receiver import Bookmark, Receiver, Undelivered
+from peerdrift.sinks.receiver import Receiver, Undelivered
 from peerdrift.state.alert_log import Entry
 from peerdrift.state.alert_stream import AlertStream, StreamError
+from peerdrift.state.bookmark import Bookmark
 
 logger = logging.getLogger(__name__)
 

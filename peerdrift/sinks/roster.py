@@ -47,6 +47,7 @@ def enrol(log: AlertLog, sinks: Iterable[SinkSettings]) -> None:
     removed = {key: cursor for key, cursor in idle.items() if key in last_run}
     newest = Cursor(log.last_position())
     begun: dict[str, Cursor] = {}
+    formers: dict[str, str] = {}
     for key, sink in current.items():
         if key in last_run:
             continue
@@ -57,12 +58,13 @@ def enrol(log: AlertLog, sinks: Iterable[SinkSettings]) -> None:
             or _furthest_behind(removed, same_type)
         )
         if former:
-            begun[key] = idle[former]
+            begun[key], formers[key] = idle[former], former
             cursors.pop(former, None)
         elif sink.backfill or not roster:
             begun[key] = Cursor()
         else:  # in place of a sink of another type, it gets what that one missed
             begun[key] = Cursor(min([newest, *removed.values()]).position)
+    log.hand_over(formers)
     log.replace_cursors({**cursors, **begun, ROSTER: Cursor(note=" ".join(current))})
 
 

@@ -9,13 +9,15 @@ import orjson
 
 from peerdrift.alerts import Alert
 from peerdrift.config.sinks import SlackSink
-from peerdrift.sinks.http import SUCCESS, HttpReceiver
-from peerdrift.sinks.receiver import Bookmark, link
+from peerdrift.sinks.http import NO_RECEIPT, SUCCESS, HttpReceiver
+from peerdrift.sinks.receiver import Undelivered, link
 from peerdrift.state.alert_log import Entry
+from peerdrift.state.bookmark import Bookmark
 
 BLOCK_CHARACTERS = 3000  # Slack's limit
 MESSAGE_CHARACTERS = 8000  # of summaries in one digest, so that it stays readable
 NO_TEXT = 400  # what a valid webhook answers to an empty message; a revoked one gives 403, 404 or 410
+WRONG_ADDRESS = ("invalid_token", "user_not_found")  # or the same status with one of these
 
 
 class Slack(HttpReceiver):
@@ -23,6 +25,8 @@ class Slack(HttpReceiver):
 
     batch_size = 20  # of two blocks each; a message holds 50
     rest_seconds = 1.0  # Slack's limit
+    refusals = (400, 413)  # any other status is about the webhook, the channel or Slack itself
+    false_success = NO_RECEIPT
 
     def __init__(self, sink: SlackSink, dashboard_url: str) -> None:
         super().__init__(sink.url.get_secret_value(), {})
@@ -41,7 +45,8 @@ class Slack(HttpReceiver):
         self.request(orjson.dumps({"text": notice, "mrkdwn": False, "unfurl_links": False, "blocks": blocks}))
 
     def check(self) -> str:
-        self.request(b"{}", accept={*SUCCESS, NO_TEXT})
+        if (code := self.request(b"{}", accept={*SUCCESS, NO_TEXT}).text) in WRONG_ADDRESS:
+            raise Undelivered(f"{self.host} answered {code}. Check `url`.")
         return f"{self.host} knows this webhook"
 
     def _details(self, alert: Alert) -> dict[str, Any]:

@@ -5,8 +5,9 @@ import sys
 from collections.abc import Sequence
 
 from peerdrift.errors import PeerdriftError
-from peerdrift.sinks.receiver import Bookmark, Receiver
+from peerdrift.sinks.receiver import Receiver
 from peerdrift.state.alert_log import Entry
+from peerdrift.state.bookmark import Bookmark
 
 TERMINAL_CONTROLS = re.compile("[\x7f-\x9f]")  # JSON escapes only those below the space
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from peerdrift.config.sinks import WebhookSink, signing_key
 from peerdrift.sinks.http import HttpReceiver
-from peerdrift.sinks.receiver import Bookmark
 from peerdrift.state.alert_log import Entry
+from peerdrift.state.bookmark import Bookmark
 
 # A route that takes only signed POSTs may answer HEAD with anything, up to 501 Not Implemented.
 ALIVE = {*range(200, 300), *range(400, 500), 501}

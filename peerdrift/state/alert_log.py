@@ -1,6 +1,6 @@
-"""The log of alerts in history.db, and each sink's place in it."""
+"""The log of alerts in history.db, and the cursors of all its sinks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +29,9 @@ create index if not exists alerts_listed on alerts (
     json_extract(body, '$.evidence.group.id')
 );
 create table if not exists cursors (sink text primary key, position integer not null, note text not null);
+-- Entries behind a sink's cursor that its receiver has refused, and those that it must be reminded of.
+create table if not exists refused (sink text, position integer, primary key (sink, position));
+create table if not exists active (sink text, position integer, since real, primary key (sink, position));
 """
 ROSTER = "roster"  # the cursor whose note lists the sinks of the last run
 
@@ -69,34 +72,17 @@ class AlertLog:
         )
 
     def forget_before(self, window_start: str) -> None:
-        """Drop the alerts of earlier windows, but for those that a sink has yet to get."""
+        """Drop the alerts of earlier windows, but for those that a sink has yet to send, or to send again."""
         cursors = self.cursors()
-        sinks = self.cursor(ROSTER).note.split()
+        sinks = cursors.get(ROSTER, Cursor()).note.split()
         needed = min((cursors[sink].position for sink in sinks), default=self.last_position())
         with self._db:
-            query = "delete from alerts where window_start < ? and (not notify or position <= ?)"
-            self._db.execute(query, (window_start, needed))
-
-    def pending(self, position: int, limit: int) -> list[Entry]:
-        """The next entries after `position` that sinks should hear of."""
-        rows = self._db.execute(
-            "select position, body from alerts where position > ? and notify order by position limit ?",
-            (position, limit),
-        )
-        return [Entry(place, Alert.from_json(body)) for place, body in rows]
-
-    def cursor(self, sink: str) -> Cursor:
-        row = self._db.execute("select position, note from cursors where sink = ?", (sink,)).fetchone()
-        return Cursor(*row or ())
-
-    def move_cursor(self, sink: str, cursor: Cursor) -> None:
-        with self._db:
-            self._db.execute("insert or replace into cursors values (?, ?, ?)", (sink, *cursor))
-
-    def tally(self, position: int) -> Iterable[tuple[str, float, int]]:
-        """The backlog after `position`, as a count for each type and score."""
-        query = "select type, score, count(*) from alerts where position > ? and notify group by type, score"
-        return self._db.execute(query, (position,))
+            self._db.execute(
+                "delete from alerts where window_start < ? and (not notify or position <= ?)"
+                " and position not in (select position from refused where instr(?3, sink)"
+                " union select position from active where instr(?3, sink))",
+                (window_start, needed, " ".join(sinks)),
+            )
 
     def last_position(self) -> int:
         return int(self._db.execute("select coalesce(max(position), 0) from alerts").fetchone()[0])
@@ -110,6 +96,14 @@ class AlertLog:
             self._db.executemany(
                 "insert into cursors values (?, ?, ?)", [(sink, *cursor) for sink, cursor in cursors.items()]
             )
+            for table in ("refused", "active"):
+                self._db.execute(f"delete from {table} where sink not in (select sink from cursors)")
+
+    def hand_over(self, formers: Mapping[str, str]) -> None:
+        """Give each of these sinks the entries that its former self had set aside."""
+        with self._db:
+            query = "replace into refused select ?, position from refused where sink = ?"
+            self._db.executemany(query, formers.items())
 
     def close(self) -> None:
         self._db.close()

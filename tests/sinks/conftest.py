@@ -1,7 +1,9 @@
 import threading
 
 import pytest
+from tenacity import wait_fixed
 
+from peerdrift.sinks import courier
 from tests.sinks.helpers import Pipeline, WebServer
 
 
@@ -17,3 +19,9 @@ def web():
         yield server
         server.answering.set()
         server.shutdown()
+
+
+@pytest.fixture
+def hurry(monkeypatch):
+    monkeypatch.setattr(courier, "BACKOFF", wait_fixed(0.01))
+    monkeypatch.setattr(courier, "REVISIT_SECONDS", 0.05)

@@ -60,12 +60,16 @@ class Request(NamedTuple):
 
 
 class WebServer(ThreadingHTTPServer):
-    """It gives the (status, headers, body) in `script` one by one, and then `status`."""
+    """It gives the (status, headers, body) in `script` one by one, and then `status`.
+
+    A request that holds a text in `refuses` gets that text's status instead.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests, self.accepted, self.script, self.status = [], [], [], 200
+        self.refuses = {}
         self.answering = threading.Event()
         self.answering.set()
 
@@ -76,6 +80,7 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         request = Request(self.command, self.path, self.headers, body, time.monotonic())
         status, headers, answer = server.script.pop(0) if server.script else (server.status, {}, b"")
+        status = next((code for text, code in server.refuses.items() if text.encode() in body), status)
         server.requests.append(request)
         if status == 200:
             server.accepted.append(request)

@@ -1,4 +1,5 @@
 import subprocess
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import httpx
@@ -9,17 +10,17 @@ from peerdrift.config.sinks import AlertmanagerSink
 from peerdrift.errors import PeerdriftError
 from peerdrift.sinks.check import check
 from tests.servers import free_port, listening, require, wait_until
-from tests.sinks.helpers import DASHBOARD, alert
+from tests.sinks.helpers import DASHBOARD, alert, alerts
 
 
-@pytest.fixture
-def url(tmp_path):
-    port, config = free_port(), tmp_path / "alertmanager.yml"
+@contextmanager
+def alertmanager(folder, port):
+    config = folder / "alertmanager.yml"
     config.write_text("route: {receiver: nobody}\nreceivers: [{name: nobody}]\n")
     command = [
         require("prometheus-alertmanager", "prometheus-alertmanager"),
         f"--config.file={config}",
-        f"--storage.path={tmp_path}",
+        f"--storage.path={folder}",
         f"--web.listen-address=127.0.0.1:{port}",
         "--cluster.listen-address=",
     ]
@@ -29,6 +30,12 @@ def url(tmp_path):
             yield f"http://127.0.0.1:{port}"
         finally:
             process.kill()
+
+
+@pytest.fixture
+def url(tmp_path):
+    with alertmanager(tmp_path, free_port()) as url:
+        yield url
 
 
 def held(url):
@@ -59,3 +66,29 @@ def test_check_raises_no_alert_and_notices_a_wrong_path(url):
     assert held(url) == {}
     with pytest.raises(PeerdriftError, match="404"):
         check(AlertmanagerSink(url=f"{url}/elsewhere"))
+
+
+def test_active_alerts_come_back_with_their_spans_after_both_sides_restart(pipeline, tmp_path, hurry):
+    def spans():
+        return {id: (found["startsAt"], found["endsAt"]) for id, found in held(url).items()}
+
+    port = free_port()
+    with alertmanager(tmp_path, port) as url:
+        pipeline.run(AlertmanagerSink(url=url), new=alerts(70))
+        before = spans()
+    assert len(before) == 70
+    with pipeline.running(AlertmanagerSink(url=url)), alertmanager(tmp_path, port):
+        wait_until(lambda: spans() == before)
+
+
+def test_an_alert_that_has_ended_is_not_posted_again(pipeline, web):
+    sink = AlertmanagerSink(url=web.url, active_hours=1e-9)
+    pipeline.run(sink, new=alerts(1))
+    pipeline.run(sink)
+    assert len(web.requests) == 1
+
+
+def test_a_login_page_is_no_alertmanager(web):
+    web.script = [(200, {}, b"<!doctype html>Sign in")]
+    with pytest.raises(PeerdriftError, match="web page"):
+        check(AlertmanagerSink(url=web.url))

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from peerdrift.alerts import AlertType
 from peerdrift.config.sinks import FileSink, SinkSettings, StdoutSink, WebhookSink
-from peerdrift.sinks.receiver import PAGE
+from peerdrift.sinks.receiver import Receiver
 from tests.servers import wait_until
 from tests.sinks.helpers import alert, alerts, lines
 
@@ -37,7 +37,7 @@ def test_stop_leaves_a_hanging_receiver_and_the_next_run_goes_on(pipeline, web):
 
 def test_filters_choose_by_type_and_score_but_a_score_mutes_no_health_alert(pipeline, web):
     wanted = [alert(1, score=7), alert(2, AlertType.SOURCE_SILENT, entity=None, score=0)]
-    others = [*alerts(10, 10 + 2 * PAGE), alert(3, AlertType.ENTITY_DRIFTED, score=9)]
+    others = [*alerts(10, 10 + 2 * Receiver.batch_size), alert(3, AlertType.ENTITY_DRIFTED, score=9)]
     sink, web.status = WebhookSink(url=web.url, types=["record.outlier", "pipeline.*"], min_score=7), 500
     pipeline.log(others + wanted)
     with pipeline.running(sink) as delivery:

@@ -1,4 +1,5 @@
 import pytest
+from confluent_kafka import KafkaError
 
 from peerdrift.alerts import AlertType
 from peerdrift.config.sinks import KafkaSink
@@ -59,3 +60,19 @@ def test_a_wrong_option_is_a_failure_at_once(pipeline, cluster):
     ).failure
     assert isinstance(failure, UsageError)
     assert "sasl.pasword" in str(failure) and "hunter2" not in str(failure)
+
+
+def test_an_alert_that_is_too_large_holds_up_no_other(pipeline, cluster, sink, caplog):
+    large = alert(1, summary="x" * 1_100_000)
+    pipeline.log([alert(0), large, alert(2)])
+    pipeline.run(sink)
+    assert {message.key() for message in cluster.messages(sink.topic)} == {b"u0", b"u2"}
+    assert f"sets alert {large.id} aside" in caplog.text
+
+
+def test_a_missing_topic_is_named(pipeline, cluster, sink, caplog):
+    cluster.control("topic_set_error", sink.topic, KafkaError.UNKNOWN_TOPIC_OR_PART)
+    pipeline.log(alerts(1))
+    with pipeline.running(sink, drain=0):
+        wait_until(lambda: "will try again" in caplog.text)
+    assert "Unknown topic" in caplog.text

@@ -5,6 +5,7 @@ import pytest
 from peerdrift.config.sinks import SlackSink
 from peerdrift.errors import PeerdriftError
 from peerdrift.sinks.check import check
+from peerdrift.sinks.slack import Slack
 from tests.sinks.helpers import DASHBOARD, alert, alerts
 
 
@@ -35,3 +36,16 @@ def test_check_tells_a_valid_webhook_from_a_revoked_one_by_an_empty_message(web)
     with pytest.raises(PeerdriftError, match="no_service"):
         check(SlackSink(url=web.url))
     assert {request.body for request in web.requests} == {b"{}"}
+
+
+def test_check_takes_no_wrong_token_for_an_empty_message(web):
+    web.script = [(400, {}, b"invalid_token")]
+    with pytest.raises(PeerdriftError, match="invalid_token"):
+        check(SlackSink(url=web.url))
+
+
+def test_a_success_from_something_other_than_a_webhook_is_no_delivery(pipeline, web, hurry, monkeypatch):
+    monkeypatch.setattr(Slack, "rest_seconds", 0)
+    web.script = [(200, {}, body) for body in (b"\n<html>", b'{"ok":false,"error":"not_authed"}', b"ok")]
+    pipeline.run(SlackSink(url=web.url), new=alerts(1))
+    assert len(web.requests) == 3

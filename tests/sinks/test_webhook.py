@@ -2,6 +2,8 @@ import base64
 import hmac
 import logging
 import time
+from contextlib import closing
+from email.utils import formatdate
 
 import pytest
 
@@ -9,6 +11,8 @@ from peerdrift.config.sinks import WebhookSink
 from peerdrift.errors import PeerdriftError
 from peerdrift.sinks import check as checking
 from peerdrift.sinks.check import check
+from peerdrift.sinks.receiver import Undelivered
+from peerdrift.sinks.webhook import Webhook
 from tests.servers import free_port
 from tests.sinks.helpers import alerts
 
@@ -57,4 +61,27 @@ def test_check_gives_up_on_a_receiver_that_never_answers(web, monkeypatch):
     monkeypatch.setattr(checking, "PATIENCE_SECONDS", 0.1)
     web.answering.clear()
     with pytest.raises(PeerdriftError, match="no answer"):
+        check(WebhookSink(url=web.url))
+
+
+@pytest.mark.parametrize(
+    ("status", "header", "seconds"),
+    [(503, formatdate(2**32, usegmt=True), 3600), (429, "7", 7), (503, "soon", 0), (410, "", 3600)],
+)
+def test_a_receiver_that_asks_for_quiet_or_is_gone_gets_up_to_an_hour(web, status, header, seconds):
+    web.script = [(status, {"Retry-After": header}, b"")]
+    with closing(Webhook(WebhookSink(url=web.url))) as webhook, pytest.raises(Undelivered) as failure:
+        webhook.request(b"")
+    assert failure.value.retry_after == seconds
+
+
+def test_a_receiver_has_as_long_to_answer_as_standard_webhooks_promises(web):
+    with closing(Webhook(WebhookSink(url=web.url))) as webhook:
+        assert webhook.request(b"").request.extensions["timeout"]["read"] >= 15
+
+
+def test_check_names_a_proxy_that_cannot_be_used(web, monkeypatch):
+    monkeypatch.setenv("https_proxy", web.url.replace("http", "ftp"))
+    monkeypatch.setenv("no_proxy", "")
+    with pytest.raises(PeerdriftError, match="proxy"):
         check(WebhookSink(url=web.url))

@@ -1,17 +1,15 @@
 """A librdkafka consumer that remembers why it cannot connect, and keeps secrets out of what it says."""
 
 import logging
-import re
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException
 
+from peerdrift.config.kafka import revealed, without_secrets
 from peerdrift.config.source import KafkaSource
 from peerdrift.errors import PeerdriftError, UsageError
 
 log = logging.getLogger(__name__)
-
-SECRET_OPTION = re.compile(r"password|secret|passphrase|jaas|key\.pem|oauthbearer\.config")
 
 # What the guarantees rest on. Offsets come from snapshots, and one that has expired must be an error.
 FIXED = {"enable.auto.commit": False, "auto.offset.reset": "error", "enable.partition.eof": True}
@@ -32,8 +30,7 @@ class Client:
         self.trouble: KafkaError | None = None
         self._commits_fail = False
         self._brokers = ",".join(settings.brokers)
-        options = {key: value.get_secret_value() for key, value in settings.options.items()}
-        self._secrets = [value for key, value in options.items() if value and SECRET_OPTION.search(key)]
+        self._options, options = settings.options, revealed(settings.options)
         self._level = logging.INFO if "debug" in options else logging.DEBUG
         for key in options:
             if key in FIXED or key in SET_ELSEWHERE:
@@ -48,10 +45,10 @@ class Client:
 
     def log(self, _level: int, template: str, *values: Any) -> None:
         """librdkafka repeats itself at each attempt to connect, so its lines are not warnings."""
-        log.log(self._level, "%s", self._without_secrets(template % values))
+        log.log(self._level, "%s", without_secrets(template % values, self._options))
 
     def words(self, error: KafkaError) -> str:
-        return self._without_secrets(error.str())
+        return without_secrets(error.str(), self._options)
 
     def refused(self) -> bool:
         """Whether waiting longer is of no use."""
@@ -79,8 +76,3 @@ class Client:
         if error and not self._commits_fail:
             log.warning("Cannot commit offsets, which only lag monitors need: %s.", self.words(error))
         self._commits_fail = error is not None
-
-    def _without_secrets(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "***")
-        return text

@@ -1,14 +1,13 @@
 """A Redis stream of alerts."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import redis
 
 from peerdrift.alerts import Alert
 from peerdrift.errors import PeerdriftError
-from peerdrift.state.redis_client import connect, safe_url
+from peerdrift.state.redis_client import connect, explained, safe_url
 
 
 class StreamError(PeerdriftError):
@@ -20,6 +19,7 @@ class AlertStream:
         self._client: Any = connect(url)  # redis-py types each reply as possibly awaitable
         self._key, self._max_length = key, max_length
         self.address = f"the stream {key} at {safe_url(url)}"
+        self._explained = partial(explained, self._client, self.address, StreamError)
 
     def add(self, entry_id: str, alert: Alert) -> bool:
         """Whether the alert is now there under that id. A stream takes only ids above all that it has had."""
@@ -45,12 +45,3 @@ class AlertStream:
 
     def close(self) -> None:
         self._client.close()
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except redis.RedisError as error:
-            raise StreamError(
-                f"cannot use {self.address}: {str(error).rstrip('.')}. Check the server, `url` and `stream`."
-            ) from None

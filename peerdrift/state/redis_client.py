@@ -1,10 +1,13 @@
 """Reaching Redis, and naming it without its password."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from peerdrift.errors import UsageError
+from peerdrift.errors import PeerdriftError, UsageError
 
 TIMEOUT_SECONDS = 5  # to connect, and again to answer: a dead server is named within 15
 
@@ -19,12 +22,26 @@ def connect(url: str) -> redis.Redis:
             socket_keepalive=True,
             retry=Retry(NoBackoff(), 0),
         )
-    except ValueError:  # its message may quote the password
+        pool = client.connection_pool
+        pool.connection_class(
+            **pool.connection_kwargs
+        )  # it opens nothing, and tries the options in the query
+    except (ValueError, TypeError, redis.RedisError):  # its message may quote the password
         raise UsageError(
             f"{safe_url(url)} is not a Redis URL. Write it as redis://user:password@host:6379/0, "
-            "and percent-encode any / ? # in the password."
+            "percent-encode any / ? # in the password, and check the options after a ?."
         ) from None
     return client
+
+
+@contextmanager
+def explained(client: redis.Redis, what: str, failure: type[PeerdriftError]) -> Iterator[None]:
+    """The next try gets a new connection: after a failover, the old one leads to a read-only replica."""
+    try:
+        yield
+    except redis.RedisError as error:
+        client.connection_pool.disconnect(inuse_connections=False)
+        raise failure(f"cannot use {what}: {str(error).rstrip('.')}. Check the server and its URL.") from None
 
 
 def safe_url(url: str) -> str:

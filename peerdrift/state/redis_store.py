@@ -1,12 +1,10 @@
 """The reference store in Redis: one hash for each population, from keys to generations."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
+from functools import partial
 from typing import Any
 
-import redis
-
-from peerdrift.state.redis_client import connect, safe_url
+from peerdrift.state.redis_client import connect, explained, safe_url
 from peerdrift.state.store import StoreUnreachable
 
 CURRENT = "current"  # the field that holds the key of the current generation
@@ -15,19 +13,19 @@ TEMPORARY_SECONDS = 3600  # how long the generations of a scan outlive it
 
 class RedisStore:
     def __init__(self, url: str, name: str, *, temporary: bool) -> None:
-        self._url, self._name, self._temporary = url, name, temporary
-        self._redis = connect(url)
+        self._name, self._temporary = name, temporary
+        self._client: Any = connect(url)  # redis-py types each reply as possibly awaitable
+        self._explained = partial(explained, self._client, f"Redis at {safe_url(url)}", StoreUnreachable)
 
     def publish(self, population: str, key: str, generation: bytes) -> None:
-        with self._reaching() as client, client.pipeline() as commands:
-            commands.hset(self._hash(population), mapping={key: generation, CURRENT: key})
+        with self._explained():  # in no pipeline, whose errors would quote the generation
+            self._client.hset(self._hash(population), mapping={key: generation, CURRENT: key})
             if self._temporary:
-                commands.expire(self._hash(population), TEMPORARY_SECONDS)
-            commands.execute()
+                self._client.expire(self._hash(population), TEMPORARY_SECONDS)
 
     def get(self, population: str, key: str) -> bytes | None:
-        with self._reaching() as client:
-            value: bytes | None = client.hget(self._hash(population), key)
+        with self._explained():
+            value: bytes | None = self._client.hget(self._hash(population), key)
         return value
 
     def current(self, population: str = "") -> bytes | None:
@@ -38,23 +36,14 @@ class RedisStore:
         return None
 
     def retain(self, population: str, keys: Collection[str]) -> set[str]:
-        with self._reaching() as client:
-            stored = {key.decode() for key in client.hkeys(self._hash(population))} - {CURRENT}
+        with self._explained():
+            stored = {key.decode() for key in self._client.hkeys(self._hash(population))} - {CURRENT}
             if old := stored.difference(keys):
-                client.hdel(self._hash(population), *old)
+                self._client.hdel(self._hash(population), *old)
         return set(keys) - stored
 
     def close(self) -> None:
-        self._redis.close()
+        self._client.close()
 
     def _hash(self, population: str) -> str:
-        return f"peerdrift:{self._name}:generations:{population}".removesuffix(":" * (not population))
-
-    @contextmanager
-    def _reaching(self) -> Iterator[Any]:
-        try:
-            yield self._redis
-        except redis.RedisError as error:
-            raise StoreUnreachable(
-                f"cannot use Redis at {safe_url(self._url)}: {error} Check the server and the store's URL."
-            ) from None
+        return f"peerdrift:{self._name}:generations" + (f":{population}" if population else "")

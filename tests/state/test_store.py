@@ -1,5 +1,7 @@
 import pytest
 
+from peerdrift.errors import UsageError
+from peerdrift.state.redis_client import connect
 from peerdrift.state.store import StoreUnreachable, open_store
 from tests.servers import free_port
 
@@ -35,3 +37,28 @@ def test_a_server_that_is_down_is_named_without_its_password():
     with pytest.raises(StoreUnreachable, match=r"redis://127\.0\.0\.1") as raised:
         open_store(f"redis://:hunter2@127.0.0.1:{free_port()}/0", "shop").current()
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_misspelt_option_in_the_url_is_refused_without_its_value():
+    with pytest.raises(UsageError, match="options") as raised:
+        open_store(f"redis://127.0.0.1:{free_port()}/0?pasword=hunter2", "shop").current()
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_full_server_is_named_without_the_values_in_the_generation(redis_server):
+    connect(redis_server.url).config_set("maxmemory", 1)
+    with pytest.raises(StoreUnreachable, match="maxmemory") as raised:
+        open_store(redis_server.url, "shop").publish("", "a", b"ann@example.com")
+    assert "ann@" not in str(raised.value)
+
+
+def test_the_connection_to_a_server_that_has_become_a_replica_is_given_up(redis_server):
+    store, admin = open_store(redis_server.url, "shop"), connect(redis_server.url)
+    store.publish("", "a", b"x")
+    admin.replicaof("127.0.0.1", free_port())
+    with pytest.raises(StoreUnreachable, match="read only"):
+        store.publish("", "b", b"y")
+    admin.replicaof("no", "one")
+    before = admin.info()["total_connections_received"]
+    store.publish("", "b", b"y")
+    assert admin.info()["total_connections_received"] == before + 1

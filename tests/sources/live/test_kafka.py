@@ -157,6 +157,49 @@ def test_a_recreated_topic_is_noticed(topic, consume):
         consume({"type": "kafka", "offsets": {topic: {"0": 9}}})
 
 
+def recreate(kafka, topic, partitions):
+    kafka.control("topic_delete", topic)
+    kafka.control("topic_create", topic, partitions, 1)
+    kafka.producer = Producer({"bootstrap.servers": kafka.address, "log_level": 0})
+
+
+@pytest.mark.parametrize("follow", [True, False])
+def test_a_recreated_topic_that_has_outgrown_the_old_one_is_noticed(kafka, topic, consume, caplog, follow):
+    kafka.produce(topic, rows(0, 3))
+    reader = consume()
+    reader.drain()
+    positions = reader.stop()
+    recreate(kafka, topic, 4)
+    kafka.produce(topic, rows(10, 20))
+    with pytest.raises(PeerdriftError, match="read up to offset 3 and now holds other messages"):
+        consume(positions, follow=follow).drain()
+    assert consume(positions, follow=follow, if_gone="skip").drain() == list(range(10, 20))
+    assert "recreated" in caplog.text
+
+
+def test_a_running_reader_goes_on_in_a_recreated_topic_with_fewer_partitions(
+    kafka, topic, consume, caplog, monkeypatch
+):
+    monkeypatch.setattr(watcher, "DISCOVERY_SECONDS", 0)
+    kafka.produce(topic, rows(0, 5))
+    reader = consume(if_gone="skip", options={"topic.metadata.refresh.interval.ms": 200})
+    reader.drain()
+    recreate(kafka, topic, 1)
+    kafka.produce(topic, rows(5, 7))
+    reader.rows(7)
+    assert reader.until(lambda: reader.source._watcher.ends[topic, 0] == 2).drain() == list(range(7))
+    assert "recreated" in caplog.text
+
+
+def test_reading_resumes_when_only_what_was_read_has_expired(kafka, topic, consume):
+    kafka.produce(topic, rows(0, 3))
+    reader = consume()
+    reader.drain()
+    kafka.produce(topic, rows(3, 5))
+    kafka.control("partition_delete_records", topic, 0, 3)
+    assert consume(reader.stop()).drain() == [3, 4]
+
+
 def test_in_an_outage_nothing_is_caught_up_and_afterwards_nothing_is_lost(
     kafka, topic, consume, caplog, monkeypatch
 ):

@@ -6,6 +6,7 @@ import threading
 from datetime import UTC, datetime
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from uuid import UUID
 
 import fastavro
 import pytest
@@ -23,6 +24,16 @@ SOURCE = {
     "fields": [{"name": "ts_ms", "type": {"type": "long", "logicalType": "timestamp-millis"}}],
 }
 PRICE = {"type": "bytes", "logicalType": "decimal", "precision": 6, "scale": 2}
+LOGIN = {
+    "type": "record",
+    "name": "Login",
+    "fields": [
+        {"name": "n", "type": "int"},
+        {"name": "ts", "type": "long"},
+        {"name": "user", "type": {"type": "bytes", "logicalType": "decimal", "precision": 38}},
+    ],
+}
+GUID = UUID(int=7)
 
 
 def change(source):
@@ -36,10 +47,13 @@ ANSWERS = {
         "schema": json.dumps(change("Source")),
         "references": [{"name": "Source", "subject": "common/source", "version": 3}],
     },
-    "/subjects/common%2Fsource/versions/3": {"schema": json.dumps(SOURCE)},
+    "/subjects/common%2Fsource/versions/3?deleted=true": {"schema": json.dumps(SOURCE)},
     "/schemas/ids/2": {"schemaType": "JSON", "schema": "{}"},
     "/schemas/ids/3": {"schemaType": "PROTOBUF", "schema": ""},
     "/schemas/ids/4": {"schema": '"string"'},
+    "/schemas/ids/5": {"schema": json.dumps(LOGIN).replace('"int"', '"int", "default": "0"')},
+    "/schemas/ids/6": {"schema": '"Unheard"'},
+    f"/schemas/guids/{GUID}": {"schema": json.dumps(LOGIN)},
 }
 
 
@@ -120,3 +134,29 @@ def test_a_wrong_password_is_named_at_the_start(consume, registry):
     with pytest.raises(PeerdriftError, match="answers 401") as caught:
         consume(schema_registry=registry.url.replace("s3", "s4"))
     assert "cret" not in str(caught.value)
+
+
+def login(number, user=1):
+    return avro(LOGIN, {"n": number, "ts": START, "user": Decimal(user)})
+
+
+def test_a_schema_with_a_wrong_default_is_used_and_a_broken_one_holds_nothing_up(
+    kafka, topic, consume, registry
+):
+    kafka.produce(topic, [framed(6, b"\1"), framed(5, login(3))])
+    reader = consume(schema_registry=registry.url)
+    assert reader.drain() == [3]
+    assert [reject.cause for reject in reader.rejects] == ["not a valid Avro schema"]
+
+
+def test_a_header_may_name_the_schema_whatever_byte_the_value_begins_with(kafka, topic, consume, registry):
+    kafka.produce(topic, [login(0), login(-62), login(1)], headers={"__value_schema_id": b"\1" + GUID.bytes})
+    assert consume(schema_registry=registry.url).drain() == [-62, 0, 1]
+
+
+def test_long_decimal_ids_stay_apart(kafka, topic, consume, registry):
+    users = [10**25, 10**25 + 1]
+    kafka.produce(topic, [framed(5, login(1, user)) for user in users])
+    reader = consume(schema_registry=registry.url)
+    reader.drain()
+    assert [cell for events in reader.events for [cell] in events.entities.cells()] == list(map(str, users))

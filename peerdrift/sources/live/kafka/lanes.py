@@ -1,7 +1,9 @@
 """librdkafka's one queue, sorted into a bounded lane for each partition."""
 
 import logging
+import zlib
 from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 from confluent_kafka import KafkaError, Message, TopicPartition
 
@@ -29,15 +31,28 @@ def _weight(message: Message) -> int:
     return len(message) + len(message.key() or b"") + MESSAGE_BYTES
 
 
+class Landmark(NamedTuple):
+    """The last message that was given out. Reading resumes at it, to see that the partition is the same."""
+
+    offset: int
+    checksum: int
+
+    @classmethod
+    def of(cls, message: Message) -> Self:
+        return cls(message.offset() or 0, zlib.crc32(message.value() or b""))
+
+
 @dataclass(slots=True)
 class Lane:
     place: Place
     fetched: int  # every message before this offset has been given out or is waiting here
     stop: int | None  # where the input ends, unless it is followed
+    landmark: Landmark | None = None
     waiting: list[Message] = field(default_factory=list)
     weight: int = 0
     paused: bool = False
-    out_of_range: bool = False
+    replaced: bool = False  # another message is in the landmark's place
+    astray: bool = False  # that, or Kafka does not have the offset: nothing more may be taken
 
     @property
     def position(self) -> int:
@@ -49,7 +64,11 @@ class Lane:
 
     def reach(self, offset: int) -> None:
         """Pass offsets that hold no message: those of transaction markers, and those compacted away."""
-        self.fetched = max(self.fetched, offset if self.stop is None else min(offset, self.stop))
+        if not self.astray:
+            self.fetched = max(self.fetched, offset if self.stop is None else min(offset, self.stop))
+
+    def assignment(self) -> TopicPartition:
+        return TopicPartition(*self.place, self.landmark.offset if self.landmark else self.fetched)
 
 
 class Lanes:
@@ -69,13 +88,12 @@ class Lanes:
         for lane in lanes:
             self.by_name[name_of(lane.place)] = self._by_place[lane.place] = lane
             lane.paused = lane.fetched_all
-        if unfinished := [TopicPartition(*lane.place, lane.fetched) for lane in lanes if not lane.paused]:
+        if unfinished := [lane.assignment() for lane in lanes if not lane.paused]:
             self._consumer.incremental_assign(unfinished)
 
-    def move(self, lane: Lane, offset: int) -> None:
-        lane.fetched, lane.out_of_range = offset, False
+    def reassign(self, lane: Lane) -> None:
         self._consumer.incremental_unassign([TopicPartition(*lane.place)])
-        self._consumer.incremental_assign([TopicPartition(*lane.place, offset)])
+        self.add([lane])
 
     def fill(self) -> None:
         for _ in range(MOST_BATCHES):
@@ -95,6 +113,7 @@ class Lanes:
 
     def drop(self, lane: Lane, count: int) -> None:
         lane.weight -= sum(map(_weight, lane.waiting[:count]))
+        lane.landmark = Landmark.of(lane.waiting[count - 1])
         del lane.waiting[:count]
         if lane.paused and lane.weight < self._capacity // 2 and not lane.fetched_all:
             self._consumer.resume([TopicPartition(*lane.place)])
@@ -105,7 +124,11 @@ class Lanes:
         offset = message.offset() or 0
         if (error := message.error()) is not None:
             self._handle(error, lane, offset)
-        elif lane and offset >= lane.fetched:
+        elif lane is None or lane.astray:
+            return
+        elif lane.landmark and offset == lane.landmark.offset:
+            lane.astray = lane.replaced = Landmark.of(message) != lane.landmark
+        elif offset >= lane.fetched:
             if lane.stop is None or offset < lane.stop:
                 lane.waiting.append(message)
                 lane.weight += _weight(message)
@@ -119,7 +142,7 @@ class Lanes:
         if lane and error.code() == KafkaError._PARTITION_EOF:
             lane.reach(offset)
         elif lane and error.code() == KafkaError._AUTO_OFFSET_RESET:
-            lane.out_of_range = True
+            lane.astray = True
         elif error.fatal() or error.code() in (*SKIPS_MESSAGES, KafkaError.TOPIC_AUTHORIZATION_FAILED):
             raise PeerdriftError(f"{complaint} Check the topic and the access to it, then run again.")
         elif complaint != self._complaint:

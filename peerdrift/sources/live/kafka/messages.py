@@ -36,7 +36,8 @@ class MessageDecoder:
         with suppress(SchemaPending):
             for message in messages:
                 value = message.value() or b""
-                text = value if value[:1] == b"{" else self._json(value)
+                is_plain = value[:1] == b"{" and not self.registry
+                text = value if is_plain else self._json(value, self._frame(message, "__value_schema_id"))
                 if self._envelope:
                     envelopes.append({part: read(message) for part, read in self._envelope.items()})
                 values.append(text)
@@ -55,20 +56,25 @@ class MessageDecoder:
 
         return self._decoder.objects(rows, offsets, lambda index: f"{partition}@{offsets[index]}", raw)
 
-    def _json(self, data: bytes) -> bytes | Unreadable:
+    def _frame(self, message: Message, header: str) -> bytes | None:
+        return _raw_headers(message).get(header) if self.registry else None
+
+    def _json(self, data: bytes, frame: bytes | None) -> bytes | Unreadable:
+        if self.registry and frame and data:
+            return self.registry.to_json(frame, data)
         if not is_framed(data):
             return data or TOMBSTONE
+        frame, payload = data[:FRAME_BYTES], data[FRAME_BYTES:]
         if self.registry:
-            return self.registry.to_json(data)
-        payload = data[FRAME_BYTES:]
+            return self.registry.to_json(frame, payload)
         return payload if isinstance(parse_json(payload), dict) else NEEDS_REGISTRY
 
     def _key(self, message: Message) -> Any:
         key = message.key()
         if not key:
             return None
-        if is_framed(key):
-            if isinstance(text := self._json(key), bytes):
+        if (frame := self._frame(message, "__key_schema_id")) or is_framed(key):
+            if isinstance(text := self._json(key, frame), bytes):
                 return parse_json(text)
         elif key[:1] == b"{" and isinstance(parsed := parse_json(key), dict):
             return parsed
@@ -80,11 +86,14 @@ def _text(data: bytes | str) -> str:
 
 
 def _headers(message: Message) -> dict[str, str]:
+    return {name: _text(value) for name, value in _raw_headers(message).items() if value is not None}
+
+
+def _raw_headers(message: Message) -> dict[str, Any]:
     try:
-        headers = dict(message.headers() or ())
+        return dict(message.headers() or ())
     except (UnicodeError, SystemError):  # confluent-kafka fails on a name that is not UTF-8
         return {}
-    return {name: _text(value) for name, value in headers.items() if value is not None}
 
 
 def _timestamp(message: Message) -> str | None:

@@ -12,7 +12,7 @@ from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.events import State
 from peerdrift.sources.decoding import Decoder
 from peerdrift.sources.live.kafka.client import Client
-from peerdrift.sources.live.kafka.lanes import Lane, Lanes, name_of
+from peerdrift.sources.live.kafka.lanes import Landmark, Lane, Lanes, name_of
 from peerdrift.sources.live.kafka.messages import MessageDecoder
 from peerdrift.sources.live.kafka.seeking import Seeker
 from peerdrift.sources.live.kafka.watcher import Place, Watcher
@@ -46,13 +46,14 @@ class KafkaReader:
             self._client = Client(settings)
             parts.callback(self._client.consumer.close)
             self._lanes = Lanes(self._client)
-            stored = positions["offsets"] if positions else {}
-            self._add({place: self._start(place, low, stored, since) for place, low in earliest.items()})
+            self._add(
+                [self._first_lane(place, low, positions or {}, since) for place, low in earliest.items()]
+            )
             self._parts = parts.pop_all()
 
     def partitions(self) -> Sequence[str]:
         if self._settings.follow and len(ends := self._watcher.ends) > len(self._names):
-            self._add({place: 0 for place in ends if name_of(place) not in self._lanes.by_name})
+            self._add([self._lane(place, 0) for place in ends if name_of(place) not in self._lanes.by_name])
         return self._names
 
     def read(self, partition: str, limit: int) -> Chunk | None:
@@ -62,7 +63,7 @@ class KafkaReader:
         if len(lane.waiting) < limit:
             self._fill(lane)
         if not lane.waiting:
-            if lane.out_of_range:
+            if lane.astray:
                 self._recover(lane)
             return None
         chunk = self._messages.decode(partition, lane.waiting[:limit])
@@ -76,7 +77,7 @@ class KafkaReader:
         lane = self._lanes.by_name[partition]
         if not lane.waiting:
             self._fill(lane)
-        at_end = not (lane.waiting or lane.out_of_range) and lane.fetched >= self._watcher.ends[lane.place]
+        at_end = not (lane.waiting or lane.astray) and lane.fetched >= self._watcher.ends[lane.place]
         return at_end and self._watcher.fresh
 
     def dormant(self, partition: str) -> bool:
@@ -88,9 +89,12 @@ class KafkaReader:
 
     def positions(self) -> State:
         offsets: dict[str, dict[str, int]] = {}
-        for lane in self._lanes.by_name.values():
+        landmarks: dict[str, list[int]] = {}
+        for name, lane in self._lanes.by_name.items():
             offsets.setdefault(lane.place[0], {})[str(lane.place[1])] = lane.position
-        return {"type": "kafka", "offsets": offsets}
+            if lane.landmark:
+                landmarks[name] = list(lane.landmark)
+        return {"type": "kafka", "offsets": offsets, "landmarks": landmarks}
 
     def acknowledge(self, positions: State) -> None:
         if not self._replaying:
@@ -116,21 +120,23 @@ class KafkaReader:
         if not lane.waiting and lane.fetched < self._watcher.ends[lane.place]:
             self._lanes.pass_markers(lane)
 
-    def _add(self, starts: dict[Place, int]) -> None:
-        ends = self._watcher.ends
-        self._lanes.add([Lane(at, starts[at], None if self._settings.follow else ends[at]) for at in starts])
+    def _add(self, lanes: list[Lane]) -> None:
+        self._lanes.add(lanes)
         self._names = list(self._lanes.by_name)
 
-    def _start(self, place: Place, earliest: int, stored: State, since: int | None) -> int:
-        topic, number = place
-        if topic in stored:  # a partition that was added since then is read from its very first message
-            return self._checked(place, stored[topic].get(str(number), 0), earliest)
+    def _lane(self, place: Place, offset: int, landmark: Landmark | None = None) -> Lane:
+        return Lane(place, offset, None if self._settings.follow else self._watcher.ends[place], landmark)
+
+    def _first_lane(self, place: Place, earliest: int, positions: State, since: int | None) -> Lane:
+        (topic, number), end = place, self._watcher.ends[place]
+        if stored := positions.get("offsets", {}).get(topic):
+            offset = stored.get(str(number), 0)  # a partition that was added since is read from its start
+            landmark = positions.get("landmarks", {}).get(name_of(place))
+            return self._checked(self._lane(place, offset, landmark and Landmark(*landmark)), earliest, end)
         if since is not None:
-            return self._seek(place, since, earliest)
-        return (
-            self._watcher.ends[place]
-            if self._settings.start == "latest" and not self._replaying
-            else earliest
+            return self._lane(place, self._seek(place, since, earliest))
+        return self._lane(
+            place, end if self._settings.start == "latest" and not self._replaying else earliest
         )
 
     def _seek(self, place: Place, since: int, earliest: int) -> int:
@@ -143,20 +149,25 @@ class KafkaReader:
             )
         return offset
 
-    def _checked(self, place: Place, offset: int, earliest: int) -> int:
-        """The offset, or under `if_gone = "skip"` the earliest kept one if Kafka does not have it."""
-        end = self._watcher.ends[place]
+    def _checked(self, lane: Lane, earliest: int, end: int) -> Lane:
+        """A lane that goes on from there, or under `if_gone = "skip"` from the earliest kept offset."""
+        name, offset = name_of(lane.place), lane.fetched
         if offset < earliest:
-            self._report(
-                f"{earliest - offset:,} messages of {name_of(place)} expired before they were read: "
+            loss = (
+                f"{earliest - offset:,} messages of {name} expired before they were read: "
                 f"offsets {offset} to {earliest - 1}."
             )
-        elif offset > end:
-            self._report(
-                f"{name_of(place)} was read up to offset {offset} and now ends at {end}, "
+        elif offset > end or lane.replaced:
+            now = "holds other messages there" if lane.replaced else f"ends at {end}"
+            loss = (
+                f"{name} was read up to offset {offset} and now {now}, "
                 "so the topic was recreated or cut back."
             )
-        return offset if earliest <= offset <= end else earliest
+        else:
+            is_kept = lane.landmark and lane.landmark.offset >= earliest
+            return Lane(lane.place, offset, lane.stop, lane.landmark if is_kept else None)
+        self._report(loss)
+        return Lane(lane.place, earliest, lane.stop and min(lane.stop, end))
 
     def _report(self, loss: str) -> None:
         if self._settings.if_gone == "stop":
@@ -168,7 +179,7 @@ class KafkaReader:
 
     def _recover(self, lane: Lane) -> None:
         try:
-            earliest = self._watcher.earliest([lane.place])[lane.place]
+            earliest, end = self._watcher.bounds(lane.place)
         except KafkaException:
             return  # the watcher reports the outage, and the next read asks again
-        self._lanes.move(lane, self._checked(lane.place, lane.fetched, earliest))
+        self._lanes.reassign(self._checked(lane, earliest, end))

@@ -1,31 +1,29 @@
-"""The Schema Registry's framing: a zero byte, the schema's id in four bytes, then Avro or JSON."""
+"""Avro and JSON whose schema is in a Schema Registry.
 
-import base64
-import io
+A frame names the schema: a zero byte and its id in four bytes, or a one and its GUID in sixteen. The first
+kind usually leads the data, and the second is in a header of the message.
+"""
+
 import logging
 import time
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from decimal import Decimal
 from typing import Any
 from urllib.parse import quote
+from uuid import UUID
 
-import fastavro
 import httpx
-import orjson
 
 from peerdrift.errors import PeerdriftError, UsageError
+from peerdrift.sources.live.kafka.avro import ToJson, avro_reader
 from peerdrift.sources.tables import Unreadable
 
 log = logging.getLogger(__name__)
 
-FRAME_BYTES = 5
+FRAME_BYTES, GUID_FRAME_BYTES = 5, 17
 NO_SUCH_SCHEMA = 40403  # the registry's own code; a bare 404 may be a wrong URL or a proxy
 ANSWER_SECONDS = 4.0
 RETRY_SECONDS = 1.0
 MOST_SCHEMAS = 1000  # remembered; stray binary messages each seem to name another
-
-ToJson = Callable[[bytes], bytes | Unreadable]
 
 
 class SchemaPending(Exception):
@@ -34,6 +32,14 @@ class SchemaPending(Exception):
 
 def is_framed(data: bytes) -> bool:
     return data[:1] == b"\0" and len(data) >= FRAME_BYTES
+
+
+def _schema_path(frame: bytes) -> str | None:
+    if is_framed(frame):
+        return f"ids/{int.from_bytes(frame[1:FRAME_BYTES])}"
+    if frame[:1] == b"\1" and len(frame) >= GUID_FRAME_BYTES:
+        return f"guids/{UUID(bytes=frame[1:GUID_FRAME_BYTES])}"
+    return None
 
 
 class Registry:
@@ -50,8 +56,8 @@ class Registry:
         login = (full.username, full.password) if full.userinfo else None
         self._http = httpx.Client(base_url=self._url, auth=login, timeout=ANSWER_SECONDS)
         self._worker = ThreadPoolExecutor(1, "schema-registry")
-        self._schemas: dict[int, Future[ToJson]] = {}
-        self._down = False
+        self._schemas: dict[str, Future[ToJson]] = {}
+        self._missed: set[str] = set()  # the schemas that a warning has named
 
     def probe(self) -> None:
         try:
@@ -59,48 +65,49 @@ class Registry:
         except (httpx.HTTPError, ValueError) as error:
             raise PeerdriftError(f"{self._failure(error)} Check source.schema_registry.") from None
 
-    def to_json(self, framed: bytes) -> bytes | Unreadable:
-        number = int.from_bytes(framed[1:FRAME_BYTES])
-        if number not in self._schemas:
+    def to_json(self, frame: bytes, payload: bytes) -> bytes | Unreadable:
+        if (path := _schema_path(frame)) is None:
+            return Unreadable("unknown schema: its header holds neither an id nor a GUID")
+        if path not in self._schemas:
             if len(self._schemas) >= MOST_SCHEMAS:
                 del self._schemas[next(iter(self._schemas))]
-            self._schemas[number] = self._worker.submit(self._fetch, number, 0.0)
-        schema = self._schemas[number]
+            self._schemas[path] = self._worker.submit(self._fetch, path, 0.0)
+        schema = self._schemas[path]
         if not schema.done():
             raise SchemaPending
         if error := schema.exception():
-            if not self._down:
-                log.warning("%s Messages with schema %d wait for it.", self._failure(error), number)
-            self._down = True
-            self._schemas[number] = self._worker.submit(self._fetch, number, RETRY_SECONDS)
+            if path not in self._missed:
+                log.warning("%s Messages with the schema %s wait for it.", self._failure(error), path)
+            self._missed.add(path)
+            self._schemas[path] = self._worker.submit(self._fetch, path, RETRY_SECONDS)
             raise SchemaPending
-        return schema.result()(framed[FRAME_BYTES:])
+        return schema.result()(payload)
 
     def close(self) -> None:
         self._worker.shutdown(wait=False, cancel_futures=True)
         self._http.close()
 
-    def _fetch(self, number: int, delay: float) -> ToJson:
+    def _fetch(self, path: str, delay: float) -> ToJson:
         time.sleep(delay)
-        found = self._get(f"schemas/ids/{number}")
-        self._down = False
+        found = self._get(f"schemas/{path}")
         kind = found.get("schemaType", "AVRO")
         if found.get("error_code") == NO_SUCH_SCHEMA:
-            return lambda _: Unreadable(f"unknown schema: the registry has none with the id {number}")
+            return lambda _: Unreadable(f"unknown schema: the registry has no schemas/{path}")
         if kind == "JSON":
             return lambda payload: payload
         if kind != "AVRO":
-            return lambda _: Unreadable(f"neither Avro nor JSON: schema {number} is {kind}")
-        schema = self._parse(found, {}, set())
-        return lambda payload: _avro_to_json(payload, schema)
+            return lambda _: Unreadable(f"neither Avro nor JSON: schemas/{path} is {kind}")
+        return avro_reader(self._texts(found, set()))
 
-    def _parse(self, found: Any, named: dict[str, Any], seen: set[str]) -> Any:
-        for reference in found.get("references", ()):
+    def _texts(self, found: Any, seen: set[str]) -> list[str]:
+        """The schema, after all that it refers to. A deleted version still explains the messages it wrote."""
+        texts = []
+        for reference in found.get("references") or ():
             path = f"subjects/{quote(reference['subject'], safe='')}/versions/{int(reference['version'])}"
             if path not in seen:
                 seen.add(path)
-                self._parse(self._get(path), named, seen)
-        return fastavro.parse_schema(orjson.loads(found["schema"]), named)
+                texts += self._texts(self._get(f"{path}?deleted=true"), seen)
+        return [*texts, found["schema"]]
 
     def _get(self, path: str) -> Any:
         response = self._http.get(path)
@@ -113,16 +120,3 @@ class Registry:
         if isinstance(error, httpx.HTTPStatusError):
             cause = f"it answers {error.response.status_code}"
         return f"Cannot use the Schema Registry at {self._url}: {cause}."
-
-
-def _avro_to_json(payload: bytes, schema: Any) -> bytes | Unreadable:
-    try:
-        return orjson.dumps(fastavro.schemaless_reader(io.BytesIO(payload), schema, None), default=_plain)
-    except Exception as error:  # fastavro lets through whatever the bad bytes cause
-        return Unreadable(f"not valid Avro: {error!r}")
-
-
-def _plain(value: Decimal | bytes) -> int | float | str:
-    if isinstance(value, Decimal):
-        return int(value) if value == value.to_integral_value() and abs(value) < 2**63 else float(value)
-    return base64.b64encode(value).decode()

@@ -47,7 +47,7 @@ class Watcher:
         while True:
             try:
                 self._discover(strict=True)
-                earliest = self.earliest(self._places)
+                earliest = self._offsets(self._places, OFFSET_BEGINNING)
                 self._ask_for_ends()
             except KafkaException as error:
                 self._client.consumer.poll(0)
@@ -58,8 +58,9 @@ class Watcher:
                 self._thread.start()
                 return earliest
 
-    def earliest(self, places: Iterable[Place]) -> dict[Place, int]:
-        return self._offsets(places, OFFSET_BEGINNING)
+    def bounds(self, place: Place) -> tuple[int, int]:
+        """Its earliest kept offset and its end, asked for now."""
+        return self._offsets([place], OFFSET_BEGINNING)[place], self._offsets([place], OFFSET_END)[place]
 
     def close(self) -> None:
         self._stopping.set()
@@ -93,7 +94,7 @@ class Watcher:
             self._commit()
 
     def _discover(self, strict: bool) -> None:
-        places = set(self._places)
+        places: set[Place] = set()
         for topic in self._settings.topics:
             found = self._client.consumer.list_topics(topic, ANSWER_SECONDS).topics[topic]
             if found.error:
@@ -114,7 +115,8 @@ class Watcher:
 
     def _ask_for_ends(self) -> None:
         asked = time.monotonic()
-        self.ends = self._offsets(self._places, OFFSET_END)
+        ends = self._offsets(self._places, OFFSET_END)
+        self.ends = dict.fromkeys(self.ends, 0) | ends  # a recreated topic may have fewer partitions
         self._answered = asked
 
     def _offsets(self, places: Iterable[Place], which: int) -> dict[Place, int]:

@@ -25,7 +25,7 @@ class Housekeeping:
     def __enter__(self) -> None:
         self._thread.start()
 
-    def __exit__(self, failure: object, *_: object) -> None:
+    def __exit__(self, *_: object) -> None:
         self._done.set()
         self._thread.join(ROUND_SECONDS)
 

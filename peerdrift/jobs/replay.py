@@ -87,7 +87,7 @@ def _task(settings: Settings, span: Window, history: Path, recovery: Recovery) -
         return Replay(since=since, close_last_window=not live.has_begun)
     live.verify()
     checkpoint = live.checkpoints.restore_before(span.start, recovery)
-    if checkpoint is None and live.facts().get("warm_up"):
+    if checkpoint is None and live.found.get("warm_up"):
         log.warning(
             "no kept checkpoint holds what --warm-from taught, so alerts may differ from the live run's"
         )

@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 from contextlib import closing
+from functools import cached_property
 from typing import Any, Self
 
 from peerdrift.config.settings import Settings
@@ -17,6 +18,7 @@ from peerdrift.state.recovery import Checkpoints, Recovery
 from peerdrift.windows import from_iso
 
 LOCK_SECONDS = 2  # the workers of a run that was killed hold the lock for a moment longer
+OWNER_ONLY = 0o700  # it holds the events' values, and snapshots that Bytewax unpickles
 
 
 class StateFolder:
@@ -28,6 +30,7 @@ class StateFolder:
 
     def __enter__(self) -> Self:
         try:
+            self.path.mkdir(OWNER_ONLY, parents=True, exist_ok=True)
             lock = lock_folder(self.path, LOCK_SECONDS)
         except OSError as error:
             raise UsageError(
@@ -42,8 +45,7 @@ class StateFolder:
         os.close(self.lock)
 
     def facts(self) -> dict[str, Any]:
-        if not self.history.exists():
-            return {}
+        """As they are now."""
         with closing(History(self.history)) as history:
             return history.facts()
 
@@ -51,21 +53,26 @@ class StateFolder:
         with closing(History(self.history)) as history:
             history.set_facts(**facts)
 
-    @property
+    @cached_property
+    def found(self) -> dict[str, Any]:
+        """The facts that earlier runs left."""
+        return self.facts() if self.history.exists() else {}
+
+    @cached_property
     def has_begun(self) -> bool:
-        """Whether anything has been learned."""
-        if not self.history.exists():
+        """Whether an earlier run has learned anything."""
+        if not self.found:
             return False
         with closing(Journal(self.history)) as journal:
-            return journal.get(0) is not None or self.facts().get("warm_up") == "done"
+            return journal.get(0) is not None or self.found.get("warm_up") == "done"
 
     def store_name(self) -> str:
-        name: str = self._settings.state.name or self.facts().get("store_name") or secrets.token_hex(6)
+        name: str = self._settings.state.name or self.found.get("store_name") or secrets.token_hex(6)
         return name
 
     def verify(self) -> None:
         """It changes nothing."""
-        facts = self.facts()
+        facts = self.found
         codec.refuse_newer(f"the snapshot in {self.path}", facts.get("snapshot_format", 0), codec.VERSION)
         orphans = (self.path / "rejects.jsonl").exists() or self.recovery.partition.exists()
         if facts.get("mode", "run") != "run" or (orphans and not facts):
@@ -77,7 +84,7 @@ class StateFolder:
             )
 
     def changes(self) -> list[str]:
-        before = self.facts()["foundations"] if self.has_begun else {}
+        before = self.found["foundations"] if self.has_begun else {}
         return [
             f"{key} was {json.dumps(before[key])} and is now {json.dumps(value)}"
             for key, value in self._settings.foundations().items()
@@ -85,10 +92,11 @@ class StateFolder:
         ]
 
     def drop_unfinished_warm_up(self) -> None:
-        if self.facts().get("warm_up") == "begun":
+        if self.found.get("warm_up") == "begun":
             shutil.rmtree(self.recovery.folder, ignore_errors=True)
             for name in ("rejects.jsonl", "history.db", "history.db-wal", "history.db-shm"):
                 (self.path / name).unlink(missing_ok=True)
+            self.found = {}
 
     def take_checkpoint(self) -> None:
         """The clock is read after the copy, so that the copy cannot be ahead of its name."""

@@ -53,6 +53,10 @@ def test_a_run_gives_the_alerts_of_a_scan_and_leaves_the_last_window_open(calm):
     assert facts(calm / "state")["rows"]["used"] == len(EVENTS)
 
 
+def test_a_new_state_folder_is_closed_to_other_users(calm):
+    assert (calm / "state").stat().st_mode & 0o077 == 0
+
+
 def test_kills_and_other_numbers_of_workers_change_nothing(calm, tmp_path):
     events = [*EVENTS[:2000], "torn", *EVENTS[2000:]]
     append(tmp_path / "logs/a.jsonl", events)

@@ -69,8 +69,9 @@ class Journal:
         """Take over another history's journal, and the feedback that it names, as of one moment."""
         self._db.executescript(feedback_log.TABLES)
         self._db.execute("attach ? as other", (str(other),))
-        with self._db:
-            for table in ("origin", "journal", "reached", "feedback"):
+        present = {name for (name,) in self._db.execute("select name from other.sqlite_master")}
+        with self._db:  # a run that stopped just after its warm-up has no feedback table yet
+            for table in present & {"origin", "journal", "reached", "feedback"}:
                 self._db.execute(f"insert into {table} select * from other.{table}")
 
     def close(self) -> None:

@@ -14,8 +14,10 @@ class RejectFile:
     def __init__(self, path: Path, secured: int) -> None:
         """What lies past the `secured` length was written after the last snapshot, and will come again."""
         self._path = path
-        with path.open("ab") as file:
-            file.truncate(min(secured, file.tell()))
+        with path.open("a+b") as file:
+            # If no line ends there, the file has been rotated since, and that length was another's.
+            if not secured or os.pread(file.fileno(), 1, secured - 1) == b"\n":
+                file.truncate(secured)
 
     def add(self, rejects: Sequence[Reject]) -> None:
         if rejects:

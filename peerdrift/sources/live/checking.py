@@ -33,6 +33,7 @@ class Trial:
     chunks: list[Chunk]
     names: set[str]  # of all the fields that its rows have
     unanswered: list[str]  # partitions that have rows and gave none in time
+    is_stuck: bool  # files have bytes that make no row
 
 
 def check(settings: SourceSettings, decoder: Decoder) -> str:
@@ -46,7 +47,8 @@ def check(settings: SourceSettings, decoder: Decoder) -> str:
             f"{trial.unanswered[0]} gave no row in {SAMPLE_SECONDS:.0f} s. See the warnings."
         )
     if not trial.chunks:
-        return f"{trial.size}; there is no row to try yet"
+        header = f", or none under a header that names {decoder.fields.time}" if trial.is_stuck else ""
+        return f"{trial.size}; there is no row to try yet{header}"
     _refuse_misfit(trial, decoder)
     rejects = [reject for chunk in trial.chunks for reject in chunk.rejects]
     times = [stamp for chunk in trial.chunks for stamp in chunk.events.time.tolist()]
@@ -107,7 +109,8 @@ def _try(settings: KafkaSource | FileSource, decoder: Decoder) -> Trial:
     with closing(source):
         size = f"{counted(len(source.partitions()), nouns[0])} with {counted(source.lag(), nouns[1])}"
         chunks, unanswered = _sample(source)
-    return Trial(size, chunks, observer.names, unanswered)
+        is_stuck = isinstance(settings, FileSource) and not chunks and source.lag() > 0
+    return Trial(size, chunks, observer.names, unanswered, is_stuck)
 
 
 def _sample(source: Source) -> tuple[list[Chunk], list[str]]:

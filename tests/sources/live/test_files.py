@@ -251,6 +251,11 @@ def test_check_says_what_it_found_and_what_does_not_fit(logs):
     assert list(logs.parent.iterdir()) == [logs]
 
 
+def test_check_tells_of_a_csv_file_that_waits_for_its_header(logs):
+    append(logs / "a.csv", f"when,user,n\n{START},a,0\n".encode())
+    assert check(FileSource(path=logs / "a.csv"), DECODER).endswith("none under a header that names ts")
+
+
 def test_caught_up_is_right_without_a_read(logs, follow):
     append(logs / "app.log", lines(0, 3))
     reader = follow()

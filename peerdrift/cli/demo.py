@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from peerdrift import story
+from peerdrift.cli.options import LISTEN, Out
 from peerdrift.cli.run import stop_on_signals
 from peerdrift.cli.terminal import progress_bar, say, start_logging
 
@@ -22,13 +23,11 @@ LIVE_PACE = 100  # events in a tenth of a second, so that a day passes in five
 
 
 def demo(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where results go.")] = Path("peerdrift-demo"),
+    out: Out = Path("peerdrift-demo"),
     live: Annotated[
         bool, typer.Option("--live", help="Stream it into a live run, with the dashboard up.")
     ] = False,
-    listen: Annotated[
-        str, typer.Option(metavar="HOST:PORT", help="The dashboard's address.")
-    ] = "127.0.0.1:8080",
+    listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="The dashboard's address.")] = LISTEN,
     events: Annotated[bool, typer.Option("--events", help="Only print the log, as JSON Lines.")] = False,
 ) -> None:
     """Generate an access log that tells a story, and find what happened in it."""

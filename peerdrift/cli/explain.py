@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from peerdrift.cli.serve import Folder
+from peerdrift.cli.options import Folder
 from peerdrift.cli.terminal import plain
 
 

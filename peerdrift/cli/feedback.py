@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from peerdrift.cli.serve import Folder
+from peerdrift.cli.options import Folder
 from peerdrift.cli.terminal import plain
 from peerdrift.errors import UsageError
 

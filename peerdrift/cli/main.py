@@ -44,9 +44,8 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.set_threshold(50_000)  # decoding makes millions of short-lived dicts, none of them in a cycle
     start_logging(logging.WARNING)
-    signal.signal(
-        signal.SIGTERM, lambda number, _: sys.exit(128 + number)
-    )  # so that scratch files are removed
+    # An exit, unlike the default, removes the scratch files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="peerdrift")
     except Crash as crash:

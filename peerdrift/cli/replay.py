@@ -5,20 +5,20 @@ from typing import Annotated
 
 import typer
 
-from peerdrift.cli.scan import BatchSize, Scores, Workers
+from peerdrift.cli.options import BATCH_SIZE, BatchSize, Out, Scores, Workers
 
 
 def replay(
     config: Annotated[Path, typer.Argument(help="The settings file of the live run.")],
     start: Annotated[str, typer.Option("--from", metavar="T", help="An ISO 8601 time in the first window.")],
     end: Annotated[str, typer.Option("--to", metavar="T", help="Windows that start before it are replayed.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where results go.")] = Path("peerdrift-replay"),
+    out: Out = Path("peerdrift-replay"),
     compare: Annotated[
         Path | None, typer.Option(metavar="OTHER_CONFIG", help="Also try these settings.")
     ] = None,
     scores: Scores = False,
     workers: Workers = 1,
-    batch_size: BatchSize = 4096,
+    batch_size: BatchSize = BATCH_SIZE,
 ) -> None:
     """Run past windows again, without notifying a sink or changing live state."""
     from peerdrift.cli.findings import print_findings

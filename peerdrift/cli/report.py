@@ -1,6 +1,6 @@
 """`peerdrift report`."""
 
-from peerdrift.cli.serve import Folder
+from peerdrift.cli.options import Folder
 from peerdrift.cli.terminal import plain
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from peerdrift.cli.scan import BatchSize, Workers
+from peerdrift.cli.options import BATCH_SIZE, BatchSize, Workers
 from peerdrift.cli.terminal import start_logging
 from peerdrift.errors import UsageError
 
@@ -26,7 +26,7 @@ def run(
         int, typer.Option(min=0, metavar="N", help="This machine's place in [cluster] hosts.")
     ] = 0,
     json_logs: Annotated[bool, typer.Option("--json-logs", help="Write logs as JSON Lines.")] = False,
-    batch_size: BatchSize = 4096,
+    batch_size: BatchSize = BATCH_SIZE,
 ) -> None:
     """Run the live pipeline. It resumes where it stopped, and leaves an unfinished window open."""
     stopping = stop_on_signals()

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-MOST_WORKERS = 256
+from peerdrift.cli.options import BATCH_SIZE, BatchSize, Out, Scores, Workers
 
 
 class Only(StrEnum):
@@ -18,11 +18,6 @@ def _text(metavar: str, meaning: str) -> Any:
     return typer.Option(metavar=metavar, help=meaning, show_default=False)
 
 
-Workers = Annotated[int, typer.Option(min=1, max=MOST_WORKERS, metavar="N", help="Worker processes.")]
-BatchSize = Annotated[int, typer.Option(min=1, metavar="N", help="Rows in a batch. It changes no result.")]
-Scores = Annotated[bool, typer.Option("--scores", help="Also write entity_scores.csv and record_scores.csv.")]
-
-
 def scan(
     files: Annotated[list[str] | None, typer.Argument(help="Files, globs, or - for standard input.")] = None,
     time: Annotated[str | None, _text("F", "The event-time field.")] = None,
@@ -31,7 +26,7 @@ def scan(
     attributes: Annotated[str | None, _text("A,B", "Categorical fields; each may hold a list.")] = None,
     numbers: Annotated[str | None, _text("X,Y", "Numeric fields.")] = None,
     window: Annotated[str | None, _text("SIZE", "A number and one of s m h d w mo y, such as 1h.")] = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where results go.")] = Path("peerdrift-out"),
+    out: Out = Path("peerdrift-out"),
     scores: Scores = False,
     only: Annotated[Only | None, typer.Option(help="Run one detector.")] = None,
     sensitivity: Annotated[
@@ -53,7 +48,7 @@ def scan(
     config: Annotated[Path | None, _text("FILE", "A settings file. Options win over it.")] = None,
     store: Annotated[str | None, _text("URL", "Keep the reference set in Redis.")] = None,
     workers: Workers = 1,
-    batch_size: BatchSize = 4096,
+    batch_size: BatchSize = BATCH_SIZE,
 ) -> None:
     """Find drifting entities and odd records in finished files.
 

@@ -3,14 +3,13 @@
 import os
 import signal
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-TOKEN_VARIABLE = "PEERDRIFT_TOKEN"  # not an option, which other users of the machine could read
+from peerdrift.cli.options import LISTEN, Folder
 
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A scan's output or a run's state folder.")]
+TOKEN_VARIABLE = "PEERDRIFT_TOKEN"  # not an option, which other users of the machine could read
 
 
 def serve(
@@ -18,7 +17,7 @@ def serve(
     listen: Annotated[
         str,
         typer.Option(metavar="HOST:PORT", help=f"Any host but loopback needs a token in ${TOKEN_VARIABLE}."),
-    ] = "127.0.0.1:8080",
+    ] = LISTEN,
     url: Annotated[str, typer.Option(help="Its address as users see it, if that is another name.")] = "",
 ) -> None:
     """Serve the dashboard, which updates while a run goes on."""

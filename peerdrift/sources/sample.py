@@ -13,8 +13,8 @@ from peerdrift.sources.limits import LINE_TOO_LONG, LONGEST_LINE
 from peerdrift.sources.tables import Faults, plain_name
 
 MOST_ROWS = 20_000  # shows thousands of entities repeating, and is profiled within a second
-MOST_CHARACTERS = 16_000_000
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+MOST_CHARACTERS = 16_000_000  # room for two of the longest rows
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, which spreads consecutive numbers
 
 
 class Sample:
@@ -62,9 +62,8 @@ class Sample:
         names: Counter[str] = Counter()
         for _, table in self._tables:
             for name, rows in table.names().items():
-                names[spellings.setdefault(plain_name(name), name) if table.ignores_spelling else name] += (
-                    rows
-                )
+                first = spellings.setdefault(plain_name(name), name) if table.ignores_spelling else name
+                names[first] += rows
         return names
 
     def column(self, name: str) -> Sequence[Any]:

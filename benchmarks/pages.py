@@ -28,6 +28,7 @@ from peerdrift.verdicts import NO_GROUP, Group, Verdict
 from peerdrift.web.report import write_report
 from peerdrift.web.server import Dashboard
 from peerdrift.windows import DAY, Window
+from tests.web.sample import add_verdict
 
 ENTITIES, ALERTS, WINDOWS, GROUPS = 100_000, 100_000, 20, 24
 FIRST_DAY = 20_000
@@ -72,7 +73,7 @@ def generate(path):
                 alerts=drifts,
             )
             history.count_records({window: 10 * ENTITIES}, closed=True)
-            list(history.adding_verdict("", verdict))
+            add_verdict(history, "", verdict)
             history.add_records(
                 [FlaggedRecord(a.entity, "", day, a.time, a.score, a.evidence["record"]) for a in odd], []
             )

@@ -49,10 +49,9 @@ def ours(events: Events, fields: Fields, settings: RecordSettings, window: str) 
     scores, flagged, alerts = np.zeros(len(events)), np.zeros(len(events), bool), 0
     for start in range(0, len(events), BATCH):
         for assignment in reference.admit(events[start : start + BATCH]):
-            if assignment.generation:
-                found = assignment.generation.score(assignment.events, assignment.context)
+            if found := assignment.score():
                 scores[assignment.events.row], flagged[assignment.events.row] = found
-                alerts += len(incidents.alerts(assignment, found))
+                alerts += len(incidents.alerts(assignment, found)) - len(assignment.notices)
     return scores, flagged, alerts
 
 

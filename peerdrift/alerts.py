@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import orjson
 
-from peerdrift.windows import Window, to_iso
+from peerdrift.windows import to_iso
 
 
 class AlertType(StrEnum):
@@ -61,9 +61,6 @@ class Alert:
         if not population:
             return self
         return replace(self, id=_fingerprint([self.id, population]), population=population)
-
-    def in_window(self, window: Window) -> Self:
-        return replace(self, window_start=to_iso(window.start))
 
     def to_json(self) -> bytes:
         return _to_json(self)

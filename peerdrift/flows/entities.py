@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 
+from peerdrift.alerts import Alert
 from peerdrift.detectors.entities.drift import DriftDetector
 from peerdrift.detectors.entities.tree import IndexTree
 from peerdrift.events import Events, Ints, State
 from peerdrift.flows.context import Context
 from peerdrift.flows.messages import Branch, Collect, Discard, InOrder, Judged, Leaves, Lesson, Summons
 from peerdrift.state.codec import decode, encode
-from peerdrift.verdicts import Verdict
+from peerdrift.state.verdict_rows import VerdictRows
 from peerdrift.windows import Window
 
 MOST_LOOSE = 64  # batches that wait outside the tree; tiny ones cost more memory than their rows
+
+Judgement = tuple[list[Alert], VerdictRows, bytes | None]  # the last is the state after it
 
 _background = ThreadPoolExecutor(1, "judge")
 
@@ -66,7 +68,8 @@ class Tree:
             case Leaves():
                 self._tree.add(message.events, message.records)
             case Collect():
-                yield message.population, Branch(message.turn, message.window, self._tree.whole())
+                branch = Branch(message.turn, message.population, message.window, self._tree.whole())
+                yield message.population, branch
             case Discard():
                 self._tree = GrowingTree()
 
@@ -86,22 +89,19 @@ class Judge:
         self._is_durable = context.job.is_durable
         self._saved = saved  # as of the last verdict that went out
         self._order: InOrder[Branch | Summons | Lesson] = InOrder()
-        self._judging: Future[tuple[Verdict, bytes | None]] | None = None
+        self._judging: Future[Judgement] | None = None
 
     def handle(self, message: Branch | Summons | Lesson) -> Iterator[Judged]:
         for due in self._order.add(message.turn, message):
             match first := due[0]:
                 case Branch():
                     trees = [branch.tree for branch in due if isinstance(branch, Branch) and branch.tree]
-                    self._judging = _background.submit(self._judge, trees, first.window)
+                    self._judging = _background.submit(self._judge, trees, first.population, first.window)
                 case Summons():
                     assert self._judging
-                    verdict, self._saved = self._judging.result()
+                    alerts, rows, self._saved = self._judging.result()
                     self._judging = None
-                    alerts = [alert.within(first.population) for alert in verdict.alerts]
-                    yield Judged(
-                        first.ticket, first.population, replace(verdict, alerts=alerts), first.notify
-                    )
+                    yield Judged(first.ticket, first.population, alerts, rows, first.notify)
                 case Lesson():
                     self._detector.teach(first.label.alert, first.label.is_true)
                     self._saved = self._encoded()
@@ -109,8 +109,10 @@ class Judge:
     def save(self) -> bytes | None:
         return self._saved
 
-    def _judge(self, trees: list[IndexTree], window: Window) -> tuple[Verdict, bytes | None]:
-        return self._detector.judge(IndexTree.merge(trees), window), self._encoded()
+    def _judge(self, trees: list[IndexTree], population: str, window: Window) -> Judgement:
+        verdict = self._detector.judge(IndexTree.merge(trees), window)
+        alerts = [alert.within(population) for alert in verdict.alerts]
+        return alerts, VerdictRows.of(population, verdict), self._encoded()
 
     def _encoded(self) -> bytes | None:
         return encode(self._detector.state()) if self._is_durable else None

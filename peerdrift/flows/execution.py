@@ -32,7 +32,9 @@ def execute(context: Context, place: Place) -> None:
 def _configure(recovery: Recovery, place: Place) -> RecoveryConfig:
     folder = recovery.seen_by(place.leads)
     if place.leads and not recovery.partition.exists():
-        with TemporaryDirectory(dir=folder) as draft:  # a kill must not leave half a partition
-            init_db_dir(Path(draft), 1)
-            Recovery(Path(draft)).partition.replace(recovery.partition)
+        with TemporaryDirectory(dir=folder) as name:  # a kill must not leave half a partition
+            draft = Recovery(Path(name))
+            init_db_dir(draft.folder, 1)
+            draft.enlarge_pages()
+            draft.partition.replace(recovery.partition)
     return RecoveryConfig(folder)

@@ -2,10 +2,10 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from itertools import chain, groupby
+from itertools import groupby
 from typing import Any
 
 from peerdrift.alerts import Alert
@@ -22,19 +22,21 @@ from peerdrift.state.rejects import RejectFile
 from peerdrift.windows import Window, from_iso, span_length, to_iso
 
 PROGRESS_SECONDS = 0.25  # between two reports, each of which costs a transaction
+PORTIONS_WHEN_QUIET = 20  # of a verdict, written at each heartbeat; one for each read while rows flow
 
 
 class Gather:
     def __init__(self, context: Context, saved: bytes | None) -> None:
         self._context, self._job = context, context.job
         state: State = decode(saved) if saved else {"rejects": 0, "silences": []}
-        self._log, self._history = AlertLog(self._job.history), History(self._job.history)
-        self._journal = Journal(self._job.history)
+        self._history = History(self._job.history, is_draft=not self._job.is_durable)
+        self._log, self._journal = AlertLog(self._job.history), Journal(self._job.history)
         self._rejects = RejectFile(self._job.folder / "rejects.jsonl", state["rejects"])
         self._silences = [Silence(**silence) for silence in state["silences"]]
         self._order: InOrder[Outcome] = InOrder()
         self._tally: Tally | None = None
-        self._writing: Iterator[bool] = iter(())  # the rest of the last verdicts
+        # The rest of the last verdicts. What a replay finds in a checkpoint lies before its range.
+        self._unwritten: deque[bytes] = deque(state.get("unwritten", ()) if self._job.is_durable else ())
         self._volumes: dict[Window, int] = {}
         self._latencies: list[float] = []
         self._reported_at = 0.0
@@ -53,13 +55,13 @@ class Gather:
         self._context.settled = self._order.next
 
     def save(self) -> bytes:
-        self._finish_writing()
         self._report()  # a checkpoint is named for the history's clock, which must not be behind the snapshot
         self._forget()
-        return encode({"rejects": self._rejects.secure(), "silences": [asdict(s) for s in self._silences]})
+        silences, unwritten = [asdict(silence) for silence in self._silences], list(self._unwritten)
+        return encode({"rejects": self._rejects.secure(), "silences": silences, "unwritten": unwritten})
 
     def close(self) -> None:
-        self._finish_writing()
+        self._write_entities(len(self._unwritten))
         self._report()
         for opened in (self._log, self._history, self._journal):
             opened.close()
@@ -77,23 +79,24 @@ class Gather:
                     file.writelines(part.scores)
 
     def _take_verdicts(self, parts: list[Judged]) -> None:
-        if self._job.covers(parts[0].verdict.window.start):
-            self._finish_writing()
-            self._writing = chain(*(self._history.adding_verdict(p.population, p.verdict) for p in parts))
+        if self._job.covers(parts[0].rows.window.start):
+            self._write_entities(len(self._unwritten))  # a backlog must not pile up verdicts
             for part in sorted(parts, key=lambda part: part.population):
-                self._append(part.verdict.alerts, notify=part.notify)
+                self._history.add_groups(part.rows)
+                self._unwritten += part.rows.entities
+                self._append(part.alerts, notify=part.notify)
 
-    def _finish_writing(self) -> None:
-        deque(self._writing, maxlen=0)
+    def _write_entities(self, portions: int) -> None:
+        for _ in range(min(portions, len(self._unwritten))):
+            self._history.add_entities(self._unwritten.popleft())
 
     def _take_aside(self, content: Tally | Volume | Alert | Silence) -> None:
         match content:
             case Tally():
                 if time.monotonic() > self._reported_at + PROGRESS_SECONDS:
                     self._report()
-                if self._tally and self._tally.status == content.status:  # nothing else is going on
-                    self._finish_writing()
-                next(self._writing, None)
+                is_quiet = self._tally and self._tally.status == content.status
+                self._write_entities(PORTIONS_WHEN_QUIET if is_quiet else 1)
                 self._tally = content
                 self._rejects.add(content.rejects)
             case Volume() if self._job.covers(content.window.start):

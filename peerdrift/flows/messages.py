@@ -14,7 +14,7 @@ from peerdrift.events import Events, Ints, Reject
 from peerdrift.feedback import Label, Silence
 from peerdrift.flows.job import Status
 from peerdrift.state.history import FlaggedRecord, OddRecord
-from peerdrift.verdicts import Verdict
+from peerdrift.state.verdict_rows import VerdictRows
 from peerdrift.windows import Window
 
 Item = TypeVar("Item")
@@ -119,6 +119,7 @@ class Branch:
     """One piece of a closed window's tree."""
 
     turn: Ticket
+    population: str
     window: Window
     tree: IndexTree | None
 
@@ -147,7 +148,8 @@ class Findings:
 class Judged:
     ticket: Ticket
     population: str
-    verdict: Verdict
+    alerts: list[Alert]
+    rows: VerdictRows
     notify: bool
 
 

@@ -107,10 +107,8 @@ class RecordLogic(_Logic):
         if not isinstance(mark, Block):
             return
         for assignment in self._reference.admit(mark.events):
-            events, generation = assignment.events, assignment.generation
-            scores = generation.score(events, assignment.context) if generation else None
-            yield from (notice.in_window(mark.window) for notice in assignment.notices)
-            yield from self._incidents.alerts(assignment, scores).values() if scores else ()
+            events, scores = assignment.events, assignment.score()
+            yield from (alert for _, alert in self._incidents.alerts(assignment, scores))
             for index, row in enumerate(events.row.tolist()):
                 result = (
                     (float(scores.scores[index]), bool(scores.flagged[index])) if scores else (None, False)

@@ -65,12 +65,7 @@ class Admit:
 def score(context: Context, message: Admitted | Lesson) -> tuple[str, Admitted | Lesson]:
     if isinstance(message, Lesson):
         return record_key(message.population), message
-    shares = []
-    for share in message.shares:
-        assignment = _assignment(context, message.batch, share)
-        generation = assignment.generation
-        scores = generation.score(assignment.events, share.context) if generation else None
-        shares.append(share._replace(scores=scores))
+    shares = [s._replace(scores=_assignment(context, message.batch, s).score()) for s in message.shares]
     return record_key(message.batch.population), Admitted(message.batch, shares)
 
 
@@ -100,8 +95,7 @@ class Report:
         job, found = self._context.job, Findings(batch.ticket, [], [], [], [])
         for share in shares:
             assignment, ordinals = _assignment(self._context, batch, share), batch.ordinals[share.rows]
-            alerts = [(0, notice.in_window(batch.window)) for notice in share.notices]
-            alerts += self._incidents.alerts(assignment, share.scores).items() if share.scores else ()
+            alerts = self._incidents.alerts(assignment, share.scores)
             if not job.covers(batch.window.start):
                 continue
             found.alerts.extend(

@@ -15,7 +15,8 @@ from peerdrift.errors import UsageError
 from peerdrift.sources import json_text, typed
 from peerdrift.sources.batches import Batch
 from peerdrift.sources.delimited import Layout
-from peerdrift.sources.streams import BLOCK, as_text, detect_encoding, explained, line_blocks, unpacked
+from peerdrift.sources.encoding import detect_encoding
+from peerdrift.sources.streams import BLOCK, as_text, explained, line_blocks, unpacked
 
 Notes = dict[str, str]  # what was detected, by the key of `[fields]` that overrides it
 

@@ -81,7 +81,8 @@ class NumberReader:
         """Each attempt is slower than the one before: numbers alone, then text too, then gaps too."""
         attempts: list[Iterable[Any]] = [values]
         if self._decimal != "," or not any(isinstance(value, str) for value in values):
-            attempts += map(float, values), map(float, map(self._gaps.get, values, values))
+            filled: Iterable[Any] = map(self._gaps.get, values, values)
+            attempts += map(float, values), map(float, filled)
         for attempt in attempts:
             with suppress(TypeError, ValueError, OverflowError, struct.error):
                 numbers = np.frombuffer(struct.pack(f"{len(values)}d", *attempt))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import chain
-from operator import itemgetter
+from operator import call, itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,7 +46,7 @@ def spool(
     *,
     sort: bool,
     need_entity: bool,
-    share: Share = lambda tasks: (task() for task in tasks),
+    share: Share = lambda tasks: map(call, tasks),
     progress: Callable[[float], None] = lambda done: None,
 ) -> Spool:
     """With `sort`, the rejects come first and then the events by time, ties in file order.

@@ -16,7 +16,6 @@ from backports import zstd
 
 from peerdrift.errors import UsageError
 from peerdrift.sources.encoding import UndecidedEncoding
-from peerdrift.sources.encoding import detect_encoding as detect_encoding
 from peerdrift.sources.limits import LONGEST_LINE
 
 BLOCK = 250_000  # characters read at a time: enough to show a file's layout

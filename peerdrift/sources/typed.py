@@ -19,7 +19,11 @@ from peerdrift.sources.tables import Cells, parse_json_lines
 
 ROWS = 1000  # in a batch
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}  # xlsx, xlsb, ods
-OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+SELF_CONTAINED: dict[str, Any] = {  # no downloads, and no files in the working folder
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "temp_directory": "",
+}
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 Progress = Iterator[tuple[Batch, float]]  # each batch, with the share of its input that has been read
@@ -44,13 +48,12 @@ _to_json = json.JSONEncoder(ensure_ascii=False, skipkeys=True, default=_jsonable
 def parquet_batches(path: Path, source: str) -> Progress:
     import duckdb
 
-    literal = "".join(f"[{char}]" if char in "*?[" else char for char in str(path.absolute()))
-    table = "read_parquet(?, hive_partitioning=false)"
     try:
-        with duckdb.connect(config=OFFLINE) as connection:
+        with path.open("rb") as file, duckdb.connect(config=SELF_CONTAINED) as connection:
+            table = f"read_parquet('/dev/fd/{file.fileno()}')"  # DuckDB takes a name for a glob, in UTF-8
             connection.execute("SET TimeZone = 'UTC'; SET threads = 1; SET enable_progress_bar = false")
-            [(total,)] = connection.execute(f"SELECT count(*) FROM {table}", [literal]).fetchall()
-            connection.execute(f'SELECT to_json("whole row") FROM {table} AS "whole row"', [literal])
+            [(total,)] = connection.execute(f"SELECT count(*) FROM {table}").fetchall()
+            connection.execute(f"SELECT to_json(struct_pack(*COLUMNS(*))) FROM {table}")
             done = 0
             while rows := connection.fetchmany(ROWS):
                 batch = Batch(source, range(done + 1, done + 1 + len(rows)), [text for (text,) in rows])
@@ -76,15 +79,16 @@ def is_workbook(path: Path, source: str) -> bool:
 
 
 def open_sheet(path: Path, source: str, name: str) -> tuple[Any, list[str]]:
-    """The sheet of that name, or else the largest, and the names of all that hold anything."""
-    from python_calamine import CalamineError, CalamineWorkbook
+    """The sheet of that name, or else the largest visible one, and the names of all that hold anything."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         if name and name not in book.sheet_names:
             raise UsageError(f"{source} has no sheet {name!r}. Its sheets are {book.sheet_names}.")
-        wanted = [name] if name else book.sheet_names
+        visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        wanted = [name] if name else visible or book.sheet_names
         sheets = [book.get_sheet_by_name(each, load_merged_cells=False) for each in wanted]
     except CalamineError as error:
         raise UsageError(f"{source} cannot be read as a workbook ({error}). Save it as CSV.") from None

@@ -4,21 +4,18 @@ Every write is keyed by event data, so that work redone after a crash changes no
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import orjson
 
 from peerdrift.alerts import Alert
 from peerdrift.errors import UsageError
 from peerdrift.state.database import connect
-from peerdrift.verdicts import Verdict
+from peerdrift.state.verdict_rows import VerdictRows, unpack
 from peerdrift.windows import Window, to_iso
 
 ODDEST = 10  # records that are listed even when none is an alert
-ENTITIES_AT_ONCE = 2000  # about 10 ms of writing
 
 TABLES = """
 create table if not exists facts (name text primary key, value text not null);
@@ -108,9 +105,11 @@ def find_history(folder: Path) -> Path:
 
 
 class History:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, is_draft: bool = False) -> None:
+        """A draft is thrown away after a crash, so its writes need not wait for the disk."""
         self._db = connect(path, TABLES)
-        self._listed: dict[str, set[str]] = {}  # each population's entities in its last window
+        if is_draft:
+            self._db.execute("pragma synchronous = off")
 
     def facts(self) -> dict[str, Any]:
         """What is known of the run as a whole, such as its `fields`, `window`, `rows` and `clock`."""
@@ -150,35 +149,26 @@ class History:
     def count_records(self, counts: Mapping[Window, int], *, closed: bool = False) -> None:
         with self._db:
             self._db.executemany(
-                "insert into windows values (?, ?, ?, ?) on conflict do update"
+                "insert into windows values (?, ?, ?, ?) on conflict (window_start) do update"
                 " set records = max(records, excluded.records), closed = closed or excluded.closed",
                 [(*map(to_iso, window), count, closed) for window, count in counts.items()],
             )
 
-    def adding_verdict(self, population: str, verdict: Verdict) -> Iterator[bool]:
-        """A little at each step, so that alerts need not wait for a window of many entities."""
-        key, listed = (to_iso(verdict.window.start), population), self._listed.pop(population, set())
-        moves = np.stack([verdict.former, verdict.groups], axis=1)
-        _, firsts, kinds = np.unique(moves @ [2**32, 1], return_index=True, return_inverse=True)
-        counts = np.bincount(kinds), np.bincount(kinds, ~np.isnan(verdict.scores)).astype(int)
+    def add_groups(self, rows: VerdictRows) -> None:
         with self._db:
-            groups = ((*key, g.id, g.name, g.size, _json(g.values)) for g in verdict.group_list)
-            self._put("groups", 6, groups)
-            self._put(
-                "moves", 6, ((*key, *row) for row in np.column_stack([moves[firsts], *counts]).tolist())
+            self._put("groups", 6, rows.groups)
+            self._put("moves", 6, rows.moves)
+
+    def add_entities(self, portion: bytes) -> None:
+        """One of a verdict's portions, so that alerts need not wait for a window of many entities."""
+        rows = list(unpack(portion))
+        with self._db:
+            self._put("entity_windows", 9, rows)
+            self._db.execute(
+                "insert or ignore into entities select entity, population from entity_windows"
+                " where window_start = ? and population = ? and entity between ? and ?",
+                (*rows[0][:3], rows[-1][2]),
             )
-        for start in range(0, len(verdict.entities), ENTITIES_AT_ONCE):
-            yield True
-            part = slice(start, start + ENTITIES_AT_ONCE)
-            names = verdict.entities[part].tolist()
-            columns = verdict.records, verdict.scores, verdict.former, verdict.groups, verdict.reasons
-            lists = (column[part].tolist() for column in columns)  # SQLite stores NaN as null
-            values = map(bytes.decode, map(orjson.dumps, verdict.top_values[part].cells()))
-            with self._db:
-                self._put("entity_windows", 9, zip(*map(repeat, key), names, *lists, values, strict=False))
-                new = ((name, population) for name in names if name not in listed)
-                self._db.executemany("insert or ignore into entities values (?, ?)", new)
-        self._listed[population] = set(verdict.entities)
 
     def add_records(self, flagged: Iterable[FlaggedRecord], oddest: Iterable[OddRecord]) -> None:
         with self._db:
@@ -196,7 +186,6 @@ class History:
         (edge,) = self._db.execute(query, (to_iso(stamp),)).fetchone()
         if edge is None:
             return
-        self._listed.clear()
         with self._db:
             for table in ("windows", "entity_windows", "groups", "moves"):
                 self._db.execute(f"delete from {table} where window_start < ?", (edge,))
@@ -220,4 +209,4 @@ class History:
 
 
 def _json(value: object) -> str:
-    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    return orjson.dumps(value).decode()

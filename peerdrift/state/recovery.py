@@ -24,6 +24,11 @@ class Recovery:
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
+    def enlarge_pages(self) -> None:
+        """The stream waits while a snapshot is written, and these pages take a third of the time."""
+        with closing(sqlite3.connect(self.partition)) as snapshots:
+            snapshots.executescript("pragma journal_mode = delete; pragma page_size = 65536; vacuum")
+
 
 class Checkpoints:
     """Each is named for a stamp that its event clock had not passed."""

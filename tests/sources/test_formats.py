@@ -109,6 +109,13 @@ def test_frames_and_parquet_give_the_same_events(tmp_path):
         assert read(tmp_path, given).listed == expected(ROWS)
 
 
+def test_no_name_of_a_parquet_file_or_of_its_columns_is_special(tmp_path):
+    frame = pl.DataFrame([{**row, "whole row": None} for row in ROWS])
+    frame.write_parquet(tmp_path / "plain")
+    path = (tmp_path / "plain").rename(tmp_path / "a\\[\udcff.parquet")
+    assert read(tmp_path, [path]).listed == expected(ROWS)
+
+
 def test_gaps_in_a_frame_are_missing_values(tmp_path):
     frame = pd.DataFrame(
         {
@@ -122,10 +129,12 @@ def test_gaps_in_a_frame_are_missing_values(tmp_path):
     assert [(reject.position, reject.cause) for reject in result.rejects] == [("frame:3", "ts is missing")]
 
 
-def test_a_workbook_gives_its_largest_sheet_unless_another_is_named(tmp_path):
+def test_a_workbook_gives_its_largest_visible_sheet_unless_another_is_named(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "a.xlsx", {"default_date_format": "yyyy-mm-dd hh:mm"}) as book:
-        for name, rows in (("Notes", ROWS[:30]), ("Logins", ROWS)):
+        for name, rows in (("Notes", ROWS[:30]), ("Logins", ROWS), ("Lookup", ROWS + ROWS)):
             sheet = book.add_worksheet(name)
+            if name == "Lookup":
+                sheet.hide()
             sheet.write(1, 1, "A title")
             sheet.write_row(3, 1, list(ROWS[0]))
             for line, row in enumerate(rows, 4):

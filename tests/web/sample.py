@@ -10,6 +10,7 @@ from peerdrift.events import Texts
 from peerdrift.state.alert_log import AlertLog
 from peerdrift.state.feedback_log import FeedbackLog
 from peerdrift.state.history import FlaggedRecord, History, OddRecord
+from peerdrift.state.verdict_rows import VerdictRows
 from peerdrift.verdicts import NO_GROUP, Group, Verdict
 from peerdrift.windows import DAY, Window
 
@@ -67,6 +68,13 @@ MUTED = odd_record("user58", 20, day=3)
 NEAR_MISS = odd_record("user59", 3)  # among the oddest records, and no alert
 
 
+def add_verdict(history, population, verdict):
+    rows = VerdictRows.of(population, verdict)
+    history.add_groups(rows)
+    for portion in rows.entities:
+        history.add_entities(portion)
+
+
 def verdict(day):
     """The odd names move from group 1 to group 2 on the day of the drift. user07 comes close a day before."""
     names = np.array(NAMES, object)
@@ -101,7 +109,7 @@ def write_history(folder, days=4, populations=("",), mode="run"):
         for day in range(days):
             history.count_records({window(day): 260}, closed=True)
             for population in populations:
-                list(history.adding_verdict(population, verdict(day)))
+                add_verdict(history, population, verdict(day))
         log.append(alert.within(last) for alert in ODD_RECORDS + DRIFTS)
         log.append([MUTED.within(last)], notify=False)
         history.add_records(

@@ -84,8 +84,8 @@ class Peers:
         lean = self._lean.T[places]
         scale = (1 - STRAY_PAST) / (self.past_mass.T[places] - mass + lean)
         lifts = np.empty(history.nnz)
-        tables = self.field_of, self.past, self._common_past
-        _lift_among_others(*parts(history), history.data, places, *tables, lean, scale, lifts)
+        given = *parts(history), history.data, places, self.field_of, self.past, self._common_past
+        _lift_among_others(*given, lean, scale, lifts)
         resemblance = self.resemblance(history)
         resemblance[np.arange(len(places)), places] = with_data(history, history.data * np.log(lifts)).sum(1)
         return resemblance
@@ -99,10 +99,8 @@ class Peers:
         _mix(*parts(now), _compact(membership), self.destinations, expected)
         if counted:
             trust = (1 - STRAY_NOW) * membership[np.arange(len(places)), places]
-            tables = self.field_of, self._weight, self._mass
-            _take_out(
-                *parts(now), now.data, places, *tables, sum_by_field(now, self.field_of), trust, expected
-            )
+            given = *parts(now), now.data, places, self.field_of, self._weight, self._mass
+            _take_out(*given, sum_by_field(now, self.field_of), trust, expected)
         return np.asarray(np.maximum(expected, (STRAY_NOW * self._common_now).take(now.indices)))
 
 

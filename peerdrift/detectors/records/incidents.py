@@ -17,7 +17,7 @@ from peerdrift.detectors.records.reference import Assignment
 from peerdrift.detectors.records.repeats import Repeats
 from peerdrift.detectors.records.yardstick import EVERYBODY, Yardstick
 from peerdrift.events import Events, State
-from peerdrift.windows import Windows, span_length
+from peerdrift.windows import Windows, span_length, to_iso
 
 QUIET_RECORDS = 200  # an incident ends after this many records without one of its own, or after a window
 ESCALATION = 3.0  # a record this many times as far out as its incident's worst is news
@@ -44,13 +44,16 @@ class Incidents:
         self._seen = 0
         self._lessons, self._repeats = Lessons(fields, []), Repeats({})
 
-    def alerts(self, assignment: Assignment, scores: Scores) -> dict[int, Alert]:
-        """An alert for each record that begins an incident, by its index in the assignment."""
+    def alerts(self, assignment: Assignment, scores: Scores | None) -> list[tuple[int, Alert]]:
+        """The notices, and an alert for each record that begins an incident; each with its record's index."""
         events, generation = assignment.events, assignment.generation
+        alerts = [(0, self._placed(notice, events)) for notice in assignment.notices]
+        if generation is None or scores is None:
+            return alerts
         first, self._seen = self._seen, self._seen + len(events)
-        if generation is None or not scores.flagged.any():
-            return {}
-        rows, yardstick, alerts = np.flatnonzero(scores.flagged), generation.yardstick, {}
+        if not scores.flagged.any():
+            return alerts
+        rows, yardstick = np.flatnonzero(scores.flagged), generation.yardstick
         findings = examine(yardstick, events[rows], assignment.context[rows])
         for row, finding in zip(rows.tolist(), findings, strict=True):
             if self._lessons.excuse(yardstick, events, row, finding):
@@ -62,7 +65,7 @@ class Incidents:
             if self._is_news(incident, kind):
                 alert = self._alert(assignment, row, scores.scores[row], yardstick, finding)
                 remark = self._repeats.remark(kind) if kind else ""
-                alerts[row] = replace(alert, summary=f"{alert.summary[:-1]}{remark}.")
+                alerts.append((row, replace(alert, summary=f"{alert.summary[:-1]}{remark}.")))
         return alerts
 
     def describe(self, assignment: Assignment, scores: Scores, index: int) -> Alert:
@@ -92,6 +95,9 @@ class Incidents:
         incidents._open = [Incident(**incident) for incident in state["open"]]
         incidents._lessons, incidents._repeats = Lessons(fields, state["lessons"]), Repeats(state["repeats"])
         return incidents
+
+    def _placed(self, notice: Alert, following: Events) -> Alert:
+        return replace(notice, window_start=to_iso(self._windows.around(int(following.time[0])).start))
 
     def _repeatable_kind(
         self, yardstick: Yardstick, events: Events, row: int, finding: Finding

@@ -10,7 +10,7 @@ from peerdrift.config.records import RecordSettings
 from peerdrift.detectors.estimators.neighbours import Matrix
 from peerdrift.detectors.records.curator import Curator, Pattern
 from peerdrift.detectors.records.disturbance import BLOCK
-from peerdrift.detectors.records.generation import Generation
+from peerdrift.detectors.records.generation import Generation, Scores
 from peerdrift.detectors.records.habits import Habits
 from peerdrift.detectors.records.lookout import STRIDE
 from peerdrift.detectors.records.plain import to_events
@@ -28,6 +28,9 @@ class Assignment(NamedTuple):
     generation: Generation | None  # None in the warm-up
     context: Matrix  # for each record, its entity's habit
     notices: list[Alert]  # they belong just before the first record
+
+    def score(self) -> Scores | None:
+        return self.generation.score(self.events, self.context) if self.generation else None
 
 
 class ReferenceSet:

@@ -64,10 +64,8 @@ class StreamScorer:
 
     def score_many(self, records: Records) -> Floats:
         """Each record's score as if it came next. `records` is a list of dictionaries or a DataFrame."""
-        if self._reference is None or self._reference.generation is None:
-            return np.zeros(len(records))
-        assignment = self._reference.peek(self._events(_rows(records)))
-        return self._reference.generation.score(assignment.events, assignment.context).scores
+        found = self._reference.peek(self._events(_rows(records))).score() if self._reference else None
+        return found.scores if found else np.zeros(len(records))
 
     def learn_many(self, records: Records) -> None:
         if not len(records):

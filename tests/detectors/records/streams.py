@@ -71,14 +71,11 @@ class Run:
 
     def _score(self, assignment):
         first, count = len(self.scores), len(assignment.events)
-        if assignment.notices:
-            [self.notices[first]] = assignment.notices
-        scores = np.full(count, np.nan), np.zeros(count, bool)
-        if assignment.generation:
-            scores = assignment.generation.score(assignment.events, assignment.context)
-            self.alerts |= {
-                first + row: alert for row, alert in self.incidents.alerts(assignment, scores).items()
-            }
+        scores = assignment.score()
+        for row, alert in self.incidents.alerts(assignment, scores):
+            told = self.alerts if alert.type == "record.outlier" else self.notices
+            assert told.setdefault(first + row, alert) is alert
+        scores = scores or (np.full(count, np.nan), np.zeros(count, bool))
         self.scores, self.flagged = np.append(self.scores, scores[0]), np.append(self.flagged, scores[1])
 
 

@@ -1,0 +1,57 @@
+"""A verdict as rows of the history. The judge makes them, so that the one step that writes has less to do."""
+
+from collections.abc import Iterator
+from itertools import repeat
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import orjson
+
+from peerdrift.verdicts import Verdict
+from peerdrift.windows import Window, to_iso
+
+ENTITIES_AT_ONCE = 2000  # about 10 ms of writing
+
+Row = tuple[Any, ...]
+
+
+class VerdictRows(NamedTuple):
+    """Each row starts with its window and its population."""
+
+    window: Window
+    groups: list[Row]
+    moves: list[Row]
+    entities: list[bytes]  # in portions, which `unpack` reads; as bytes they are cheap to send and to store
+
+    @classmethod
+    def of(cls, population: str, verdict: Verdict) -> Self:
+        key = to_iso(verdict.window.start), population
+        groups = [(*key, g.id, g.name, g.size, orjson.dumps(g.values).decode()) for g in verdict.group_list]
+        moves = np.stack([verdict.former, verdict.groups], axis=1)
+        _, firsts, kinds = np.unique(moves @ [2**32, 1], return_index=True, return_inverse=True)
+        counts = np.bincount(kinds), np.bincount(kinds, ~np.isnan(verdict.scores)).astype(int)
+        tallies = [(*key, *row) for row in np.column_stack([moves[firsts], *counts]).tolist()]
+        portions = (
+            _pack(key, verdict, slice(start, start + ENTITIES_AT_ONCE))
+            for start in range(0, len(verdict.entities), ENTITIES_AT_ONCE)
+        )
+        return cls(verdict.window, groups, tallies, list(portions))
+
+
+def _pack(key: Row, verdict: Verdict, part: slice) -> bytes:
+    columns = (
+        verdict.entities,
+        verdict.records,
+        verdict.scores,
+        verdict.former,
+        verdict.groups,
+        verdict.reasons,
+    )
+    values = list(map(bytes.decode, map(orjson.dumps, verdict.top_values[part].cells())))
+    return orjson.dumps([key, *(column[part].tolist() for column in columns), values])  # NaN becomes null
+
+
+def unpack(portion: bytes) -> Iterator[Row]:
+    """In the order of the entities' names."""
+    key, *columns = orjson.loads(portion)
+    return zip(*map(repeat, key), *columns, strict=False)

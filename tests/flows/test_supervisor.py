@@ -1,0 +1,29 @@
+import os
+import time
+from functools import partial
+from itertools import count
+
+import pytest
+
+from peerdrift.flows.supervisor import Workers
+
+
+def numbered(number, folder, supervisor):
+    if os.getpid() != supervisor:
+        (folder / "helped").touch()
+    time.sleep(0.01)
+    return number
+
+
+def test_tasks_are_shared_with_a_worker_once_it_is_up_and_keep_their_order(tmp_path):
+    def tasks():
+        for number in count():
+            if (tmp_path / "helped").exists():
+                return
+            yield partial(numbered, number, tmp_path, os.getpid())
+
+    with Workers(2, trains=False) as workers:
+        results = workers.share(tasks())
+        assert results == list(range(len(results)))
+        with pytest.raises(FileNotFoundError):
+            workers.share([(tmp_path / "absent").read_bytes])

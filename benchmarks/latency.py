@@ -83,14 +83,6 @@ def live(folder: Path, seconds: int, entities: int) -> None:
         if alert["type"] == "record.outlier" and releases.get(key, len(lines)) < len(lines):
             delays.append(1000 * (moment - written[releases[key] // TICK * TICK]))
     assert len(delays) > len(releases) / 2, f"only {len(delays)} of {len(releases)} odd records were alerts"
-
-        print(
-            [
-                (round(i * ODD_EVERY / RATE, 1), round(d))
-                for i, d in enumerate(delays)
-                if d > 60 and d >= max(delays[max(i - 8, 0) : i + 8])
-            ]
-        )
     middle, high, highest = np.percentile(delays, [50, 99, 100])
     print(f"{len(delays):,} alerts: median {middle:.0f} ms, p99 {high:.0f} ms, longest {highest:.0f} ms")
     print(f"idle: {idle:.1%} of a core; stopped {stopped:.1f} s after SIGTERM")

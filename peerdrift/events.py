@@ -1,6 +1,5 @@
 """Events in columns: what sources make, the dataflow moves and detectors read."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain, count, pairwise
@@ -25,9 +24,10 @@ def factorise(strings: Sequence[str]) -> tuple[Strings, Ints]:
     >>> factorise(["b", "a", "b"])
     (array(['b', 'a'], dtype=object), array([0, 1, 0]))
     """
-    places: defaultdict[str, int] = defaultdict(count().__next__)
-    codes = np.fromiter(map(places.__getitem__, strings), np.int64, len(strings))
-    return np.fromiter(places, object, len(places)), codes
+    seen: dict[str, int] = {}
+    firsts = np.fromiter(map(seen.setdefault, strings, count()), np.int64, len(strings))
+    places = np.cumsum(firsts == np.arange(len(firsts))) - 1
+    return np.fromiter(seen, object, len(seen)), places[firsts]
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,6 +17,7 @@ from peerdrift.flows.context import Context
 from peerdrift.flows.entities import Judge, Tree
 from peerdrift.flows.feed import Feed
 from peerdrift.flows.gather import Gather
+from peerdrift.flows.messages import Unscored
 from peerdrift.flows.records import Admit, Report, score
 from peerdrift.flows.router import Routed
 
@@ -33,14 +34,19 @@ def build(context: Context, *, leads: bool) -> Dataflow:
         return op.stateful_batch(step, up, partial(_Logic, context, kind))
 
     admitted = op.key_rm("admitted", stateful("admit", addressed("admit"), Admit))
-    scored = op.map("score", op.redistribute("spread", admitted), lambda m: context.guard(score, context, m))
-    findings = stateful("report", scored, Report)
+    parted = op.branch("to_score", admitted, lambda message: isinstance(message, Unscored))
+    scored = op.map("score", op.redistribute("spread", parted.trues), partial(_score, context))
+    findings = stateful("report", op.merge("scored", parted.falses, scored), Report)
     branches = op.key_rm("branches", stateful("tree", addressed("tree"), Tree))
     verdicts = stateful("judge", op.merge("closing", branches, addressed("judge")), Judge)
     op.output(
         "gather", op.merge("outcomes", findings, verdicts, addressed("gather")), _Output(context, leads)
     )
     return flow
+
+
+def _score(context: Context, message: Unscored) -> Any:
+    return context.guard(score, context, message)
 
 
 class Step(Protocol):

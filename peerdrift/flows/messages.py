@@ -84,13 +84,34 @@ class Share(NamedTuple):
     generation: str | None  # its key in the store
     context: NDArray[Any]
     notices: list[Alert]
-    scores: Scores | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Admitted:
+    """It goes straight to the report, which is on the same worker, and meets its `Scored` there."""
+
     batch: Batch
     shares: list[Share]
+
+    @property
+    def turn(self) -> Ticket:
+        return Ticket(self.batch.turn.number, parts=2)
+
+
+@dataclass(frozen=True, slots=True)
+class Unscored:
+    """It goes to any worker, so its events have no ids or entities: strings are slow to send."""
+
+    turn: Ticket
+    population: str
+    events: Events
+    shares: list[Share]
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    turn: Ticket
+    scores: list[Scores | None]  # for each share
 
 
 # To the entity branch.

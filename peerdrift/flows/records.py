@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,9 +10,19 @@ from peerdrift.config.fields import Fields
 from peerdrift.detectors.records.generation import Generation, Scores
 from peerdrift.detectors.records.incidents import Incidents
 from peerdrift.detectors.records.reference import Assignment, ReferenceSet
-from peerdrift.events import Events, Ints, State
+from peerdrift.events import Events, Ints, State, Texts
 from peerdrift.flows.context import Context
-from peerdrift.flows.messages import Admitted, Batch, Findings, InOrder, Lesson, Share, record_key
+from peerdrift.flows.messages import (
+    Admitted,
+    Batch,
+    Findings,
+    InOrder,
+    Lesson,
+    Scored,
+    Share,
+    Unscored,
+    record_key,
+)
 from peerdrift.state.codec import decode, encode
 from peerdrift.state.history import ODDEST, FlaggedRecord, OddRecord
 from peerdrift.state.score_file import pack_scores
@@ -33,11 +44,11 @@ class Admit:
         self._last_named: dict[str, int] = {}  # the last ticket that needs each published generation
         self._key_of(self._reference.generation, 0)  # the store may have been wiped meanwhile
 
-    def handle(self, message: Batch | Lesson) -> Iterator[Admitted | Lesson]:
+    def handle(self, message: Batch | Lesson) -> Iterator[Unscored | tuple[str, Admitted | Lesson]]:
         self._population = message.population
         if isinstance(message, Lesson):
             self._reference.teach(message.label.alert, message.label.is_true)
-            yield message
+            yield record_key(self._population), message
             return
         shares, start = [], 0
         for assignment in self._reference.admit(message.events):
@@ -48,7 +59,11 @@ class Admit:
             if ticket < message.settled:
                 del self._last_named[key]
                 self._context.library.withdraw(self._population, key)
-        yield Admitted(message, shares)
+        admitted, blank = Admitted(message, shares), Texts.blank(len(message.events))
+        yield record_key(self._population), admitted
+        yield Unscored(
+            admitted.turn, self._population, replace(message.events, record_id=blank, entities=blank), shares
+        )
 
     def save(self) -> bytes:
         return encode({"population": self._population, "set": self._reference.state()})
@@ -62,11 +77,9 @@ class Admit:
         return self._current[1]
 
 
-def score(context: Context, message: Admitted | Lesson) -> tuple[str, Admitted | Lesson]:
-    if isinstance(message, Lesson):
-        return record_key(message.population), message
-    shares = [s._replace(scores=_assignment(context, message.batch, s).score()) for s in message.shares]
-    return record_key(message.batch.population), Admitted(message.batch, shares)
+def score(context: Context, message: Unscored) -> tuple[str, Scored]:
+    assignments = _assignments(context, message.population, message.events, message.shares)
+    return record_key(message.population), Scored(message.turn, [each.score() for each in assignments])
 
 
 class Report:
@@ -77,37 +90,40 @@ class Report:
         settings = context.job.settings
         given = settings.fields, settings.records, settings.windows
         self._incidents = Incidents.from_state(*given, decode(saved)) if saved else Incidents(*given)
-        self._order: InOrder[Admitted | Lesson] = InOrder()
+        self._order: InOrder[Admitted | Scored | Lesson] = InOrder()
         self._highest = [-np.inf] * ODDEST  # a heap; it only spares the history candidates that it would drop
 
-    def handle(self, message: Admitted | Lesson) -> Iterator[Findings]:
-        turn = message.turn if isinstance(message, Lesson) else message.batch.turn
-        for (due,) in self._order.add(turn, message):
-            if isinstance(due, Lesson):
-                self._incidents.teach(due.label.alert, due.label.is_true)
-            else:
-                yield self._findings(due.batch, due.shares)
+    def handle(self, message: Admitted | Scored | Lesson) -> Iterator[Findings]:
+        for due in self._order.add(message.turn, message):
+            match due:
+                case [Lesson(label=label)]:
+                    self._incidents.teach(label.alert, label.is_true)
+                case [Admitted() as admitted, Scored() as scored] | [
+                    Scored() as scored,
+                    Admitted() as admitted,
+                ]:
+                    yield self._findings(admitted.batch, admitted.shares, scored)
 
     def save(self) -> bytes:
         return encode(self._incidents.state())
 
-    def _findings(self, batch: Batch, shares: list[Share]) -> Findings:
+    def _findings(self, batch: Batch, shares: list[Share], scored: Scored) -> Findings:
         job, found = self._context.job, Findings(batch.ticket, [], [], [], [])
-        for share in shares:
-            assignment, ordinals = _assignment(self._context, batch, share), batch.ordinals[share.rows]
-            alerts = self._incidents.alerts(assignment, share.scores)
+        assignments = _assignments(self._context, batch.population, batch.events, shares)
+        for share, assignment, scores in zip(shares, assignments, scored.scores, strict=True):
+            ordinals, alerts = batch.ordinals[share.rows], self._incidents.alerts(assignment, scores)
             if not job.covers(batch.window.start):
                 continue
             found.alerts.extend(
                 (int(ordinals[index]), alert.within(batch.population)) for index, alert in alerts
             )
             if job.scores:
-                found.scores.append(pack_scores(assignment.events.row, *share.scores or (np.nan, False)))
-            if share.scores:
+                found.scores.append(pack_scores(assignment.events.row, *scores or (np.nan, False)))
+            if scores:
                 found.flagged.extend(
-                    _flagged(job.settings.fields, batch, assignment.events, ordinals, share.scores)
+                    _flagged(job.settings.fields, batch, assignment.events, ordinals, scores)
                 )
-                found.oddest.extend(self._oddest(batch.population, assignment, ordinals, share.scores))
+                found.oddest.extend(self._oddest(batch.population, assignment, ordinals, scores))
         return found
 
     def _oddest(
@@ -122,12 +138,14 @@ class Report:
                 yield OddRecord(int(ordinals[index]), row, value, bool(scores.flagged[index]), finding)
 
 
-def _assignment(context: Context, batch: Batch, share: Share) -> Assignment:
-    is_whole = share.rows == slice(0, len(batch.events))
-    generation = context.library.load(batch.population, share.generation) if share.generation else None
-    return Assignment(
-        batch.events if is_whole else batch.events[share.rows], generation, share.context, share.notices
-    )
+def _assignments(
+    context: Context, population: str, events: Events, shares: list[Share]
+) -> Iterator[Assignment]:
+    for share in shares:
+        generation = context.library.load(population, share.generation) if share.generation else None
+        yield Assignment(
+            events[share.rows] if len(shares) > 1 else events, generation, share.context, share.notices
+        )
 
 
 def _flagged(

@@ -116,7 +116,7 @@ class LUNAR(GraphDetector):
         return self._set_scores(self._learn(rows, self._known_outliers(outliers)))
 
     def score_rows(self, rows: Matrix) -> Floats:
-        return super().score_rows(self._scaled(rows))
+        return self.score_distances(self.neighbours_.distances(self._scaled(rows), self.n_neighbors_))
 
     def score_distances(self, distances: Matrix) -> Floats:
         """Score rows from their `n_neighbors_` sorted distances to the scaled training rows."""

@@ -47,6 +47,14 @@ class Neighbours:
 
     def search(self, rows: Matrix, k: int, skip: Ints | None = None) -> Nearest:
         """`skip` gives, for each row, the reference row to leave out because it is that row, or NOBODY."""
+        indices = np.zeros((len(rows), max(k, 0)), np.int64)
+        return Nearest(self._nearest(rows, k, skip, indices), indices)
+
+    def distances(self, rows: Matrix, k: int, skip: Ints | None = None) -> Matrix:
+        """The same without the indices, which is a quarter faster."""
+        return self._nearest(rows, k, skip, np.empty((0, 0), np.int64))
+
+    def _nearest(self, rows: Matrix, k: int, skip: Ints | None, indices: Ints) -> Matrix:
         available = len(self) - (skip is not None)
         if not 1 <= k <= available:
             raise ValueError(f"cannot find {k} neighbours among {available} reference rows")
@@ -54,15 +62,11 @@ class Neighbours:
         if len(skip) != len(rows) or (skip >= len(self)).any():
             raise ValueError("skip must name one reference row, or NOBODY, for each row")
         squares = np.full((len(rows), k), np.inf, self._columns.dtype)
-        indices = np.zeros((len(rows), k), np.int64)
         lanes = -(-2 * k // LANES) * LANES
         dealt = np.full((-(-len(self) // (4 * lanes)) * 4, lanes), np.inf, squares.dtype)
         scratch = dealt, np.empty(lanes, squares.dtype), np.empty((2, dealt.size), np.int32)
         _search(self._prepared(rows), self._columns, skip, *scratch, squares, indices)
-        return Nearest(np.sqrt(squares), indices)
-
-    def distances(self, rows: Matrix, k: int, skip: Ints | None = None) -> Matrix:
-        return self.search(rows, k, skip).distances
+        return np.sqrt(squares)
 
     def among_themselves(self, k: int) -> Nearest:
         """Each reference row's neighbours among the others."""
@@ -185,11 +189,11 @@ def _search(
         for entry in range(_shortlist(dealt, k, least, lanes, listed)):
             index = np.int64(listed[entry])
             square = squares[index]
-            if square < best[row, k - 1]:
-                moving = square
-                for place in range(k):
-                    held, held_index = best[row, place], indices[row, place]
-                    shifts = square < held
-                    best[row, place], moving = min(held, moving), max(held, moving)
-                    change = (index - held_index) * shifts
-                    indices[row, place], index = held_index + change, index - change
+            if square >= best[row, k - 1]:
+                continue
+            for place in range(k if len(indices) else 0):
+                change = (index - indices[row, place]) * (square < best[row, place])
+                indices[row, place] += change
+                index -= change
+            for place in range(k):
+                best[row, place], square = min(best[row, place], square), max(best[row, place], square)

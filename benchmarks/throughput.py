@@ -4,6 +4,7 @@ python -m benchmarks.throughput [--events 1000000] [--runs 3]
 """
 
 import argparse
+import shlex
 import sys
 import time
 from collections.abc import Callable
@@ -36,7 +37,11 @@ def search(count: int) -> None:
     )
     neighbours = Neighbours(reference)
     for _ in range(count // len(rows)):
-        neighbours.search(rows, LUNAR_NEIGHBOURS)
+        neighbours.distances(rows, LUNAR_NEIGHBOURS)
+
+
+def side_by_side(left: list[object], right: list[object]) -> list[str]:
+    return ["sh", "-c", f"{shlex.join(map(str, left))} & {shlex.join(map(str, right))} && wait $!"]
 
 
 def cpu_of(work: Callable[[], None]) -> float:
@@ -54,14 +59,16 @@ def main() -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
         path = write(folder / "events.jsonl", count, ENTITIES, PER_WINDOW)
-        scan = [*COMMAND, "scan", path, *OPTIONS, "--window", "1h", "--out", folder / "out"]
+        scan = [*COMMAND, "scan", path, *OPTIONS, "--window", "1h", "--out"]
         commands = {
-            "peerdrift": scan,
-            "peerdrift, 2 workers": [*scan, "--workers", 2],
+            "peerdrift": [*scan, folder / "out"],
+            "peerdrift, 2 workers": [*scan, folder / "out", "--workers", 2],
             "Bytewax and River": [sys.executable, "-m", "benchmarks.river_pipeline", path, folder / "alerts"],
         }
-        rounds = [[measure(*command) for command in commands.values()] for _ in runs]
-        one, two, river = costs = [Cost.median(column) for column in zip(*rounds, strict=True)]
+        twins = side_by_side([*scan, folder / "left"], [*scan, folder / "right"])
+        rounds = [[measure(*command) for command in (*commands.values(), twins)] for _ in runs]
+        *costs, both = [Cost.median(column) for column in zip(*rounds, strict=True)]
+        one, two, river = costs
         for label, cost in zip(commands, costs, strict=True):
             print(f"{label:24}{count / cost.cpu:10,.0f} events a CPU-second  {cost}")
         for label, work in (
@@ -70,7 +77,8 @@ def main() -> None:
         ):
             print(f"{label:24}{count / median(cpu_of(work) for _ in runs):10,.0f} events a CPU-second")
         print(f"\nagainst River: {river.cpu / one.cpu:.2f} times")
-        print(f"two workers: {one.seconds / two.seconds:.2f} times\n")
+        print(f"two workers: {one.seconds / two.seconds:.2f} times")
+        print(f"two separate scans at once: {2 * one.seconds / both.seconds:.2f} times\n")
         stages(path, folder / "stages")
 
 

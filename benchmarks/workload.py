@@ -4,6 +4,7 @@ import resource
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
@@ -28,6 +29,7 @@ OPTIONS = [
 ]
 START = 1_767_225_600_000  # 2026-01-01, in milliseconds
 TEAMS, AT_ONCE = 20, 50_000
+LOOK_SECONDS = 0.25  # between looks at the memory, which take a core from the command
 
 
 def events(count: int, entities: int, per_second: float, start: int = START) -> Iterator[dict[str, Any]]:
@@ -69,14 +71,17 @@ class Cost(NamedTuple):
 
 def measure(*command: object) -> Cost:
     cpu, started, peak = _children_cpu(), time.perf_counter(), 0
-    process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            peak = max(peak, sum(member.memory_info().rss for member in family(process)))
-        time.sleep(0.05)
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    with ThreadPoolExecutor(1) as waiter:
+        ended = waiter.submit(lambda: (process.wait(), time.perf_counter()))
+        while not wait([ended], LOOK_SECONDS).done:
+            with suppress(psutil.Error):
+                peak = max(
+                    peak, sum(member.memory_info().rss for member in family(psutil.Process(process.pid)))
+                )
     if process.returncode:
         raise SystemExit(process.stderr.read().decode())
-    return Cost(time.perf_counter() - started, _children_cpu() - cpu, peak / 1e6)
+    return Cost(ended.result()[1] - started, _children_cpu() - cpu, peak / 1e6)
 
 
 def family(process: psutil.Process) -> list[psutil.Process]:

@@ -3,14 +3,12 @@
 It is started with one socket or more. After the heavy imports it forks a worker for each further one.
 """
 
-import gc
 import logging
 import os
 import sys
 import traceback
 from collections.abc import Callable
 from enum import Enum
-from importlib import import_module
 from logging.handlers import QueueHandler
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
@@ -19,12 +17,12 @@ from threading import Event, Lock, Thread
 from typing import TYPE_CHECKING, NoReturn
 
 from peerdrift.errors import Crash, PeerdriftError
+from peerdrift.flows.preload import preload
 
 if TYPE_CHECKING:
     from peerdrift.flows.job import Job, Place
 
 SWITCH_SECONDS = 0.0003  # a batch gives up the interpreter dozens of times, and the judge must hand it back
-YOUNG_OBJECTS = 50_000  # a batch makes thousands of lists and dicts, none of them in a cycle
 
 
 class Link:
@@ -53,16 +51,11 @@ class Link:
             os._exit(1)  # the supervisor is gone
 
 
-def main(descriptors: list[int], preload: list[str]) -> NoReturn:
+def main(descriptors: list[int], extras: list[str]) -> NoReturn:
     signal(SIGTERM, SIG_IGN)  # a service manager signals every process; the supervisor decides how to stop
     link = first = Link(descriptors[0])
     try:
-        gc.disable()  # imports make little garbage and many objects
-        for module in ("peerdrift.flows.execution", *preload):  # while the supervisor reads the input
-            import_module(module)
-        gc.freeze()
-        gc.set_threshold(YOUNG_OBJECTS)
-        gc.enable()
+        preload(["peerdrift.flows.execution", *extras])  # while the supervisor reads the input
         own, forks = _fork(descriptors)
         link = first if own == descriptors[0] else Link(own)
         _work(link, forks)

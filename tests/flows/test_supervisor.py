@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import time
 from functools import partial
 from itertools import count
@@ -27,3 +29,15 @@ def test_tasks_are_shared_with_a_worker_once_it_is_up_and_keep_their_order(tmp_p
         assert results == list(range(len(results)))
         with pytest.raises(FileNotFoundError):
             workers.share([(tmp_path / "absent").read_bytes])
+
+
+def test_a_module_that_a_worker_skipped_is_there_when_it_is_needed():
+    script = """
+import sys
+from peerdrift.flows.preload import preload
+preload(["peerdrift.flows.execution"])
+assert "scipy.stats" not in sys.modules
+from sklearn.utils import fixes
+print(fixes.pd.Series([1, 2]).sum(), fixes.scipy.stats.norm.cdf(0))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["3", "0.5"]

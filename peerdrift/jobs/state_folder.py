@@ -102,5 +102,8 @@ class StateFolder:
         """The clock is read after the copy, so that the copy cannot be ahead of its name."""
         if self._settings.state.checkpoints and self.facts().get("clock"):
             self.checkpoints.stage(self.recovery)
-            clock = from_iso(self.facts()["clock"])
-            self.checkpoints.keep(clock, self._settings.state.checkpoints)
+            facts = self.facts()
+            # Only the first holds what a warm-up taught: a replay cannot learn that again from the source.
+            self.checkpoints.keep(
+                from_iso(facts["clock"]), self._settings.state.checkpoints, and_first="warm_up" in facts
+            )

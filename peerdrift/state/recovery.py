@@ -47,9 +47,9 @@ class Checkpoints:
         with closing(sqlite3.connect(recovery.partition, timeout=60)) as snapshots:
             snapshots.execute("vacuum into ?", (str(self._staged),))
 
-    def keep(self, clock: int, most: int) -> None:
+    def keep(self, clock: int, most: int, *, and_first: bool) -> None:
         self._staged.replace(self._folder / f"{clock}.sqlite3")
-        for path in list(self._all().values())[: -most or None]:
+        for path in list(self._all().values())[and_first : -most or None]:
             path.unlink()
 
     def restore_before(self, stamp: int, recovery: Recovery) -> int | None:

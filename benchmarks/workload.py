@@ -49,10 +49,14 @@ def events(count: int, entities: int, per_second: float, start: int = START) -> 
             yield names | dict(zip(NUMBERS, values, strict=True))
 
 
-def write(path: Path, count: int, entities: int, per_hour: int) -> Path:
+def write(path: Path, count: int, entities: int, per_hour: int, *, one_offs: bool = False) -> Path:
+    """With `one_offs`, every second event has an entity and a value that never return."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
-        file.writelines(orjson.dumps(event) + b"\n" for event in events(count, entities, per_hour / 3600))
+        for row, event in enumerate(events(count, entities, per_hour / 3600)):
+            if one_offs and row % 2:
+                event |= {"user": f"visitor{row}", "resource": f"request{row}"}
+            file.write(orjson.dumps(event) + b"\n")
     return path
 
 

@@ -9,7 +9,7 @@ from typing import Self
 import orjson
 
 from peerdrift.errors import UsageError
-from peerdrift.flows.job import Job
+from peerdrift.flows.job import Job, Scan
 from peerdrift.jobs.locks import lock_folder
 from peerdrift.jobs.results import Summary, write_results
 from peerdrift.state.feedback_log import FeedbackLog
@@ -29,6 +29,7 @@ class Output:
         self._folder = folder
         self.scratch = folder.absolute() / SCRATCH
         self.draft = self.scratch / "results"
+        self._carried = 0  # the number of the last label or silence that the draft has taken over
 
     def __enter__(self) -> Self:
         self._made = [path for path in (self._folder, *self._folder.parents) if not os.path.lexists(path)]
@@ -56,32 +57,45 @@ class Output:
                 path.rmdir()
 
     def begin(self, job: Job, *, mode: str, source: str) -> None:
-        """Labels and silences of an earlier scan are kept, and count if it had the same foundations."""
-        earlier = self._folder / "history.db"
         with closing(History(job.history)) as history:
             history.set_facts(**job.facts(), mode=mode, source=source)
-        if mode == "scan" and earlier.exists():
-            with closing(History(earlier)) as history, closing(FeedbackLog(earlier)) as log:
-                given, foundations = log.after(0), history.facts().get("foundations")
-            if given and foundations != job.settings.foundations():
-                raise UsageError(
-                    f"{self._folder} holds labels or silences that were given with other fields or another "
-                    "window. Give another --out, or delete that folder."
-                )
-            with closing(FeedbackLog(job.history)) as log:
-                for entry in given:
-                    log.add(entry.feedback, entry.given_at)
+        self._carry_feedback(job)
 
     def finish(self, job: Job) -> Summary:
         summary = write_results(job)
+        self._carry_feedback(job)  # what was given meanwhile counts in the next scan
+        with closing(History(job.history)) as history:
+            history.make_one_file()
         ours = self._ours()
         written = {name: (self.draft / name).stat().st_size for name in NAMES if (self.draft / name).exists()}
-        for name in [*ours, "history.db-wal", "history.db-shm"]:
+        (self.draft / MANIFEST).write_bytes(orjson.dumps(written))
+        # The history goes only as its successor comes, because it holds the labels.
+        for name in {*ours, "history.db-wal", "history.db-shm"} - {"history.db"}:
             (self._folder / name).unlink(missing_ok=True)
-        (self._folder / MANIFEST).write_bytes(orjson.dumps(written))
-        for name in written:
+        for name in (MANIFEST, *written):
             (self.draft / name).replace(self._folder / name)
         return summary
+
+    def _carry_feedback(self, job: Job) -> None:
+        """Labels and silences are a user's work, so results that cannot keep them replace nothing."""
+        earlier = self._folder / "history.db"
+        if not earlier.exists():
+            return
+        with closing(History(earlier)) as history, closing(FeedbackLog(earlier)) as log:
+            given, facts = log.after(self._carried), history.facts()
+        is_scan = isinstance(job.task, Scan)
+        if not given or (facts["mode"] == "replay" and not is_scan):  # a replay has only copies of a run's
+            return
+        if not is_scan or facts.get("foundations") != job.settings.foundations():
+            origin = "with other fields or another window" if is_scan else "to a scan"
+            raise UsageError(
+                f"{self._folder} holds labels or silences that were given {origin}. "
+                "Give another --out, or delete that folder."
+            )
+        with closing(FeedbackLog(job.history)) as log:
+            for entry in given:
+                log.add(entry.feedback, entry.given_at)
+        self._carried = given[-1].number
 
     def _claim(self) -> None:
         self._ours()

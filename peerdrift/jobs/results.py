@@ -64,8 +64,6 @@ def write_results(job: Job) -> Summary:
     options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
     (job.folder / "summary.json").write_bytes(orjson.dumps(figures, option=options))
     write_report(job.folder)
-    with closing(History(job.history)) as history:
-        history.make_one_file()
     return Summary(figures, top, oddest, facts.get("comparison"))
 
 

@@ -103,11 +103,17 @@ class Windows:
             return Window(start, start + length)
         zone = ZoneInfo(self.timezone)
         day = to_datetime(stamp).astimezone(zone).date()
+        if stamp >= _start_of(day + timedelta(1), zone):  # the clocks have gone back across midnight
+            day += timedelta(1)
         if unit in ("d", "w"):
             edges = _days_around(day, length // DAY, FIRST_MONDAY if unit == "w" else EPOCH.date())
         else:
             edges = _months_around(day, count * 12 if unit == "y" else count)
-        return Window(*(to_stamp(datetime.combine(edge, time(), zone)) for edge in edges))
+        return Window(*(_start_of(edge, zone) for edge in edges))
+
+
+def _start_of(day: date, zone: ZoneInfo) -> int:
+    return to_stamp(datetime.combine(day, time(), zone))
 
 
 def _days_around(day: date, days: int, origin: date) -> list[date]:

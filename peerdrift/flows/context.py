@@ -7,9 +7,12 @@ from functools import cached_property
 from threading import Event
 from typing import Any, NoReturn, TypeVar
 
+from peerdrift.errors import PeerdriftError
 from peerdrift.flows.job import Job, Logged, Status
 from peerdrift.flows.library import Library
 from peerdrift.state.store import open_store
+
+LARGEST_STATE = 999_000_000  # bytes; Bytewax stores each in a row of SQLite, which holds a billion
 
 Result = TypeVar("Result")
 
@@ -32,7 +35,15 @@ class Context:
 
     def save(self, make: Callable[[], bytes | None]) -> bytes | None:
         """Bytewax asks for snapshots even when it does not keep them."""
-        return self.guard(make) if self.job.is_durable else None
+        state = self.guard(make) if self.job.is_durable else None
+        if state and len(state) > LARGEST_STATE:
+            self.fail(
+                PeerdriftError(
+                    f"a part of the state is past the {LARGEST_STATE:,} bytes that a snapshot can hold. "
+                    "Lower [entities] max_entities or [window] lateness, and run again; nothing is lost."
+                )
+            )
+        return state
 
     @cached_property
     def library(self) -> Library:

@@ -1,7 +1,8 @@
 """The one dataflow behind scan, run and replay.
 
-feed -+-> admit -> score (any worker) -> report -+-> gather
-      +-> tree (sharded by entity) -> judge -----+
+feed -+-> admit -+-> score (any worker) -+-> report -+-> gather
+      |          +-----------------------+           |
+      +-> tree (sharded by entity) ---------> judge -+
 """
 
 from collections.abc import Callable, Iterable

@@ -23,16 +23,16 @@ NAP_SECONDS, AWAKE_SECONDS = 0.05, 0.002  # the end of the dataflow is noticed b
 
 
 def execute(context: Context, place: Place) -> None:
-    job = context.job
+    job, flow = context.job, build(context, leads=place.leads)
+    recovery = _configure(job.recovery, place) if job.recovery else None
+    epoch = job.settings.state.snapshot_seconds if job.is_durable else UNSAVED_EPOCH
     with _main_thread_asleep() if place.addresses else nullcontext():
         cli_main(
-            build(context, leads=place.leads),
+            flow,
             process_id=place.number if place.addresses else None,
             addresses=list(place.addresses) or None,
-            epoch_interval=timedelta(
-                seconds=job.settings.state.snapshot_seconds if job.is_durable else UNSAVED_EPOCH
-            ),
-            recovery_config=_configure(job.recovery, place) if job.recovery else None,
+            epoch_interval=timedelta(seconds=epoch),
+            recovery_config=recovery,
         )
     context.afterwards.close()
 
@@ -51,8 +51,10 @@ def _main_thread_asleep() -> Iterator[None]:
 
     signal(SIGUSR1, nap)
     Timer(NAP_SECONDS, interrupt_main, [SIGUSR1]).start()
-    yield
-    signal(SIGUSR1, SIG_IGN)
+    try:
+        yield
+    finally:
+        signal(SIGUSR1, SIG_IGN)
 
 
 def _configure(recovery: Recovery, place: Place) -> RecoveryConfig:

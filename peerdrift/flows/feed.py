@@ -15,7 +15,7 @@ from peerdrift.sequencing.sequencer import Sequencer
 from peerdrift.state.codec import decode, encode
 
 ROWS_IN_FLIGHT = 200_000  # Bytewax itself holds a source back only at the end of an epoch
-READS_IN_FLIGHT = 64
+READS_IN_FLIGHT = 64  # bounds the messages under way when reads are small
 HEARTBEAT_SECONDS = 0.3  # between tallies when nothing happens
 SHORT_NAP, LONG_NAP = 0.004, 0.025  # between looks at a source that has just spoken, and at one that has not
 

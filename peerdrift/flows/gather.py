@@ -35,7 +35,8 @@ class Gather:
         self._silences = [Silence(**silence) for silence in state["silences"]]
         self._order: InOrder[Outcome] = InOrder()
         self._tally: Tally | None = None
-        # The rest of the last verdicts. What a replay finds in a checkpoint lies before its range.
+        # The entities' rows of the last verdicts. Those that a replay finds in a checkpoint lie before its
+        # range, and a state of format 1 has none.
         self._unwritten: deque[bytes] = deque(state.get("unwritten", ()) if self._job.is_durable else ())
         self._volumes: dict[Window, int] = {}
         self._latencies: list[float] = []

@@ -98,11 +98,10 @@ class Report:
             match due:
                 case [Lesson(label=label)]:
                     self._incidents.teach(label.alert, label.is_true)
-                case [Admitted() as admitted, Scored() as scored] | [
-                    Scored() as scored,
-                    Admitted() as admitted,
-                ]:
-                    yield self._findings(admitted.batch, admitted.shares, scored)
+                case [Admitted(batch, shares), Scored() as scored]:
+                    yield self._findings(batch, shares, scored)
+                case [Scored() as scored, Admitted(batch, shares)]:
+                    yield self._findings(batch, shares, scored)
 
     def save(self) -> bytes:
         return encode(self._incidents.state())

@@ -53,10 +53,7 @@ class Workers:
                 stdout=self._noise,
                 stderr=self._noise,
                 pass_fds=descriptors if lock is None else [*descriptors, lock],
-                env=KEEP_MEMORY
-                | os.environ
-                | ONE_THREAD
-                | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                env=_environment(),
                 start_new_session=True,
             )
             self._links += ours
@@ -72,7 +69,10 @@ class Workers:
         self._exits.close()
 
     def share(self, tasks: Iterable[Callable[[], Result]]) -> list[Result]:
-        """Do tasks before the job. This process takes one worker's place, and does what the rest cannot."""
+        """Do tasks before the job, and give their results in order. None is no result.
+
+        This process takes the first worker's place, and does each task for which no other is free.
+        """
         results: list[Any] = []
         owed: dict[Any, deque[int]] = {link: deque() for link in self._links}
 
@@ -152,6 +152,12 @@ class Workers:
         return PeerdriftError("a worker was killed, perhaps for lack of memory. Free some and run again.")
 
 
+def _environment() -> dict[str, str]:
+    """Bytewax's own variables are meant for other dataflows, and one opens a server on every interface."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("BYTEWAX_")}
+    return KEEP_MEMORY | inherited | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+
+
 def _end(process: subprocess.Popen[bytes], links: Sequence[Connection]) -> None:
     with suppress(OSError):
         os.killpg(process.pid, SIGKILL)
@@ -161,9 +167,9 @@ def _end(process: subprocess.Popen[bytes], links: Sequence[Connection]) -> None:
 
 
 def _on_loopback(count: int) -> list[Place]:
+    if count == 1:
+        return [Place(0, ())]
     with ExitStack() as probes:
-        sockets = [
-            probes.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count * (count > 1))
-        ]
+        sockets = [probes.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         addresses = tuple(f"127.0.0.1:{probe.getsockname()[1]}" for probe in sockets)
     return [Place(number, addresses) for number in range(count)]

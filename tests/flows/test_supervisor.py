@@ -17,7 +17,9 @@ def numbered(number, folder, supervisor):
     return number
 
 
-def test_tasks_are_shared_with_a_worker_once_it_is_up_and_keep_their_order(tmp_path):
+def test_a_worker_that_is_up_shares_tasks_in_order_and_has_no_bytewax_settings(tmp_path, monkeypatch):
+    monkeypatch.setenv("BYTEWAX_DATAFLOW_API_ENABLED", "true")
+
     def tasks():
         for number in count():
             if (tmp_path / "helped").exists():
@@ -27,6 +29,7 @@ def test_tasks_are_shared_with_a_worker_once_it_is_up_and_keep_their_order(tmp_p
     with Workers(2, trains=False) as workers:
         results = workers.share(tasks())
         assert results == list(range(len(results)))
+        assert workers.share([partial(os.getenv, "BYTEWAX_DATAFLOW_API_ENABLED", "unset")]) == ["unset"]
         with pytest.raises(FileNotFoundError):
             workers.share([(tmp_path / "absent").read_bytes])
 

@@ -69,10 +69,7 @@ class GraphDetector(Detector):
     }
 
     def score_rows(self, rows: Matrix) -> Floats:
-        return self.score_edges(self.neighbours_.search(rows, self.n_neighbors_))
-
-    def score_edges(self, edges: Nearest) -> Floats:
-        """Score rows whose `n_neighbors_` nearest have already been found in `neighbours_`."""
+        edges = self.neighbours_.search(rows, self.n_neighbors_)
         values: Matrix = np.zeros(len(edges.distances))
         for layer, reference_values in zip(self._layers(), self.reference_values_, strict=True):
             values = layer.apply(edges, values, reference_values)

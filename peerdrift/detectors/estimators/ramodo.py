@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, vstack
-from sklearn.base import TransformerMixin, clone
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils import Tags, get_tags
 
 from peerdrift.detectors.estimators.detector import COUNT, NOT_NEGATIVE, POSITIVE, SEED, Detector, Rows
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 
-class RAMODO(TransformerMixin, Detector):  # type: ignore[misc]  # scikit-learn ships no types
+class RAMODO(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Detector):  # type: ignore[misc]
     """`detector` picks likely outliers, one ReLU layer learns to set them apart, and it scores again there.
 
     Pang, Cao, Chen and Liu, "Learning Representations of Ultrahigh-dimensional Data for Random
@@ -100,6 +100,11 @@ class RAMODO(TransformerMixin, Detector):  # type: ignore[misc]  # scikit-learn 
 
     def score_rows(self, rows: Rows) -> Floats:
         return self.detector_.score_rows(self.transform_rows(rows))
+
+    @property
+    def _n_features_out(self) -> int:
+        """For `get_feature_names_out`, without which a pipeline cannot `set_output`."""
+        return len(self.bias_)
 
     def _new_detector(self) -> Detector:
         detector: Detector = clone(self.detector)

@@ -31,6 +31,17 @@ def test_the_kernel_equals_a_full_sort_ties_included(count, width, levels, preci
     distances, indices = naive_search(reference, rows, k, skip)
     assert np.array_equal(found.indices, indices)
     assert np.array_equal(found.distances, distances)
+    assert np.array_equal(Neighbours(reference).distances(rows, k, skip), distances)
+
+
+@pytest.mark.parametrize("count", [1, 32, 33, 64, 257])
+@pytest.mark.parametrize("precision", [np.float32, np.float64])
+def test_all_reference_rows_can_be_neighbours_also_infinite_ones(count, precision):
+    reference = np.random.default_rng(count).choice([-np.inf, 0, 1, np.inf], (count, 5)).astype(precision)
+    found = Neighbours(reference).search(reference, count)
+    assert np.isfinite(found.distances).all()
+    assert (np.diff(found.distances) >= 0).all()
+    assert (np.sort(found.indices) == np.arange(count)).all()
 
 
 def test_a_row_is_not_its_own_neighbour_but_its_twin_is():

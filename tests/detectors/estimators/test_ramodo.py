@@ -3,6 +3,7 @@ import pytest
 import torch
 from scipy.sparse import csr_array
 from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
 
 from peerdrift.detectors.estimators import LOF, RAMODO, REPEN, Sp
 from peerdrift.detectors.estimators.ramodo import ranking_loss
@@ -86,3 +87,8 @@ def test_the_framework_scores_with_its_own_detector_in_the_learned_space():
     ramodo = RAMODO(LOF(), steps=5).fit(rows)
     assert np.array_equal(ramodo.decision_scores_, LOF().fit(ramodo.transform(rows)).decision_scores_)
     assert np.array_equal(RAMODO(Sp(), steps=5).fit(rows).weights_, REPEN(steps=5).fit(rows).weights_)
+
+
+def test_the_representation_has_column_names_in_a_pipeline():
+    pipeline = make_pipeline(REPEN(2, steps=1)).set_output(transform="pandas")
+    assert list(pipeline.fit_transform(wide(0, 3)[0]).columns) == ["repen0", "repen1"]

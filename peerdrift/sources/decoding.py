@@ -47,10 +47,7 @@ class Decoder:
 
     def objects(self, objects: Sequence[Any], rows: Ints, position: Describe, raw: Describe) -> Chunk:
         """Rows already parsed into dicts. An item may be `Unreadable`."""
-        return self.table(Objects(objects), rows, position, raw)
-
-    def table(self, table: Table, rows: Ints, position: Describe, raw: Describe) -> Chunk:
-        return self.tables([table], rows, position, raw)
+        return self.tables([Objects(objects)], rows, position, raw)
 
     def tables(self, tables: Iterable[Table], rows: Ints, position: Describe, raw: Describe) -> Chunk:
         """One batch, parsed a part at a time."""

@@ -26,14 +26,16 @@ QUICK = -20  # zstd's level for the rows' text, which is seldom read again
 MERGED_AT_ONCE = 16_384  # rows at least, so that readers get full batches
 
 
-class Place(NamedTuple):
+class Stored(NamedTuple):
+    """Where a pickle is."""
+
     path: str
     offset: int
 
     @staticmethod
-    def write(path: Path, item: Any) -> "Place":
+    def write(path: Path, item: Any) -> "Stored":
         path.write_bytes(pickle.dumps(item))
-        return Place(str(path), 0)
+        return Stored(str(path), 0)
 
     def load(self) -> Any:
         with Path(self.path).open("rb") as file:
@@ -53,9 +55,9 @@ class Piece(NamedTuple):
 class Run:
     """Where the rows of one stretch of the input are."""
 
-    pieces: list[Place] = field(default_factory=list)  # in file order; when sorting, only the rejects
-    blocks: list[tuple[int, int, Place]] = field(default_factory=list)  # sorted: first time, first row
-    originals: list[tuple[int, Place]] = field(default_factory=list)  # unsorted: text, by its first row
+    pieces: list[Stored] = field(default_factory=list)  # in file order; when sorting, only the rejects
+    blocks: list[tuple[int, int, Stored]] = field(default_factory=list)  # sorted: first time, first row
+    originals: list[tuple[int, Stored]] = field(default_factory=list)  # unsorted: text, by its first row
     causes: Counter[str] = field(default_factory=Counter)
     examples: dict[str, Reject] = field(default_factory=dict)
 
@@ -86,10 +88,10 @@ def write_run(
     return run
 
 
-def _append(file: IO[bytes], path: Path, item: Any) -> Place:
-    place = Place(str(path), file.tell())
+def _append(file: IO[bytes], path: Path, item: Any) -> Stored:
+    stored = Stored(str(path), file.tell())
     file.write(_pickled(item))
-    return place
+    return stored
 
 
 def _pickled(item: Any) -> bytes:
@@ -100,8 +102,8 @@ def _pickled(item: Any) -> bytes:
     return content.getvalue()
 
 
-def load_original(place: Place) -> Batch:
-    batch: Batch = pickle.loads(zstd.decompress(place.load()))
+def load_original(stored: Stored) -> Batch:
+    batch: Batch = pickle.loads(zstd.decompress(stored.load()))
     return batch
 
 
@@ -114,7 +116,7 @@ def _sorted_blocks(parts: Sequence[Events]) -> Iterator[Events]:
     return (events[start : start + size] for start in range(0, len(events), size))
 
 
-def merged(blocks: Sequence[tuple[int, int, Place]]) -> Iterator[Events]:
+def merged(blocks: Sequence[tuple[int, int, Stored]]) -> Iterator[Events]:
     """Blocks are loaded in the order of their first events. What precedes the next block's first is final."""
     waiting: list[Events] = []
     end = 0

@@ -1,7 +1,6 @@
 """Finished inputs, decoded once into a folder, and read back from there as a source."""
 
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -17,7 +16,7 @@ from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.events import State
 from peerdrift.sources.batches import Batch
 from peerdrift.sources.decoding import storable
-from peerdrift.sources.runs import Piece, Place, Run, load_original, merged, write_run
+from peerdrift.sources.runs import Piece, Run, Stored, load_original, merged, write_run
 from peerdrift.sources.source import Chunk, Source
 
 if TYPE_CHECKING:
@@ -32,11 +31,10 @@ Share = Callable[[Iterator[Callable[[], Run]]], Iterable[Run]]  # does tasks any
 @dataclass(frozen=True)
 class Spool:
     rows: int
-    rejected: int
-    index: Place
+    index: Stored
 
-    def open(self, positions: State | None = None) -> Source:
-        return SpoolSource(self.index.load(), self.rows, (positions or {}).get(PARTITION, 0))
+    def open(self) -> Source:
+        return SpoolSource(self.index.load(), self.rows)
 
 
 def spool(
@@ -65,7 +63,7 @@ def spool(
         folder.mkdir(parents=True, exist_ok=True)
         whole = _joined(share(tasks()))
         _refuse_unusable(inputs.name, rows, whole)
-        return Spool(rows, whole.causes.total(), Place.write(folder / "index", whole))
+        return Spool(rows, Stored.write(folder / "index", whole))
     except OSError as error:
         raise PeerdriftError(f"Cannot write to {folder}: {error.strerror}. Make room there.") from None
 
@@ -102,7 +100,7 @@ def _joined(runs: Iterable[Run]) -> Run:
 def _refuse_unusable(name: str, rows: int, whole: Run) -> None:
     if not rows:
         raise UsageError(f"{name} has no data rows. Check that the export finished.")
-    causes: Counter[str] = whole.causes
+    causes = whole.causes
     if 2 * causes.total() > rows:
         [(cause, count)] = causes.most_common(1)
         example = whole.examples[cause]
@@ -113,21 +111,19 @@ def _refuse_unusable(name: str, rows: int, whole: Run) -> None:
 
 
 class SpoolSource:
-    """One partition. Its position is the number of rows handed out."""
+    """One partition. It is never resumed: a scan or a warm-up that was cut off starts again."""
 
-    def __init__(self, whole: Run, rows: int, resume: int) -> None:
+    def __init__(self, whole: Run, rows: int) -> None:
         self._originals = whole.originals
         self._original = lru_cache(maxsize=8)(load_original)
         self._rows = rows
         self._done = 0
         self._pieces: Iterator[Piece] = chain(
-            (place.load() for place in whole.pieces),
+            (stored.load() for stored in whole.pieces),
             (Piece(events, [], np.ones(len(events), bool)) for events in merged(whole.blocks) if len(events)),
         )
         self._piece: Piece | None = None
         self._rows_taken = self._events_taken = 0  # of that piece
-        while self._done < resume and self.read(PARTITION, resume - self._done):
-            pass
 
     def partitions(self) -> Sequence[str]:
         return [PARTITION]
@@ -147,8 +143,8 @@ class SpoolSource:
         return Chunk(events, rejects, usable, lambda index: self._origin(int(events.row[index])))
 
     def _origin(self, row: int) -> tuple[str, str]:
-        first, place = self._originals[bisect_right(self._originals, row, key=itemgetter(0)) - 1]
-        batch = self._original(place)
+        first, stored = self._originals[bisect_right(self._originals, row, key=itemgetter(0)) - 1]
+        batch = self._original(stored)
         return batch.position(row - first), storable(batch.texts[row - first])
 
     def caught_up(self, partition: str) -> bool:

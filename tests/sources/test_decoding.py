@@ -246,7 +246,7 @@ def test_csv_and_json_copies_give_equal_events(rows):
         texts.append(text.getvalue().removesuffix("\r\n"))
     lines = [orjson.dumps(dict(zip(header, row, strict=True))) for row in rows]
     decoder, numbers = Decoder(Fields(time="ts", entity="user", numbers=("n",))), np.arange(len(rows))
-    from_csv = decoder.table(Layout(",", header, 1).parse(texts), numbers, str, str)
+    from_csv = decoder.tables([Layout(",", header, 1).parse(texts)], numbers, str, str)
     assert listed(from_csv.events) == listed(decoder.json_lines(lines, numbers, str).events)
 
 

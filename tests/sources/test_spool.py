@@ -60,7 +60,7 @@ def test_events_come_sorted_by_time_with_ties_in_file_order(tmp_path):
     wanted = sorted((int(line[7:17]) * 10**6, row) for row, line in enumerate(LINES) if line != "?")
     events = listed(Events.concat([chunk.events for chunk in chunks]))
     assert events == [(time, row, [], [f"u{row + 1}"], [row + 1]) for time, row in wanted]
-    assert (spool.rows, spool.rejected, sum(len(chunk.rejects) for chunk in chunks)) == (9000, 180, 180)
+    assert (spool.rows, sum(len(chunk.rejects) for chunk in chunks)) == (9000, 180)
     assert (shares, shares[-1]) == (sorted(shares), 1)
     assert len(shares) > 6
 
@@ -75,9 +75,8 @@ def test_unsorted_rows_keep_their_order_and_rejects_their_place(tmp_path):
 
 
 @pytest.mark.parametrize("sort", [True, False])
-def test_a_source_resumes_where_it_was_and_knows_each_event_s_line(tmp_path, sort):
-    spool = spooled(tmp_path, sort=sort)
-    source = spool.open()
+def test_a_source_knows_how_much_is_unread_and_each_event_s_line(tmp_path, sort):
+    source = spooled(tmp_path, sort=sort).open()
     [partition] = source.partitions()
     for _ in range(40):
         chunk = source.read(partition, 77)
@@ -85,11 +84,7 @@ def test_a_source_resumes_where_it_was_and_knows_each_event_s_line(tmp_path, sor
     row = chunk.events.row[-1]
     assert sort or chunk.origin(len(chunk.events) - 1) == (f"{tmp_path / 'events'}:{row + 1}", LINES[row])
     assert not source.ended(partition)
-    unread, resumed = source.lag(), drain(spool.open(source.positions()), limit=500)
-    assert sum(map(len, resumed)) == unread
-    assert [row for c in resumed for row in c.events.row] == [
-        row for c in drain(source) for row in c.events.row
-    ]
+    assert source.lag() == sum(map(len, drain(source)))
     assert source.ended(partition)
 
 

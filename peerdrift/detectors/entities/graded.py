@@ -23,10 +23,7 @@ FEWEST_RECORDS = 2  # in a history
 FEWEST_ENTITIES = 5
 SETTLING = 2  # windows after a move in which any other is part of it
 SAME_ROUTE = 10  # and in which one to the same place is
-AFTER_DRIFT, AFTER_SHIFT = (
-    0.3,
-    0.15,
-)  # the share of its history that a mover keeps, so that it settles quickly
+AFTER_DRIFT, AFTER_SHIFT = 0.3, 0.15  # the share of its history that a mover keeps, so that it settles soon
 
 
 class GradedRule:

@@ -54,6 +54,12 @@ def lookup(matrix: csr_array, rows: Ints, columns: Array) -> Array:
     return np.asarray(matrix[rows, columns]) if len(rows) else np.zeros(0, matrix.dtype)
 
 
+def places_of(groups: Ints) -> tuple[Ints, Ints]:
+    """The distinct ids, and the place of each entity's group among them. In no group, that is -1."""
+    ids = np.unique(groups[groups >= 0])
+    return ids, np.where(groups >= 0, np.searchsorted(ids, groups), -1)
+
+
 def members_of(places: Ints, count: int) -> csr_array:
     """Group by entity, with 1 for a member. A negative place is in no group."""
     rows = np.flatnonzero(places >= 0)

@@ -9,6 +9,7 @@ from peerdrift.detectors.entities.matrices import (
     blocks,
     field_shares,
     members_of,
+    places_of,
     rows_of,
     sum_by_field,
     sum_by_group,
@@ -28,10 +29,9 @@ def describe_groups(
     activity: Activity, history: csr_array, groups: Ints, dictionary: Dictionary
 ) -> dict[int, Group]:
     """Histories choose the telling values, so that names last. The shares are those of this window."""
-    ids = np.unique(groups[groups >= 0])
+    ids, places = places_of(groups)
     if not len(ids):
         return {}
-    places = np.where(groups >= 0, np.searchsorted(ids, groups), -1)
     members, counts = members_of(places, len(ids)), sum_by_group(activity.counts, places, len(ids))
     totals = csr_array(sum_by_group(history, places, len(ids)).T)
     records, sizes = members @ activity.records, members @ (activity.records > 0)

@@ -9,6 +9,7 @@ from peerdrift.detectors.entities.matrices import (
     field_shares,
     field_totals,
     parts,
+    places_of,
     sum_by_field,
     sum_by_group,
     with_data,
@@ -30,8 +31,7 @@ class Peers:
 
     def __init__(self, now: csr_array, history: csr_array, groups: Ints, field_of: Ints) -> None:
         self.field_of = field_of
-        self.ids = np.unique(groups[groups >= 0])
-        self.places = np.where(groups >= 0, np.searchsorted(self.ids, groups), -1)
+        self.ids, self.places = places_of(groups)
         self.sizes = np.bincount(self.places[groups >= 0])
         self.past, self.now = (self._totals(matrix) for matrix in (history, now))
         self.past_mass, self.now_mass = (field_totals(table, field_of) for table in (self.past, self.now))
@@ -58,9 +58,8 @@ class Peers:
         self._weight = (
             self.now + steadying[field_of] * self.past + self._lean[field_of] * self._common_now[:, None]
         )
-        present = (1 - STRAY_NOW) * self._weight / self._mass[field_of] + STRAY_NOW * self._common_now[
-            :, None
-        ]
+        stray = STRAY_NOW * self._common_now[:, None]
+        present = (1 - STRAY_NOW) * self._weight / self._mass[field_of] + stray
         self.destinations = _compact(np.column_stack([present, self._elsewhere()]))
         """The table of the present, with a last column for where no group is."""
 
@@ -131,6 +130,7 @@ def _lift_among_others(
     scale: Floats,
     lifts: Floats,
 ) -> None:
+    """For each entry of a history: how much likelier its value is among the group's others than anywhere."""
     for row in range(len(places)):
         for entry in range(starts[row], starts[row + 1]):
             value, field = values[entry], field_of[values[entry]]
@@ -151,6 +151,7 @@ def _take_out(
     trust: Floats,
     expected: Floats,
 ) -> None:
+    """Change the part of `expected` that comes from a row's own group to what it is without that row."""
     for row in range(len(places)):
         for entry in range(starts[row], starts[row + 1]):
             value, field = values[entry], field_of[values[entry]]

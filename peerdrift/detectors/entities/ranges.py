@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from peerdrift.detectors.entities.tree import Layer
 from peerdrift.events import Floats
@@ -45,7 +46,7 @@ def as_layer(edges: Floats, numbers: Floats) -> Layer:
     return Layer(np.array(names, object), records, _range_of(numbers[records], edges).astype(np.int64))
 
 
-def _range_of(numbers: Floats, edges: Floats) -> np.typing.NDArray[np.uint8]:
+def _range_of(numbers: Floats, edges: Floats) -> NDArray[np.uint8]:
     """The same as `np.searchsorted`, which is several times slower with so few edges."""
     ranges = np.zeros(len(numbers), np.uint8)
     for edge in edges:

@@ -9,9 +9,7 @@ from peerdrift.detectors.entities.peers import LEAN, UNSEEN
 from peerdrift.events import Bools, Floats, Ints
 
 POWER_ROUNDS, MEANS_ROUNDS = 6, 3  # rough is enough: all groups are refined together afterwards
-TRUSTS = np.array(
-    [0.3, 0.6, 0.9]
-)  # how far a half may be relied on over the whole; each field takes its best
+TRUSTS = np.array([0.3, 0.6, 0.9])  # how far a half is relied on over the whole; each field takes its best
 
 
 def halve(profiles: csr_array, random: np.random.Generator) -> Bools:

@@ -19,10 +19,8 @@ LEVEL = 0.6  # of the Benjamini-Hochberg step; lenient, because the trial moves 
 CAUTION = 4  # until there are about this many discoveries, the level is far stricter
 TRIAL_QUANTILE, TRIAL_SHARE = 0.9, 0.3  # a drift scores at least this share of what clear trial moves do
 LEAST_POWER = 0.04  # the share of trial moves that a threshold below STRONG has to let through
-LOWEST, STRONG = (
-    0.3,
-    5.0,
-)  # odds near even never alert; odds of 150 to 1 need no comparison with trials
+LOWEST = 0.3  # odds near even never alert
+STRONG = 5.0  # odds of 150 to 1 need no comparison with trials
 
 
 @dataclass(slots=True)

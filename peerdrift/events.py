@@ -6,6 +6,7 @@ from itertools import accumulate, chain, count, pairwise
 from typing import Any, Self
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
@@ -96,9 +97,13 @@ class Texts:
         return self.from_codes(lengths, self.names, self.codes[shifts + np.arange(len(shifts))])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Batches are pickled between processes, and narrow integers nearly halve them."""
+        """Batches are pickled between processes. JSON is faster for strings, and narrow integers smaller."""
         lengths, codes = (a.astype(np.min_scalar_type(a.max(initial=0))) for a in (self.lengths, self.codes))
-        return self.from_codes, (lengths, self.names, codes)
+        return self._unpickled, (lengths, orjson.dumps(self.names.tolist()), codes)
+
+    @classmethod
+    def _unpickled(cls, lengths: Ints, names: bytes, codes: Ints) -> Self:
+        return cls.from_codes(lengths, np.fromiter(orjson.loads(names), object), codes)
 
     @property
     def values(self) -> Strings:

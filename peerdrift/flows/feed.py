@@ -15,6 +15,7 @@ from peerdrift.sequencing.sequencer import Sequencer
 from peerdrift.state.codec import decode, encode
 
 ROWS_IN_FLIGHT = 200_000  # Bytewax itself holds a source back only at the end of an epoch
+NUMBERS_IN_FLIGHT = 20_000_000  # which wide rows reach first
 READS_IN_FLIGHT = 64  # bounds the messages under way when reads are small
 HEARTBEAT_SECONDS = 0.3  # between tallies when nothing happens
 SHORT_NAP, LONG_NAP = 0.004, 0.025  # between looks at a source that has just spoken, and at one that has not
@@ -46,9 +47,11 @@ class Feed:
     def poll(self) -> list[Routed]:
         while self._in_flight and self._in_flight[0][0] <= self._context.settled:
             self._in_flight.popleft()
+        under_way = sum(rows for _, rows in self._in_flight)
         if (
             len(self._in_flight) >= READS_IN_FLIGHT
-            or sum(rows for _, rows in self._in_flight) >= ROWS_IN_FLIGHT
+            or under_way >= ROWS_IN_FLIGHT
+            or under_way * len(self._context.job.settings.fields.numbers) >= NUMBERS_IN_FLIGHT
         ):
             return []
         pushes = self._sequencer.pushes

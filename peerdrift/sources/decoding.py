@@ -11,11 +11,9 @@ from peerdrift.sources.batches import in_parts, parse_objects
 from peerdrift.sources.limits import LONGEST_LINE
 from peerdrift.sources.numbers import NumberReader
 from peerdrift.sources.source import Chunk
-from peerdrift.sources.tables import Faults, Objects, Table, Unreadable
+from peerdrift.sources.tables import Faults, Objects, Table
 from peerdrift.sources.texts import TextReader
 from peerdrift.sources.times import TimeReader, time_column
-
-__all__ = ["Decoder", "Unreadable", "storable"]
 
 Describe = Callable[[int], str]  # takes an index into the batch
 KEPT_OF_LONG_LINE = 1000  # characters; enough to recognise the row

@@ -12,8 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from peerdrift.config.fields import MISSING, Fields
-from peerdrift.sources.decoding import Decoder, Unreadable
+from peerdrift.sources.decoding import Decoder
 from peerdrift.sources.delimited import Layout
+from peerdrift.sources.tables import Unreadable
 from peerdrift.windows import EARLIEST, LATEST, to_iso
 from tests.sources.samples import listed
 

@@ -8,10 +8,10 @@ import numpy as np
 from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Message
 
 from peerdrift.config.source import KafkaSource
-from peerdrift.sources.decoding import Decoder, Unreadable
+from peerdrift.sources.decoding import Decoder
 from peerdrift.sources.live.kafka.registry import FRAME_BYTES, Registry, SchemaPending, is_framed
 from peerdrift.sources.source import Chunk
-from peerdrift.sources.tables import parse_json, parse_json_lines
+from peerdrift.sources.tables import Unreadable, parse_json, parse_json_lines
 from peerdrift.windows import EARLIEST, LATEST, to_iso
 
 TOMBSTONE = Unreadable("the message has no value")

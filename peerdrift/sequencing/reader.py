@@ -154,12 +154,15 @@ class Reader:
     def _decide(self, decision: Decision | None) -> Iterator[Mark]:
         if decision:
             number, counts = self.reached()
-            self._journal.write(number, replace(decision, counts=counts))
+            decision = replace(decision, counts=counts)
+            self._journal.write(number, decision)
             yield from self._apply(decision)
 
     def _apply(self, decision: Decision) -> Iterator[Mark]:
         self._decided += 1
-        self._moved.clear()
+        # A snapshot may lie past the decision that sealed the journal, and the rows between must still count.
+        partitions = self._sequencer.partitions
+        self._moved = {name for name in self._moved if partitions[name].rows != decision.counts.get(name)}
         yield from self._sequencer.apply(decision)
         if decision.feedback:
             yield from self._sequencer.cutter.settle()  # the judge takes no label in the middle of a window

@@ -1,4 +1,6 @@
 import time
+from contextlib import closing
+from random import Random
 
 import pytest
 
@@ -9,6 +11,7 @@ from peerdrift.feedback import Silence
 from peerdrift.sequencing.marks import Close
 from peerdrift.sequencing.reader import Manner, Reader
 from peerdrift.sequencing.sequencer import Sequencer
+from peerdrift.state.codec import decode, encode
 from peerdrift.state.feedback_log import FeedbackLog
 from peerdrift.state.journal import Journal
 from peerdrift.windows import Windows
@@ -24,10 +27,13 @@ def run(tmp_path, monkeypatch):
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])
     monkeypatch.setattr(time, "monotonic_ns", lambda: int(clock[0] * 1e9))
 
-    def start(source, manner=LIVE, limit=3):
+    def start(source, manner=LIVE, limit=3, saved=None):
         settings = WindowSettings(size="1m", lateness="5s", silence="2m")
         sequencer = Sequencer(Windows("1m"), settings.lateness, 4096)
         reader = Reader(source, sequencer, tmp_path / "history.db", settings, manner)
+        if saved:
+            sequencer.restore(decode(saved)["sequencer"])
+            reader.restore(decode(saved)["reader"])
 
         def wait(seconds):
             marks = []
@@ -37,6 +43,7 @@ def run(tmp_path, monkeypatch):
             return marks
 
         wait.reader = reader
+        wait.save = lambda: encode({"sequencer": sequencer.state(), "reader": reader.state()})
         return wait
 
     return start
@@ -117,3 +124,48 @@ def test_a_replay_says_which_journalled_rows_are_gone(run):
     run(Lists({"a": list(range(50))}))(30)
     with pytest.raises(UsageError, match="last 20 rows that the live run read from a are gone"):
         run(Lists({"a": list(range(30))}, follow=False), REPLAY)(30)
+
+
+def test_rows_read_between_the_last_alert_and_a_stop_are_journalled_too(run, tmp_path):
+    source = Lists({"a": list(range(20)), "b": []})
+    wait = run(source)
+    wait(12)
+    Journal(tmp_path / "history.db").reach(*wait.reader.reached())
+    source.rows["a"] += range(20, 30)
+    wait(2)
+    resumed = run(source, saved=wait.save())
+    resumed(30)
+    source.rows["b"] += range(100, 110)
+    resumed(30)
+
+    replayed = run(Lists(source.rows, follow=False), REPLAY, limit=1000)(10)
+    assert causes(replayed) == {}
+    assert "a29" in spelled(replayed)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_stops_and_crashes_keep_what_was_told_and_replay_alike(run, tmp_path, seed):
+    random, rows, now = Random(seed), {"a": [], "b": [], "c": []}, 0
+    wait, saved = run(Lists(rows)), None
+    marks, stored, told = [], [], []
+    for _ in range(40):
+        for _ in range(random.choice([0, 0, 3, 20])):
+            now += random.randrange(4)
+            rows[random.choice("aaaabbc")].append(now - random.choice([0, 0, 0, 3, 30]))
+        marks += wait(random.choice([0.125, 0.5, 3, 12]))
+        if random.random() < 0.3 and len(spelled(marks)) > len(told):  # an alert goes out
+            assert spelled(marks)[: len(told)] == told
+            told = spelled(marks)
+            with closing(Journal(tmp_path / "history.db")) as journal:
+                journal.reach(*wait.reader.reached())
+        if random.random() < 0.4:
+            saved, stored = wait.save(), list(marks)
+        if random.random() < 0.25:
+            positions = decode(saved)["reader"]["positions"] if saved else None
+            wait, marks = run(Lists(rows, positions=positions), saved=saved), list(stored)
+    marks += wait(110)
+    assert spelled(marks)[: len(told)] == told
+
+    replayed = run(Lists(rows, follow=False), REPLAY, limit=1000)(200)
+    assert spelled(replayed)[: len(spelled(marks))] == spelled(marks)
+    assert causes(replayed) == causes(marks)

@@ -183,3 +183,16 @@ def test_rows_after_a_rotation_do_not_wait_for_the_old_file_to_turn_idle(logs, f
         append(logs / "app.log.1", lines(500, 501))
         poll_until(lambda: sequencer.outcomes["used"] + sequencer.waiting == 501)
     assert sequencer.outcomes["late"] == 0
+
+
+@pytest.mark.parametrize("rotate", ROTATIONS)
+def test_a_longer_file_that_only_begins_alike_is_not_taken_for_a_rotated_one(logs, follow, rotate):
+    append(logs / "everything", lines(0, 500))
+    append(logs / "app.log", lines(0, 100))
+    reader = follow("app.log")
+    for end in (100, 200):
+        reader.rows(end)
+        rotate(logs)
+        append(logs / "app.log", lines(end, end + 100))
+    reader.rows(300)
+    assert reader.keep_trying(0.2) == list(range(300))

@@ -158,6 +158,9 @@ class Catalogue:
     def _fits(self, file: DiskFile, head: Head, track: Track) -> bool:
         if file.inode in track.forks or not identity.compatible(head, track.entry.head):
             return False
+        is_stranger = not (file.wanted or file in track.copies)  # a superset of the log begins alike too
+        if is_stranger and not track.short and any(copy.wanted and copy.named for copy in track.copies):
+            return False
         if len(head) == identity.HEAD_LINES and track.copies and (original := track.copies[0]) is not file:
             with suppress(OSError):
                 if not identity.agree(original, file):  # unless the original was truncated this moment

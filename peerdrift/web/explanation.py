@@ -76,8 +76,20 @@ def _entity(db: Reader, known: Row, start: str | None, run: Row) -> Iterator[str
     if records := known["records"][:LISTED]:
         yield from ("", _title("Its odd records", len(records), known["flagged"]))
         yield from indented(table(list(records[0]), [list(record.values()) for record in records]))
+        if known["flagged"] > alerts.alerts(db, type="record.outlier", limit=1, **key)["total"]:
+            yield from _why_no_alert(db)
     elif run.get("only") != "entities":
         yield from ("", "None of its records was flagged.")
+
+
+def _why_no_alert(db: Reader) -> Iterator[str]:
+    yield "An odd record raises no alert if it joins an incident, is routine, or is like one labelled false."
+    excusing = [
+        row for row in overview.given_labels(db) if row["type"] == "record.outlier" and not row["label"]
+    ]
+    if excusing:
+        yield from ("", _title("Records labelled false", min(LISTED, len(excusing)), len(excusing)))
+        yield from (f"  {row['id']}  {row['summary']}" for row in excusing[:LISTED])
 
 
 def _most_telling(rows: list[Row]) -> Row | None:

@@ -1,8 +1,13 @@
+from contextlib import closing
+
 import pytest
 
 from peerdrift.cli.explain import explain
 from peerdrift.errors import UsageError
-from tests.web.sample import DRIFTS, MUTED, NEAR_MISS, write_history
+from peerdrift.feedback import Label
+from peerdrift.state.feedback_log import FeedbackLog
+from peerdrift.state.history import FlaggedRecord, History
+from tests.web.sample import DRIFTS, MUTED, NEAR_MISS, ODD_RECORDS, write_history
 
 
 @pytest.fixture
@@ -43,6 +48,20 @@ def test_any_time_chooses_its_window(ask):
 def test_it_says_when_nobody_was_told(ask):
     assert "muted" in ask(MUTED.id)
     assert "no alert of its own" in ask(NEAR_MISS.id)
+
+
+def test_an_odd_record_without_an_alert_leads_to_the_labels_that_may_have_excused_it(ask, tmp_path):
+    assert "raises no alert" not in ask(ODD_RECORDS[0].entity)
+    with (
+        closing(History(tmp_path / "history.db")) as history,
+        closing(FeedbackLog(tmp_path / "history.db")) as log,
+    ):
+        history.add_records([FlaggedRecord("user07", "", 99, "2025-01-04T00:00:00Z", 9.0, {"bytes": 1})], [])
+        log.add(Label(ODD_RECORDS[0], is_true=False))
+    assert ask("user07").splitlines()[-2:] == [
+        "Records labelled false:",
+        f"  {ODD_RECORDS[0].id}  {ODD_RECORDS[0].summary}",
+    ]
 
 
 def test_a_name_cannot_command_the_terminal(ask):

@@ -9,7 +9,17 @@ from playwright.sync_api import expect
 
 from peerdrift.spreadsheet import as_text
 from peerdrift.state.history import History
-from tests.web.sample import DRIFTS, NAMES, NEAR_MISS, ODD_NAMES, ODD_RECORDS, SCRIPT, drift, write_history
+from tests.web.sample import (
+    DRIFTS,
+    NAMES,
+    NEAR_MISS,
+    ODD_NAMES,
+    ODD_RECORDS,
+    SCRIPT,
+    drift,
+    window,
+    write_history,
+)
 
 VIEWS = ["", "alerts", f"alerts/{DRIFTS[0].id}", f"alerts/{ODD_RECORDS[0].id}", "groups", "groups/1"]
 VIEWS += ["entities", f"entities/{quote(SCRIPT, safe='')}", "entities/user07", "feedback"]
@@ -31,6 +41,13 @@ def test_the_overview_leads_from_counts_to_their_alerts(show, folder):
     tab.main.get_by_title("2025-01-04: 1 odd record").click()
     expect(tab.rows("Alerts")).to_contain_text(["user58 has bytes 20.muted"])
     expect(tab.go(f"alerts/{NEAR_MISS.id}")).to_contain_text("not odd enough for an alert")
+
+
+def test_one_stray_date_does_not_squeeze_the_timeline(show, tmp_path):
+    with closing(History(write_history(tmp_path) / "history.db")) as history:
+        history.count_records({window(15_000): 1}, closed=True)
+    lane = show(tmp_path).main.locator(".lane.volume")
+    assert lane.locator(".bar").first.bounding_box()["width"] > lane.bounding_box()["width"] / 10
 
 
 def test_names_stay_text_in_every_view_and_in_their_urls(show, folder):

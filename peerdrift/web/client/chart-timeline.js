@@ -3,8 +3,7 @@
 const TICK_ROOM = 150; // pixels from one date on an axis to the next
 
 function timeline(bars) {
-  const [first, last] = [bars[0].start, bars.at(-1).end].map(Date.parse);
-  const place = (iso) => ((Date.parse(iso) - first) / (last - first)) * 100;
+  const place = timeScale(bars.flatMap((bar) => [bar.start, bar.end]));
   const box = (bar) => `left: ${place(bar.start)}%; width: ${place(bar.end) - place(bar.start)}%`;
   const kinds = Object.keys(KINDS).filter(
     (kind) => isExpected(kind) || bars.some((bar) => countOfKind(bar.alerts, kind)),
@@ -37,6 +36,16 @@ function timeline(bars) {
   };
   const ticks = axis(bars.map((bar) => [place(bar.start), bar.start]));
   return el("div.timeline", { class: bars.length > 50 && "dense" }, lanes.map(drawLane), el("div"), ticks);
+}
+
+/** Each of the ordered `edges` as a percentage. A long gap is shortened, or one stray date would take it all. */
+function timeScale(edges) {
+  const steps = edges.map((iso, index) => (index ? Date.parse(iso) - Date.parse(edges[index - 1]) : 0));
+  const widths = steps.filter((_, index) => index % 2).sort((a, b) => a - b);
+  const longest = widths[widths.length >> 1] * Math.max(widths.length / 4, 2);
+  let total = 0;
+  const places = new Map(edges.map((iso, index) => [iso, (total += Math.min(steps[index], longest))]));
+  return (iso) => (places.get(iso) / total) * 100;
 }
 
 /** Whether this run looks for that kind at all. */

@@ -52,7 +52,7 @@ async function alertView(id) {
   const isAlert = alert.position != null;
   const sameWindow = { type, population, since, before: justAfter(since), sort: "score" };
   const noAlert = alert.flagged
-    ? "part of an incident, with no alert of its own"
+    ? "flagged, with no alert of its own: part of an incident, or like one labelled false"
     : "not odd enough for an alert";
   return [
     heading(

@@ -60,6 +60,8 @@ def stages(path: Path, folder: Path) -> None:
     serial = sum(spent[stage] for stage, (*_, is_serial) in STAGES.items() if is_serial) / spent.total()
     gains = ", ".join(f"{1 / (serial + (1 - serial) / cores):.1f} times on {cores}" for cores in (2, 8, 64))
     print(f"serial share {serial:.0%}; by Amdahl's law, {gains}")
+    slowest = max(spent[stage] for stage, (*_, is_serial) in STAGES.items() if is_serial)
+    print(f"with each serial stage on a core of its own, at most {spent.total() / slowest:.1f} times")
 
 
 def _raise(error: Exception):

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.workload import FIELDS
 from peerdrift.config.settings import Settings
-from peerdrift.flows import dataflow, entities, feed, gather, records
+from peerdrift.flows import dataflow, feed, gather, judge, records, trees
 from peerdrift.flows.context import Context
 from peerdrift.flows.execution import execute
 from peerdrift.flows.job import Job, Place, Scan
@@ -22,8 +22,8 @@ STAGES = {
     "admit and train": (records.Admit, "handle", True),
     "score": (dataflow, "score", False),
     "incidents": (records.Report, "handle", True),
-    "index tree": (entities.Tree, "handle", False),
-    "recluster and judge": (entities.Judge, "_judge", True),
+    "index tree": (trees.Tree, "handle", False),
+    "recluster and judge": (judge.Judge, "_judge", True),
     "history and alert log": (gather.Gather, "handle", True),
 }
 

@@ -2,7 +2,7 @@
 
 feed -+-> admit -+-> score (any worker) -+-> report -+-> gather
       |          +-----------------------+           |
-      +-> tree (sharded by entity) ---------> judge -+
+      +-> tree (sharded by entity) -> join -> judge -+
 """
 
 from collections.abc import Callable, Iterable
@@ -15,12 +15,13 @@ from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 from bytewax.outputs import FixedPartitionedSink, StatefulSinkPartition
 
 from peerdrift.flows.context import Context
-from peerdrift.flows.entities import Judge, Tree
 from peerdrift.flows.feed import Feed
 from peerdrift.flows.gather import Gather
+from peerdrift.flows.judge import Judge
 from peerdrift.flows.messages import Unscored
 from peerdrift.flows.records import Admit, Report, score
 from peerdrift.flows.router import Routed
+from peerdrift.flows.trees import Join, Tree
 
 
 def build(context: Context, *, leads: bool) -> Dataflow:
@@ -39,7 +40,8 @@ def build(context: Context, *, leads: bool) -> Dataflow:
     scored = op.map("score", op.redistribute("spread", parted.trues), partial(_score, context))
     findings = stateful("report", op.merge("scored", parted.falses, scored), Report)
     branches = op.key_rm("branches", stateful("tree", addressed("tree"), Tree))
-    verdicts = stateful("judge", op.merge("closing", branches, addressed("judge")), Judge)
+    cases = op.key_rm("cases", stateful("join", op.merge("closing", branches, addressed("join")), Join))
+    verdicts = stateful("judge", op.merge("judging", cases, addressed("judge")), Judge)
     op.output(
         "gather", op.merge("outcomes", findings, verdicts, addressed("gather")), _Output(context, leads)
     )

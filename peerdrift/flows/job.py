@@ -65,6 +65,10 @@ class Job:
         return isinstance(self.task, Live | WarmUp)
 
     @property
+    def spans_hosts(self) -> bool:
+        return isinstance(self.task, Live) and len(self.settings.cluster.hosts) > 1
+
+    @property
     def reads_source(self) -> bool:
         return isinstance(self.task, Live | Replay)
 

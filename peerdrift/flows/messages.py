@@ -125,7 +125,8 @@ class Leaves:
 
 @dataclass(frozen=True, slots=True)
 class Collect:
-    turn: Ticket
+    """The piece has had its last leaves."""
+
     population: str
     window: Window
 
@@ -137,12 +138,28 @@ class Discard:
 
 @dataclass(frozen=True, slots=True)
 class Branch:
-    """One piece of a closed window's tree."""
+    """One piece of a window's tree."""
+
+    window: Window
+    tree: IndexTree | None
+
+
+@dataclass(frozen=True, slots=True)
+class Closed:
+    turn: Ticket
+    population: str
+    window: Window
+    branches: int
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """All that the judge needs of a closed window."""
 
     turn: Ticket
     population: str
     window: Window
-    tree: IndexTree | None
+    trees: list[IndexTree]
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,8 +14,8 @@ from peerdrift.detectors.records.incidents import Incidents
 from peerdrift.detectors.records.plain import to_record
 from peerdrift.detectors.records.reference import ReferenceSet
 from peerdrift.events import Reject, State
-from peerdrift.flows.entities import GrowingTree
 from peerdrift.flows.job import BATCH_SIZE
+from peerdrift.flows.trees import GrowingTree
 from peerdrift.sequencing.blanks import Blanks
 from peerdrift.sequencing.idleness import confirm_all, flush_at_end
 from peerdrift.sequencing.marks import Block, Close, Mark

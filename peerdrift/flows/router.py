@@ -16,6 +16,7 @@ from peerdrift.flows.job import Job, WarmUp
 from peerdrift.flows.messages import (
     Aside,
     Batch,
+    Closed,
     Collect,
     Discard,
     Leaves,
@@ -58,8 +59,11 @@ class Router:
         self._closing: Census | None = None
 
     def resume(self) -> Iterator[Routed]:
-        """A snapshot holds no half-judged window, so judging starts again."""
-        return self._collect()
+        """A snapshot holds no collected piece and no half-judged window, so both start again."""
+        for census in filter(None, (self._closing, self._open)):
+            for name, rows in census.rows.items():
+                yield from self._collect(census.window, name, range(rows // SEGMENT))
+        yield from self._close()
 
     def route(
         self, mark: Block | Close | Due | Label | Tally | Alert | Silence, settled: int
@@ -69,7 +73,7 @@ class Router:
                 yield from self._spread(mark, settled)
             case Close():
                 self._closing, self._open = self._open, None
-                yield from self._collect()
+                yield from self._close()
             case Due():
                 yield from self._summon()
             case Label():
@@ -98,9 +102,13 @@ class Router:
                 )
                 yield Routed("admit", record_key(name), batch)
         for name, (events, _) in populations.items():
-            if self._job.judges_entities:
-                yield from _leaves(block.window, name, events, census.rows[name])
+            earlier = census.rows[name]
             census.rows[name] += len(events)
+            if self._job.judges_entities:
+                yield from _leaves(block.window, name, events, earlier)
+            yield from self._collect(
+                block.window, name, range(earlier // SEGMENT, census.rows[name] // SEGMENT)
+            )
         yield self._aside(Volume(block.window, census.rows.total(), closed=False))
 
     def _populations(self, events: Events) -> dict[str, tuple[Events, Ints]]:
@@ -112,12 +120,19 @@ class Router:
         events = replace(events, attributes=events.attributes[:-1])
         return {name: (events[places := np.array(listed)], places) for name, listed in rows.items()}
 
-    def _collect(self) -> Iterator[Routed]:
+    def _collect(self, window: Window, population: str, segments: range) -> Iterator[Routed]:
+        """Each segment as soon as it is full: a snapshot rewrites every key that has had a message."""
+        for key in _tree_keys(window, population, segments) if self._job.judges_entities else ():
+            yield Routed("tree", key, Collect(population, window))
+
+    def _close(self) -> Iterator[Routed]:
         if self._closing and self._job.judges_entities:
-            for name in self._closing.rows:
-                keys = _tree_keys(self._closing, name)
-                order = Collect(self._turn("judge", name, len(keys)), name, self._closing.window)
-                yield from (Routed("tree", key, order) for key in keys)
+            window = self._closing.window
+            for name, rows in self._closing.rows.items():
+                yield from self._collect(window, name, range(rows // SEGMENT, _segments(rows)))
+                yield Routed(
+                    "join", name, Closed(self._turn("judge", name), name, window, _segments(rows) * SHARDS)
+                )
 
     def _summon(self) -> Iterator[Routed]:
         census, self._closing = self._closing, None
@@ -125,8 +140,9 @@ class Router:
         if self._job.judges_entities:
             ticket = self._ticket(len(census.rows))
             for name in census.rows:
+                keys = _tree_keys(census.window, name, range(_segments(census.rows[name])))
                 yield Routed("judge", name, Summons(self._turn("judge", name), name, ticket, census.notify))
-                yield from (Routed("tree", key, Discard()) for key in _tree_keys(census, name))
+                yield from (Routed("tree", key, Discard()) for key in keys)
         yield self._aside(Volume(census.window, census.rows.total(), closed=True))
 
     def _teach(self, label: Label) -> Iterator[Routed]:
@@ -143,8 +159,8 @@ class Router:
         self.tickets += 1
         return Ticket(self.tickets - 1, parts)
 
-    def _turn(self, step: str, population: str, parts: int = 1) -> Ticket:
-        return Ticket(next(self._turns[step, population]), parts)
+    def _turn(self, step: str, population: str) -> Ticket:
+        return Ticket(next(self._turns[step, population]))
 
 
 def _leaves(window: Window, population: str, events: Events, earlier: int) -> Iterator[Routed]:
@@ -157,9 +173,15 @@ def _leaves(window: Window, population: str, events: Events, earlier: int) -> It
         yield Routed("tree", _tree_key(window, population, piece), Leaves(events[rows], records[rows]))
 
 
-def _tree_keys(census: Census, population: str) -> list[str]:
-    segments = -(-census.rows[population] // SEGMENT)
-    return [_tree_key(census.window, population, piece) for piece in range(segments * SHARDS)]
+def _segments(rows: int) -> int:
+    return -(-rows // SEGMENT)
+
+
+def _tree_keys(window: Window, population: str, segments: range) -> list[str]:
+    return [
+        _tree_key(window, population, piece)
+        for piece in range(segments.start * SHARDS, segments.stop * SHARDS)
+    ]
 
 
 def _tree_key(window: Window, population: str, piece: int) -> str:

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import orjson
+from backports import zstd
 
 from peerdrift.verdicts import Verdict
 from peerdrift.windows import Window, to_iso
 
 ENTITIES_AT_ONCE = 2000  # about 10 ms of writing
+QUICK = 1  # zstd's level
 
 Row = tuple[Any, ...]
 
@@ -48,10 +50,11 @@ def _pack(key: Row, verdict: Verdict, part: slice) -> bytes:
         verdict.reasons,
     )
     values = list(map(bytes.decode, map(orjson.dumps, verdict.top_values[part].cells())))
-    return orjson.dumps([key, *(column[part].tolist() for column in columns), values])  # NaN becomes null
+    text = orjson.dumps([key, *(column[part].tolist() for column in columns), values])  # NaN becomes null
+    return zstd.compress(text, level=QUICK)
 
 
 def unpack(portion: bytes) -> Iterator[Row]:
     """In the order of the entities' names."""
-    key, *columns = orjson.loads(portion)
+    key, *columns = orjson.loads(zstd.decompress(portion))
     return zip(*map(repeat, key), *columns, strict=False)

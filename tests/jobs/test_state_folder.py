@@ -15,7 +15,7 @@ def test_old_checkpoints_go_but_not_the_one_that_holds_a_warm_up(tmp_path, facts
     with StateFolder(load_settings(configure(tmp_path, state={"checkpoints": 2}))) as state:
         state.recovery.folder.mkdir()
         with closing(sqlite3.connect(state.recovery.partition)) as snapshots:
-            snapshots.execute("create table snaps (state)")
+            snapshots.execute("create table snaps (ser_change)")
         for hour in range(5):
             state.set_facts(clock=at(hour), **facts)
             state.take_checkpoint()

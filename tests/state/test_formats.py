@@ -81,7 +81,9 @@ def test_the_steps_keep_the_ids_under_which_their_snapshots_are_stored():
     flow = build(None, leads=True)
     kinds = ("input", "stateful_batch", "output")
     ids = {step.step_id for step in flow.substeps if type(step).__name__ in kinds}
-    assert ids == {f"peerdrift.{name}" for name in ("feed", "admit", "report", "tree", "judge", "gather")}
+    assert ids == {
+        f"peerdrift.{name}" for name in ("feed", "admit", "report", "tree", "join", "judge", "gather")
+    }
 
 
 def store_current():

@@ -23,6 +23,7 @@ from tests.servers import wait_until
 
 RATE, ENTITIES, RECORDS_EACH, LATENESS = 5000, 20_000, 5, 1
 TICK = 25  # events that are written together, every 5 ms
+CLOSING = 10  # seconds in which a window is judged
 ODD_EVERY = 251  # far enough apart to be incidents of their own
 
 
@@ -77,14 +78,17 @@ def live(folder: Path, seconds: int, entities: int) -> None:
         stopped = time.monotonic()
     stopped = time.monotonic() - stopped
 
-    delays = []
+    delays, between = [], []
     for moment, alert in ((moment, orjson.loads(line)) for moment, line in arrivals):
         key = round(datetime.fromisoformat(alert["time"]).timestamp() * 1000), alert["entity"]
         if alert["type"] == "record.outlier" and releases.get(key, len(lines)) < len(lines):
             delays.append(1000 * (moment - written[releases[key] // TICK * TICK]))
+            if CLOSING < (key[0] - START) / 1000 % span < span - 2 * LATENESS:
+                between.append(delays[-1])
     assert len(delays) > len(releases) / 2, f"only {len(delays)} of {len(releases)} odd records were alerts"
     middle, high, highest = np.percentile(delays, [50, 99, 100])
     print(f"{len(delays):,} alerts: median {middle:.0f} ms, p99 {high:.0f} ms, longest {highest:.0f} ms")
+    print(f"longest while no window closes, as snapshots set it: {max(between, default=0):.0f} ms")
     print(f"idle: {idle:.1%} of a core; stopped {stopped:.1f} s after SIGTERM")
 
 

@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numba import njit
 from scipy.sparse import csr_array
 
 from peerdrift.config.fields import Fields
 from peerdrift.detectors.entities import ranges
+from peerdrift.detectors.entities.matrices import Array
 from peerdrift.detectors.entities.tree import IndexTree, Layer
 from peerdrift.events import Floats, Ints, State, Strings
 
@@ -64,10 +66,7 @@ class Dictionary:
         entries, filled = np.empty(starts[-1], np.int32), starts[:-1].copy()
         for field, layer in enumerate(layers):
             grown, columns = grown._admit(field, layer, owners)
-            counts = np.bincount(layer.records, minlength=len(tree))
-            shifts = filled - (np.cumsum(counts) - counts)
-            entries[shifts[layer.records] + np.arange(len(layer.records))] = columns[layer.codes]
-            filled += counts
+            _enter(layer.records, layer.codes, columns, filled, entries)
         return grown, csr_array((np.ones(len(entries), np.float32), entries, starts), (len(tree), len(grown)))
 
     def _admit(self, field: int, layer: Layer, owners: csr_array) -> tuple[Self, Ints]:
@@ -109,3 +108,11 @@ class Dictionary:
     @classmethod
     def from_state(cls, fields: Fields, state: State) -> Self:
         return cls(fields, state["values"], state["field_of"], tuple(state["edges"]))
+
+
+@njit(cache=True, nogil=True)
+def _enter(records: Ints, codes: Ints, columns: Ints, filled: Array, entries: Array) -> None:
+    """Append each link's column to its record's entries. In numpy this takes six passes over the window."""
+    for link in range(len(records)):
+        entries[filled[records[link]]] = columns[codes[link]]
+        filled[records[link]] += 1

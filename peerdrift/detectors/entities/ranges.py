@@ -13,6 +13,7 @@ CUTS = np.array([0.02, *np.arange(1, 8) / 8, 0.98])
 CROWDED = 0.6  # a range with this share of a window's numbers no longer tells entities apart
 FEWEST_TO_CUT = 50  # fewer numbers than this crowd a range by chance
 MOST_EDGES = 40  # a number that keeps moving, such as a counter, starts afresh here
+IN_CACHE = 50_000  # numbers that are compared with every edge before the next are read
 
 
 def refine(edges: Floats, numbers: Floats) -> Floats:
@@ -49,8 +50,10 @@ def as_layer(edges: Floats, numbers: Floats) -> Layer:
 def _range_of(numbers: Floats, edges: Floats) -> NDArray[np.uint8]:
     """The same as `np.searchsorted`, which is several times slower with so few edges."""
     ranges = np.zeros(len(numbers), np.uint8)
-    for edge in edges:
-        ranges += numbers > edge
+    for start in range(0, len(numbers), IN_CACHE):
+        part = slice(start, start + IN_CACHE)
+        for edge in edges:
+            ranges[part] += numbers[part] > edge
     return ranges
 
 

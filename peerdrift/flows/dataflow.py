@@ -37,7 +37,8 @@ def build(context: Context, *, leads: bool) -> Dataflow:
 
     admitted = op.key_rm("admitted", stateful("admit", addressed("admit"), Admit))
     parted = op.branch("to_score", admitted, lambda message: isinstance(message, Unscored))
-    scored = op.map("score", op.redistribute("spread", parted.trues), partial(_score, context))
+    spread = op.redistribute("spread", parted.trues)
+    scored = op.map("score", spread, lambda message: context.guard(score, context, message))
     findings = stateful("report", op.merge("scored", parted.falses, scored), Report)
     branches = op.key_rm("branches", stateful("tree", addressed("tree"), Tree))
     cases = op.key_rm("cases", stateful("join", op.merge("closing", branches, addressed("join")), Join))
@@ -46,10 +47,6 @@ def build(context: Context, *, leads: bool) -> Dataflow:
         "gather", op.merge("outcomes", findings, verdicts, addressed("gather")), _Output(context, leads)
     )
     return flow
-
-
-def _score(context: Context, message: Unscored) -> Any:
-    return context.guard(score, context, message)
 
 
 class Step(Protocol):

@@ -43,8 +43,8 @@ def execute(context: Context, place: Place) -> None:
 def _main_thread_asleep() -> Iterator[None]:
     """With several workers, Bytewax runs the dataflow on another thread.
 
-    This one then takes the interpreter from it every millisecond, only to run signal handlers, which costs a
-    tenth of the throughput. So it is given a handler that sleeps.
+    This one then takes the interpreter from it every millisecond, only to run signal handlers, which slows
+    the dataflow. So it is given a handler that sleeps.
     """
 
     def nap(*_: object) -> None:

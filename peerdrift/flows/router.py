@@ -60,9 +60,11 @@ class Router:
 
     def resume(self) -> Iterator[Routed]:
         """A snapshot holds no collected piece and no half-judged window, so both start again."""
+        if not self._job.judges_entities:
+            return
         for census in filter(None, (self._closing, self._open)):
             for name, rows in census.rows.items():
-                yield from self._collect(census.window, name, range(rows // SEGMENT))
+                yield from _collect(census.window, name, range(rows // SEGMENT))
         yield from self._close()
 
     def route(
@@ -106,9 +108,8 @@ class Router:
             census.rows[name] += len(events)
             if self._job.judges_entities:
                 yield from _leaves(block.window, name, events, earlier)
-            yield from self._collect(
-                block.window, name, range(earlier // SEGMENT, census.rows[name] // SEGMENT)
-            )
+                filled = range(earlier // SEGMENT, census.rows[name] // SEGMENT)
+                yield from _collect(block.window, name, filled)
         yield self._aside(Volume(block.window, census.rows.total(), closed=False))
 
     def _populations(self, events: Events) -> dict[str, tuple[Events, Ints]]:
@@ -120,16 +121,11 @@ class Router:
         events = replace(events, attributes=events.attributes[:-1])
         return {name: (events[places := np.array(listed)], places) for name, listed in rows.items()}
 
-    def _collect(self, window: Window, population: str, segments: range) -> Iterator[Routed]:
-        """Each segment as soon as it is full: a snapshot rewrites every key that has had a message."""
-        for key in _tree_keys(window, population, segments) if self._job.judges_entities else ():
-            yield Routed("tree", key, Collect(population, window))
-
     def _close(self) -> Iterator[Routed]:
         if self._closing and self._job.judges_entities:
             window = self._closing.window
             for name, rows in self._closing.rows.items():
-                yield from self._collect(window, name, range(rows // SEGMENT, _segments(rows)))
+                yield from _collect(window, name, range(rows // SEGMENT, _segments(rows)))
                 yield Routed(
                     "join", name, Closed(self._turn("judge", name), name, window, _segments(rows) * SHARDS)
                 )
@@ -171,6 +167,12 @@ def _leaves(window: Window, population: str, events: Events, earlier: int) -> It
     for piece in np.flatnonzero(np.bincount(pieces)).tolist():
         rows = np.flatnonzero(pieces == piece)
         yield Routed("tree", _tree_key(window, population, piece), Leaves(events[rows], records[rows]))
+
+
+def _collect(window: Window, population: str, segments: range) -> Iterator[Routed]:
+    """Each segment as soon as it is full: a snapshot rewrites every key that has had a message."""
+    for key in _tree_keys(window, population, segments):
+        yield Routed("tree", key, Collect(population, window))
 
 
 def _segments(rows: int) -> int:

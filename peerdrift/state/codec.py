@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from peerdrift.errors import UsageError
 from peerdrift.events import State
 
-VERSION = 2  # version 1 lacks only the `unwritten` part of the gather's state
+VERSION = 2  # version 1 lacks only the gather's `unwritten` rows and pointers into the annex
 OUTLINE = "outline"  # the tensor that holds the JSON, in which each array is a reference
 
 Tensors = dict[str, NDArray[Any]]

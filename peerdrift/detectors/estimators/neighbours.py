@@ -51,7 +51,7 @@ class Neighbours:
         return Nearest(self._nearest(rows, k, skip, indices), indices)
 
     def distances(self, rows: Matrix, k: int, skip: Ints | None = None) -> Matrix:
-        """The same without the indices, which is a quarter faster."""
+        """The same without the work of keeping the indices."""
         return self._nearest(rows, k, skip, np.empty((0, 0), np.int64))
 
     def _nearest(self, rows: Matrix, k: int, skip: Ints | None, indices: Ints) -> Matrix:

@@ -3,6 +3,8 @@
 import sqlite3
 from pathlib import Path
 
+from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
+
 from peerdrift.state.codec import refuse_newer
 
 VERSION = 1
@@ -15,6 +17,21 @@ def connect(path: Path, tables: str) -> sqlite3.Connection:
     (version,) = connection.execute("pragma user_version").fetchone()
     refuse_newer(str(path), version, VERSION)
     if not version:
-        connection.executescript(f"pragma journal_mode = wal; pragma user_version = {VERSION}")
+        _set_up(connection)
     connection.executescript(tables)
     return connection
+
+
+def _is_busy(error: BaseException) -> bool:
+    return isinstance(error, sqlite3.OperationalError) and error.sqlite_errorname.startswith("SQLITE_BUSY")
+
+
+@retry(
+    retry=retry_if_exception(_is_busy),
+    wait=wait_random(max=0.05),
+    stop=stop_after_delay(BUSY_SECONDS),
+    reraise=True,
+)
+def _set_up(connection: sqlite3.Connection) -> None:
+    """SQLite ignores its timeout when two connections change a new file's journal mode at once."""
+    connection.executescript(f"pragma journal_mode = wal; pragma user_version = {VERSION}")

@@ -26,7 +26,7 @@ from peerdrift.flows.messages import (
 from peerdrift.state.codec import decode, encode
 from peerdrift.state.history import ODDEST, FlaggedRecord, OddRecord
 from peerdrift.state.score_file import pack_scores
-from peerdrift.windows import to_iso
+from peerdrift.windows import Window, to_iso
 
 
 class Admit:
@@ -92,6 +92,7 @@ class Report:
         self._incidents = Incidents.from_state(*given, decode(saved)) if saved else Incidents(*given)
         self._order: InOrder[Admitted | Scored | Lesson] = InOrder()
         self._highest = [-np.inf] * ODDEST  # a heap; it only spares the history candidates that it would drop
+        self._window: Window | None = None
 
     def handle(self, message: Admitted | Scored | Lesson) -> Iterator[Findings]:
         for due in self._order.add(message.turn, message):
@@ -108,6 +109,8 @@ class Report:
 
     def _findings(self, batch: Batch, shares: list[Share], scored: Scored) -> Findings:
         job, found = self._context.job, Findings(batch.ticket, [], [], [], [])
+        if job.settings.state.retention and batch.window != self._window:  # the history may have made room
+            self._highest, self._window = [-np.inf] * ODDEST, batch.window
         assignments = _assignments(self._context, batch.population, batch.events, shares)
         for share, assignment, scores in zip(shares, assignments, scored.scores, strict=True):
             ordinals, alerts = batch.ordinals[share.rows], self._incidents.alerts(assignment, scores)

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from peerdrift.state.history import History
+from peerdrift.state.history import ODDEST, History
 from tests.pipeline import (
     DRIFTER,
     append,
@@ -102,6 +102,21 @@ def test_events_that_are_gone_are_named(tmp_path):
     done = peerdrift("replay", config, "--from", at(0), "--to", at(2), "--out", tmp_path / "out", status=2)
     assert "old.jsonl" in done.stderr
     assert "gone" in done.stderr
+
+
+def test_later_records_take_the_places_of_the_oddest_that_retention_has_dropped(tmp_path):
+    events = stream(hours=8, odd_every=10**6)
+    for event in events[700:1100:20]:
+        event["bytes"] *= 1000
+    log = append(tmp_path / "logs/a.jsonl", events[:4200])
+    config = configure(tmp_path, source={"follow": True}, state={"retention": "3h", "snapshot_seconds": 0.1})
+    with running(config):
+        wait_until(lambda: rows_read(tmp_path / "state") == 4200)
+        with closing(History(tmp_path / "state/history.db")) as history:
+            wait_until(lambda: (history.first_window() or "") >= at(3))
+            append(log, events[4200:])
+            wait_until(lambda: len(history.oddest_records()) == ODDEST)
+            assert min(record.finding.window_start for record in history.oddest_records()) >= at(3)
 
 
 def test_retention_drops_old_windows_and_keeps_the_recent(tmp_path):

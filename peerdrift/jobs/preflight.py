@@ -9,7 +9,6 @@ from pathlib import Path
 from peerdrift.config.settings import Settings
 from peerdrift.errors import UsageError
 from peerdrift.jobs.state_folder import StateFolder
-from peerdrift.state.store import open_store
 
 
 def trials(settings: Settings) -> Iterator[tuple[str, Callable[[], str]]]:
@@ -39,8 +38,12 @@ def check_fields(settings: Settings) -> None:
 def check_store(settings: Settings) -> str:
     if not settings.state.store:
         return "SQLite in the state folder"
-    with closing(open_store(settings.state.store.get_secret_value(), settings.state.name)) as store:
+    from peerdrift.state.redis_store import RedisStore
+
+    url = settings.state.store.get_secret_value()
+    with closing(RedisStore(url, settings.state.name, temporary=False)) as store:
         store.current()
+        store.try_writing()
     return "Redis answers"
 
 

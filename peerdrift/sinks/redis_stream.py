@@ -32,6 +32,7 @@ class RedisStream(Receiver):
             raise Undelivered(str(error)) from None
 
     def check(self) -> str:
+        self._stream.try_adding()
         return f"{self._stream.address} holds {self._stream.length():,} entries"
 
     def close(self) -> None:

@@ -34,6 +34,15 @@ class AlertStream:
                 return any(held.get(b"id") == alert.id.encode() for _, held in holders)
         return True
 
+    def try_adding(self) -> None:
+        """It adds nothing: Redis refuses this id, but only after it has allowed the command."""
+        with self._explained():
+            try:
+                self._client.xadd(self._key, {"id": ""}, "0-0")
+            except redis.ResponseError as error:
+                if "ID specified" not in str(error):
+                    raise
+
     def last_series(self) -> int:
         """The first half of the highest id that the stream has had."""
         with self._explained():

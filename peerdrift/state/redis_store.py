@@ -42,6 +42,11 @@ class RedisStore:
                 self._client.hdel(self._hash(population), *old)
         return set(keys) - stored
 
+    def try_writing(self) -> None:
+        """It changes nothing, since no key is empty. A replica or a read-only user is refused."""
+        with self._explained():
+            self._client.hdel(self._hash(""), "")
+
     def close(self) -> None:
         self._client.close()
 

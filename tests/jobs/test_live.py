@@ -199,6 +199,14 @@ def test_check_names_each_part_that_fails_and_keeps_secrets(tmp_path):
     assert not (tmp_path / "state").exists()
 
 
+def test_a_store_that_cannot_be_written_is_refused_before_the_run_would_wait_for_it(tmp_path, redis_server):
+    redis.Redis.from_url(redis_server.url).replicaof("127.0.0.1", free_port())
+    append(tmp_path / "logs/a.jsonl", EVENTS[:50])
+    config = configure(tmp_path, state={"store": redis_server.url})
+    assert "read only" in peerdrift("check", config, status=1).stdout
+    assert "read only" in peerdrift("run", config, status=1).stderr
+
+
 @pytest.mark.parametrize(
     ("events", "fields", "message"),
     [

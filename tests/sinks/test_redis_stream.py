@@ -7,7 +7,7 @@ from peerdrift.errors import PeerdriftError
 from peerdrift.sinks.check import check
 from peerdrift.state.alert_log import AlertLog
 from peerdrift.state.redis_client import connect
-from tests.servers import wait_until
+from tests.servers import free_port, wait_until
 from tests.sinks.helpers import Pipeline, alerts
 
 STREAM = "peerdrift:alerts"
@@ -71,6 +71,14 @@ def test_an_outage_loses_nothing(pipeline, sink, redis_server, client, caplog):
         wait_until(lambda: "refused" in caplog.text)
         redis_server.start()
     assert held(client) == entries(0, alerts(3))
+
+
+def test_check_writes_nothing_and_yet_names_a_server_that_would_refuse_alerts(sink, client):
+    check(sink)
+    assert client.keys() == []
+    client.replicaof("127.0.0.1", free_port())
+    with pytest.raises(PeerdriftError, match="read only"):
+        check(sink)
 
 
 def test_check_names_a_wrong_key_or_password_and_hides_the_password(sink, redis_server, client):

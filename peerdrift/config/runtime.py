@@ -106,3 +106,7 @@ class WebSettings(Section):
 class ClusterSettings(Section):
     hosts: tuple[HostPort, ...] = ()
     """`host:port` of each machine, on a private network. With W workers, a host uses W + 1 ports from it."""
+
+    @property
+    def is_spread(self) -> bool:
+        return len(self.hosts) > 1

@@ -38,7 +38,7 @@ class Settings(Section):
     def _complete(self) -> Self:
         if not self.fields.attributes + self.fields.numbers:
             raise ValueError("there is nothing to judge by: name at least one of attributes and numbers")
-        if len(self.cluster.hosts) > 1 and not (self.state.store and self.state.name):
+        if self.cluster.is_spread and not (self.state.store and self.state.name):
             raise ValueError("several hosts share the reference set in Redis: set [state] store and name")
         return self
 

@@ -66,7 +66,7 @@ class Job:
 
     @property
     def spans_hosts(self) -> bool:
-        return isinstance(self.task, Live) and len(self.settings.cluster.hosts) > 1
+        return isinstance(self.task, Live) and self.settings.cluster.is_spread
 
     @property
     def reads_source(self) -> bool:

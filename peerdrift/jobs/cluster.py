@@ -28,7 +28,7 @@ class Cluster:
 
     def __init__(self, settings: Settings, host: int, workers: int) -> None:
         self._hosts = [Address.parse(text) for text in settings.cluster.hosts]
-        self._host, self._workers = host, workers
+        self._host, self._workers, self._is_spread = host, workers, settings.cluster.is_spread
         self._lines: list[socket.socket] = []
         self._exits = ExitStack()
         self._told_to_stop = False
@@ -45,7 +45,7 @@ class Cluster:
     @property
     def places(self) -> list[Place]:
         """Of this host's workers. None if there is no other host."""
-        if len(self._hosts) < 2:
+        if not self._is_spread:
             return []
         local = range(self._workers)
         addresses = tuple(str(Address(host, port + 1 + n)) for host, port in self._hosts for n in local)
@@ -53,7 +53,7 @@ class Cluster:
 
     def assemble(self, stopping: Event) -> bool:
         """Wait for the other hosts, unless the run is stopped first."""
-        if len(self._hosts) > 1:
+        if self._is_spread:
             log.info("waiting for the other hosts")
             self._join(stopping) if self._host else self._welcome(stopping)
         return not stopping.is_set()

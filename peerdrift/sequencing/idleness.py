@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable
-from typing import Protocol, runtime_checkable
 
 from peerdrift.sequencing.clock import NEVER
 from peerdrift.sequencing.sequencer import Sequencer
@@ -14,12 +13,6 @@ FLUSH_PAUSE = SECOND  # between two flushes, which keeps the journal short
 ABANDONED = 3600 * SECOND  # a partition that fell silent this long before the others is not waited for again
 
 
-@runtime_checkable
-class Rotating(Protocol):
-    def superseded(self, partition: str) -> bool:
-        """Whether its writer has gone on to another partition."""
-
-
 def wall_clock() -> int:
     return time.time_ns() // 1000
 
@@ -27,7 +20,6 @@ def wall_clock() -> int:
 class Idleness:
     def __init__(self, source: Source, sequencer: Sequencer, idle: int) -> None:
         self._source, self._sequencer, self._idle = source, sequencer, idle
-        self._rotating = source if isinstance(source, Rotating) else None
         self._heard: dict[str, int] = {}  # when each partition last gave a row
         self._quiet_since: dict[str, int] = {}
         self._fresh: set[str] = set()  # partitions that have given a row since they woke
@@ -72,7 +64,7 @@ class Idleness:
         if not self._source.caught_up(name):
             self._quiet_since.pop(name, None)
             return False
-        if self._rotating and self._rotating.superseded(name):
+        if self._source.superseded(name):
             return True
         # A backlog of old files does not wait for each.
         if name in self._fresh and self._source.dormant(name):

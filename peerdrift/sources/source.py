@@ -35,6 +35,9 @@ class Source(Protocol):
     def dormant(self, partition: str) -> bool:
         """Whether it is known to have got nothing for a long time, as an old file has."""
 
+    def superseded(self, partition: str) -> bool:
+        """Whether its writer has gone on to another partition, as after a file's rotation."""
+
     def ended(self, partition: str) -> bool:
         """Whether it will never give another row."""
 

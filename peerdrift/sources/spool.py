@@ -153,6 +153,9 @@ class SpoolSource:
     def dormant(self, partition: str) -> bool:
         return False
 
+    def superseded(self, partition: str) -> bool:
+        return False
+
     def ended(self, partition: str) -> bool:
         return self._done == self._rows
 

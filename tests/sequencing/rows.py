@@ -60,6 +60,9 @@ class Lists:
     def dormant(self, partition):
         return self.is_old
 
+    def superseded(self, partition):
+        return False
+
     def ended(self, partition):
         return not self.follow and self.caught_up(partition)
 

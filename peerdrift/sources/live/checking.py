@@ -10,7 +10,7 @@ import numpy as np
 
 from peerdrift.config.source import FileSource, KafkaSource, SourceSettings
 from peerdrift.errors import PeerdriftError, UsageError
-from peerdrift.events import Ints
+from peerdrift.events import Ints, Reject
 from peerdrift.sources.decoding import Decoder, Describe
 from peerdrift.sources.live.files.follower import FileFollower
 from peerdrift.sources.live.kafka.reader import KafkaReader
@@ -35,6 +35,10 @@ class Trial:
     unanswered: list[str]  # partitions that have rows and gave none in time
     is_stuck: bool  # files have bytes that make no row
 
+    @property
+    def rejects(self) -> list[Reject]:
+        return [reject for chunk in self.chunks for reject in chunk.rejects]
+
 
 def check(settings: SourceSettings, decoder: Decoder) -> str:
     """What the source holds, in a sentence. It raises if the source cannot be read, or does not fit."""
@@ -50,7 +54,7 @@ def check(settings: SourceSettings, decoder: Decoder) -> str:
         header = f", or none under a header that names {decoder.fields.time}" if trial.is_stuck else ""
         return f"{trial.size}; there is no row to try yet{header}"
     _refuse_misfit(trial, decoder)
-    rejects = [reject for chunk in trial.chunks for reject in chunk.rejects]
+    rejects = trial.rejects
     times = [stamp for chunk in trial.chunks for stamp in chunk.events.time.tolist()]
     found = f"{trial.size}; {len(times)} of {counted(len(times) + len(rejects), 'row')} tried can be used"
     example = f"; {rejects[0].position} cannot: {rejects[0].reason}" if rejects else ""
@@ -71,7 +75,7 @@ def refuse_misfit(settings: SourceSettings, decoder: Decoder) -> None:
 def _refuse_misfit(trial: Trial, decoder: Decoder) -> None:
     batches = [chunk.events for chunk in trial.chunks]
     if not any(batches):
-        rejects = [reject for chunk in trial.chunks for reject in chunk.rejects]
+        rejects = trial.rejects
         raise UsageError(
             f"None of the first {counted(len(rejects), 'row')} is usable. At {rejects[0].position}: "
             f"{rejects[0].reason}. Check [fields] against the data."

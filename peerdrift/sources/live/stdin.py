@@ -91,6 +91,9 @@ class StdinReader:
     def dormant(self, partition: str) -> bool:
         return False
 
+    def superseded(self, partition: str) -> bool:
+        return False
+
     def ended(self, partition: str) -> bool:
         return partition not in self._inputs or self._inputs[partition].ended
 

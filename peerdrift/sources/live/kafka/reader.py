@@ -83,6 +83,9 @@ class KafkaReader:
     def dormant(self, partition: str) -> bool:
         return False
 
+    def superseded(self, partition: str) -> bool:
+        return False
+
     def ended(self, partition: str) -> bool:
         lane = self._lanes.by_name.get(partition)
         return lane is None or (lane.fetched_all and not lane.waiting)

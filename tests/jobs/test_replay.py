@@ -111,6 +111,7 @@ def test_later_records_take_the_places_of_the_oddest_that_retention_has_dropped(
     log = append(tmp_path / "logs/a.jsonl", events[:4200])
     config = configure(tmp_path, source={"follow": True}, state={"retention": "3h", "snapshot_seconds": 0.1})
     with running(config):
+        wait_until(lambda: rows_read(tmp_path / "state"))
         with closing(History(tmp_path / "state/history.db")) as history:
             wait_until(lambda: (history.first_window() or "") >= at(3))
             append(log, events[4200:])

@@ -12,6 +12,7 @@ from peerdrift.config.settings import Settings
 from peerdrift.errors import UsageError
 from peerdrift.jobs.locks import lock_folder
 from peerdrift.state import codec
+from peerdrift.state.alert_log import AlertLog
 from peerdrift.state.history import History
 from peerdrift.state.journal import Journal
 from peerdrift.state.recovery import Checkpoints, Recovery
@@ -50,8 +51,17 @@ class StateFolder:
             return history.facts()
 
     def set_facts(self, **facts: Any) -> None:
-        with closing(History(self.history)) as history:
+        path = self.history if self.history.exists() else self.path / "history.draft"
+        with closing(History(path)) as history:
             history.set_facts(**facts)
+        if path != self.history:  # other commands may open it at once, so it appears whole
+            AlertLog(path).close()
+            self._remove_history()  # SQLite would apply a log that an earlier history has left
+            path.replace(self.history)
+
+    def _remove_history(self) -> None:
+        for name in ("history.db", "history.db-wal", "history.db-shm"):
+            (self.path / name).unlink(missing_ok=True)
 
     @cached_property
     def found(self) -> dict[str, Any]:
@@ -94,8 +104,8 @@ class StateFolder:
     def drop_unfinished_warm_up(self) -> None:
         if self.found.get("warm_up") == "begun":
             shutil.rmtree(self.recovery.folder, ignore_errors=True)
-            for name in ("rejects.jsonl", "history.db", "history.db-wal", "history.db-shm"):
-                (self.path / name).unlink(missing_ok=True)
+            (self.path / "rejects.jsonl").unlink(missing_ok=True)
+            self._remove_history()
             self.found = {}
 
     def take_checkpoint(self) -> None:

@@ -16,12 +16,17 @@ def evidence_lines(evidence: dict[str, Any], fields: Sequence[str]) -> Iterator[
     odd fields:
       field  value
       x      0.5
+    >>> print(*evidence_lines({"compared_with": {"who": "peers", "such_as": ["a", "b"]}}, []))
+    compared with: peers (such as a, b)
     """
     for key, value in evidence.items():
         name = _words(key, fields)
         if key == "values" and isinstance(value, list):
             value = [{column: _as_percent(cell) for column, cell in row.items()} for row in value]
-        if isinstance(value, dict) and any(isinstance(inner, dict) for inner in value.values()):
+        if key == "compared_with" and key not in fields:
+            size = {part: inner for part, inner in value.items() if part != "who"}
+            yield f"{name}: {value['who']} ({spell(size, [])})"
+        elif isinstance(value, dict) and any(isinstance(inner, dict) for inner in value.values()):
             yield f"{name}:"
             yield from indented(evidence_lines(value, fields))
         elif value and isinstance(value, list) and all(isinstance(item, dict) for item in value):

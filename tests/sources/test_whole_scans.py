@@ -80,7 +80,7 @@ def test_every_arbitrary_row_is_used_late_rejected_or_a_duplicate(tmp_path, arbi
     assert results.record_scores["score"].dropna().abs().max() < float("inf")
 
 
-@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 @given(st.data(), st.sampled_from([json_lines, csv_lines]))
 def test_inference_on_any_table_gives_choices_or_a_message(tmp_path, data, write):
     names = data.draw(

@@ -74,7 +74,8 @@ class Gather:
         self._latencies.append(time.monotonic() - self._tally.read_at)
         for part in parts:
             if part.flagged or part.oddest:
-                self._history.add_records(part.flagged, part.oddest)
+                expiring = bool(self._job.settings.state.retention)
+                self._history.add_records(part.flagged, part.oddest, expiring=expiring)
             if self._job.scores:
                 with self._job.scores.open("ab") as file:
                     file.writelines(part.scores)

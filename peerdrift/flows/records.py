@@ -109,7 +109,7 @@ class Report:
 
     def _findings(self, batch: Batch, shares: list[Share], scored: Scored) -> Findings:
         job, found = self._context.job, Findings(batch.ticket, [], [], [], [])
-        if job.settings.state.retention and batch.window != self._window:  # the history may have made room
+        if job.settings.state.retention and batch.window != self._window:  # it will outlive the earlier ones
             self._highest, self._window = [-np.inf] * ODDEST, batch.window
         assignments = _assignments(self._context, batch.population, batch.events, shares)
         for share, assignment, scores in zip(shares, assignments, scored.scores, strict=True):

@@ -16,6 +16,7 @@ from peerdrift.state.verdict_rows import VerdictRows, unpack
 from peerdrift.windows import Window, to_iso
 
 ODDEST = 10  # records that are listed even when none is an alert
+THE_ODDEST = f"(select * from oddest_records order by score desc, ordinal limit {ODDEST})"
 
 TABLES = """
 create table if not exists facts (name text primary key, value text not null);
@@ -128,8 +129,7 @@ class History:
         )
 
     def oddest_records(self) -> list[OddRecord]:
-        query = "select ordinal, row, score, flagged, body from oddest_records order by score desc, ordinal"
-        rows = self._db.execute(query)
+        rows = self._db.execute(f"select ordinal, row, score, flagged, body from {THE_ODDEST}")
         return [
             OddRecord(n, row, score, bool(flag), Alert.from_json(body)) for n, row, score, flag, body in rows
         ]
@@ -170,15 +170,20 @@ class History:
                 (*rows[0][:3], rows[-1][2]),
             )
 
-    def add_records(self, flagged: Iterable[FlaggedRecord], oddest: Iterable[OddRecord]) -> None:
+    def add_records(
+        self, flagged: Iterable[FlaggedRecord], oddest: Iterable[OddRecord], *, expiring: bool = False
+    ) -> None:
+        """If records expire, a lesser one is kept while it may yet outlive those that outrank it."""
+        outranked = (
+            f"{ODDEST} <= (select count(*) from oddest_records"
+            " where ordinal > odd.ordinal and score >= odd.score)"
+            if expiring
+            else f"ordinal not in (select ordinal from {THE_ODDEST})"
+        )
         with self._db:
             self._put("flagged_records", 6, ((*record[:-1], _json(record.record)) for record in flagged))
             self._put("oddest_records", 6, ((*r[:-1], r.finding.time, _json(r.finding)) for r in oddest))
-            self._db.execute(
-                "delete from oddest_records where ordinal not in"
-                " (select ordinal from oddest_records order by score desc, ordinal limit ?)",
-                (ODDEST,),
-            )
+            self._db.execute(f"delete from oddest_records as odd where {outranked}")
 
     def forget_before(self, stamp: int) -> None:
         """Drop the windows that ended by then, with their verdicts and records."""
@@ -187,6 +192,7 @@ class History:
         if edge is None:
             return
         with self._db:
+            self._put("facts", 2, [("kept_since", _json(edge))])
             for table in ("windows", "entity_windows", "groups", "moves"):
                 self._db.execute(f"delete from {table} where window_start < ?", (edge,))
             for table in ("flagged_records", "oddest_records"):

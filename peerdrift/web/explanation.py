@@ -8,7 +8,7 @@ from peerdrift.state.queries import alerts, entities, groups, overview
 from peerdrift.state.queries.reader import Reader, Row, reading
 from peerdrift.verdicts import NO_GROUP
 from peerdrift.web.evidence import evidence_lines, indented, spell, table
-from peerdrift.web.names_and_times import advice_on_name, read_time, require_text
+from peerdrift.web.names_and_times import advice_on_name, read_time, require_text, what_has_expired
 from peerdrift.windows import Windows, to_iso
 
 WINDOWS_SHOWN = 12  # around the one that is explained
@@ -27,7 +27,8 @@ def explain_subject(folder: Path, subject: str, time: str | None, population: st
         found = [known for p in places if (known := entities.entity(db, entity=subject, population=p))]
         if not found:
             raise UsageError(_unknown(db, subject, population))
-        return [line for known in found for line in ["", *_entity(db, known, start, run)]][1:]
+        lines = [line for known in found for line in ["", *_entity(db, known, start, run)]][1:]
+        return lines + what_has_expired(run)
 
 
 def _alert(alert: Row, run: Row) -> Iterator[str]:
@@ -61,6 +62,8 @@ def _entity(db: Reader, known: Row, start: str | None, run: Row) -> Iterator[str
     if row:
         yield f"Did {name} drift in the window of {row['window_start']}?"
         yield from _verdict(db, key, rows, row, run)
+    elif start and start < run.get("kept_since", ""):
+        yield f"Whether {name} drifted in the window of {start} is no longer known. A replay may tell."
     elif run.get("only") == "records":
         yield f"{name} was not judged: this scan looked only at records."
     else:

@@ -2,7 +2,8 @@
 
 from peerdrift.errors import UsageError
 from peerdrift.state.queries.entities import names_like
-from peerdrift.state.queries.reader import Reader
+from peerdrift.state.queries.overview import status
+from peerdrift.state.queries.reader import Reader, Row
 from peerdrift.windows import EARLIEST, LATEST, from_iso
 
 
@@ -29,6 +30,13 @@ def read_time(text: str, zone: str = "UTC") -> int:
 
 
 def advice_on_name(db: Reader, unknown: str) -> str:
+    advice = "Check the name; an entity appears once its first window has closed."
     if alike := names_like(db, unknown):
-        return f"Names like it: {', '.join(alike)}."
-    return "Check the name; an entity appears once its first window has closed."
+        advice = f"Names like it: {', '.join(alike)}."
+    return " ".join([advice, *what_has_expired(status(db))])
+
+
+def what_has_expired(run: Row) -> list[str]:
+    """A sentence, or none. It goes with each answer that rests on something not being in the history."""
+    since = run.get("kept_since")
+    return [f"The windows before {since} are past the history's retention."] if since else []

@@ -13,7 +13,7 @@ from peerdrift.state.feedback_log import FeedbackLog
 from peerdrift.state.history import find_history
 from peerdrift.state.queries import alerts, entities, groups, overview
 from peerdrift.state.queries.reader import Reader, reading
-from peerdrift.web.names_and_times import advice_on_name, read_time, require_text
+from peerdrift.web.names_and_times import advice_on_name, read_time, require_text, what_has_expired
 from peerdrift.windows import span_length, to_iso, to_stamp
 
 WHEN_IT_COUNTS = {
@@ -26,11 +26,13 @@ def give_label(folder: Path, id: str, is_true: bool) -> str:
     """Like the other two, it answers with what was done, in words."""
     require_text(id)
     with reading(folder) as db:
-        found = alerts.alert(db, id=id)
+        found, run = alerts.alert(db, id=id), overview.status(db)
+    alert: Alert | None
     if found and found["position"] is not None:
         alert = Alert(**{field.name: found[field.name] for field in fields(Alert)})
-    else:
-        alert = _labelled_before(folder, id)
+    elif not (alert := _labelled_before(folder, id)):
+        advice = "Copy the id from the alert or from the dashboard."
+        raise UsageError(" ".join([f"No alert has the id {id!r}.", advice, *what_has_expired(run)]))
     if alert.type.startswith("pipeline."):
         raise UsageError(
             f"{id} is about the pipeline itself, which learns nothing from a label. Silence its type."
@@ -38,13 +40,13 @@ def give_label(folder: Path, id: str, is_true: bool) -> str:
     return f"Labelled {id} {str(is_true).lower()}. {_add(folder, Label(alert, is_true))}"
 
 
-def _labelled_before(folder: Path, id: str) -> Alert:
+def _labelled_before(folder: Path, id: str) -> Alert | None:
     """A false label removes its own alert from the next scan, and must still be open to change."""
     with closing(FeedbackLog(find_history(folder))) as log:
         for given in log.after(0):
             if isinstance(given.feedback, Label) and given.feedback.alert.id == id:
                 return given.feedback.alert
-    raise UsageError(f"No alert has the id {id!r}. Copy the id from the alert or from the dashboard.")
+    return None
 
 
 def give_silence(

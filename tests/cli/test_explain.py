@@ -3,11 +3,12 @@ from contextlib import closing
 import pytest
 
 from peerdrift.cli.explain import explain
+from peerdrift.cli.feedback import Truth, label
 from peerdrift.errors import UsageError
 from peerdrift.feedback import Label
 from peerdrift.state.feedback_log import FeedbackLog
 from peerdrift.state.history import FlaggedRecord, History
-from tests.web.sample import DRIFTS, MUTED, NEAR_MISS, ODD_RECORDS, write_history
+from tests.web.sample import DRIFTS, MUTED, NEAR_MISS, ODD_RECORDS, window, write_history
 
 
 @pytest.fixture
@@ -43,6 +44,19 @@ def test_any_time_chooses_its_window(ask):
     assert "no records in a closed window at 2030-01-01" in ask("user07", window="2030-01-01")
     with pytest.raises(UsageError, match="not a time"):
         ask("user07", window="yesterday")
+
+
+def test_what_retention_has_dropped_is_not_said_never_to_have_been(ask, tmp_path):
+    assert "retention" not in ask("user07")
+    with closing(History(tmp_path / "history.db")) as history:
+        history.forget_before(window(2).start)
+    expired = "before 2025-01-03T00:00:00Z are past the history's retention"
+    assert expired in ask("user07")
+    assert "is no longer known" in ask("user07", window="2025-01-02").splitlines()[0]
+    with pytest.raises(UsageError, match=expired):
+        ask("0123456789abcdef")
+    with pytest.raises(UsageError, match=expired):
+        label(tmp_path, "0123456789abcdef", Truth.FALSE)
 
 
 def test_it_says_when_nobody_was_told(ask):

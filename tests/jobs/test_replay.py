@@ -1,3 +1,4 @@
+import csv
 import json
 from contextlib import closing
 
@@ -6,6 +7,7 @@ import pytest
 from peerdrift.state.history import ODDEST, History
 from tests.pipeline import (
     DRIFTER,
+    OPTIONS,
     append,
     at,
     configure,
@@ -104,19 +106,24 @@ def test_events_that_are_gone_are_named(tmp_path):
     assert "gone" in done.stderr
 
 
-def test_later_records_take_the_places_of_the_oddest_that_retention_has_dropped(tmp_path):
-    events = stream(hours=8, odd_every=10**6)
+def test_the_oddest_records_are_those_of_the_windows_that_retention_has_kept(tmp_path):
+    events = stream(hours=7, odd_every=10**6)
     for event in events[700:1100:20]:
         event["bytes"] *= 1000
-    log = append(tmp_path / "logs/a.jsonl", events[:4200])
-    config = configure(tmp_path, source={"follow": True}, state={"retention": "3h", "snapshot_seconds": 0.1})
-    with running(config):
-        wait_until(lambda: rows_read(tmp_path / "state"))
+    peerdrift(
+        "scan", append(tmp_path / "logs/a.jsonl", events), *OPTIONS, "--scores", "--out", tmp_path / "out"
+    )
+    with (tmp_path / "out/record_scores.csv").open() as file:
+        kept = [float(row["score"]) for row in list(csv.DictReader(file))[1800:]]
+
+    window = {"idle": "1s", "lateness": "0s"}
+    state = {"retention": "3h", "snapshot_seconds": 0.1}
+    with running(configure(tmp_path, source={"follow": True}, window=window, state=state)):
+        wait_until(lambda: rows_read(tmp_path / "state") == len(events))
         with closing(History(tmp_path / "state/history.db")) as history:
-            wait_until(lambda: (history.first_window() or "") >= at(3))
-            append(log, events[4200:])
-            wait_until(lambda: len(history.oddest_records()) == ODDEST)
-            assert min(record.finding.window_start for record in history.oddest_records()) >= at(3)
+            wait_until(lambda: history.first_window() == at(3))
+            listed = [record.score for record in history.oddest_records()]
+    assert listed == pytest.approx(sorted(kept, reverse=True)[:ODDEST], rel=1e-3)
 
 
 def test_retention_drops_old_windows_and_keeps_the_recent(tmp_path):

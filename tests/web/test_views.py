@@ -149,6 +149,12 @@ def test_a_comparison_shows_gains_losses_and_precision(show, folder):
     expect(tab.card("Gained").get_by_text("app=deploy")).to_be_visible()
 
 
+def test_an_alert_that_is_not_found_may_be_past_the_retention(show, folder):
+    with closing(History(folder / "history.db")) as history:
+        history.forget_before(window(2).start)
+    expect(show(folder).go("alerts/0123456789abcdef")).to_contain_text("before 2025-01-03 are past")
+
+
 def test_a_history_with_nothing_in_it_yet_has_every_view(show, tmp_path):
     History(tmp_path / "history.db").close()
     tab = show(tmp_path)

@@ -6,6 +6,7 @@ from itertools import chain, zip_longest
 import orjson
 
 from peerdrift.alerts import AlertType
+from peerdrift.state.history import THE_ODDEST
 from peerdrift.state.queries.reader import PAGE, Reader, Row
 from peerdrift.state.queries.search import holds_words
 
@@ -68,8 +69,8 @@ def alert(db: Reader, *, id: str) -> Row | None:
 
 
 def oddest_records(db: Reader) -> list[Row]:
-    query = """
-        select odd.body, position, notify, row, flagged from oddest_records odd
+    query = f"""
+        select odd.body, position, notify, row, flagged from {THE_ODDEST} odd
         left join alerts on id = json_extract(odd.body, '$.id') order by odd.score desc, ordinal
     """
     given = labels(db)

@@ -36,6 +36,8 @@ async function show() {
   const fresh = el(
     "main",
     omissions() && el("p.notice", omissions(), " ", el("code", "peerdrift serve"), " shows everything."),
+    run.kept_since &&
+      el("p.quiet", `The windows before ${when(run.kept_since)} are past the history's retention.`),
     content,
   );
   patchChildren(header, el("header", navigation(place.section)));

@@ -7,7 +7,7 @@ from pathlib import Path
 import orjson
 
 from peerdrift.alerts import Alert
-from peerdrift.flows.job import Job
+from peerdrift.flows.job import Job, Replay
 from peerdrift.state.alert_log import AlertLog
 from peerdrift.state.feedback_log import FeedbackLog
 from peerdrift.state.history import History
@@ -20,6 +20,7 @@ def compare(job: Job, rival: Job, name: str) -> None:
         labels = log.labels()
     comparison = {
         "other": name,
+        "other_learned_anew": _learned_anew(rival) and not _learned_anew(job),
         "kept": len(ours.keys() & theirs.keys()),
         "gained": [alert for key, alert in theirs.items() if key not in ours],
         "lost": [alert for key, alert in ours.items() if key not in theirs],
@@ -28,6 +29,10 @@ def compare(job: Job, rival: Job, name: str) -> None:
     with closing(History(job.history)) as history:
         history.set_facts(comparison=comparison)
     (job.folder / "comparison.json").write_bytes(orjson.dumps(comparison, option=orjson.OPT_APPEND_NEWLINE))
+
+
+def _learned_anew(job: Job) -> bool:
+    return isinstance(job.task, Replay) and job.task.since is not None
 
 
 def _findings(history: Path) -> dict[str, Alert]:

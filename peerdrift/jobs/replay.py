@@ -44,6 +44,7 @@ def replay(request: Request, progress: Progress = lambda stage, share: None) -> 
     asked = Window(_stamp("--from", request.start, zone), _stamp("--to", request.end, zone))
     if asked.start >= asked.end:
         raise UsageError("--from must be earlier than --to.")
+    asked = _after_warm_up(settings, asked)
 
     with Output(request.out) as output:
         job = _job(request, settings, asked, output.draft, output.scratch / "this")
@@ -57,6 +58,18 @@ def replay(request: Request, progress: Progress = lambda stage, share: None) -> 
             _run(rival, request.workers, "Comparing", progress)
             compare(job, rival, request.other.name)
         return output.finish(job)
+
+
+def _after_warm_up(settings: Settings, asked: Window) -> Window:
+    """The history that a run warmed up on did not come from its source, so a replay begins where it ends."""
+    live = StateFolder(settings)
+    if live.changes() or (until := live.warmed_until) < settings.windows.around(asked.start).start:
+        return asked
+    learned = f"the run learned the time up to {to_iso(until)} with --warm-from"
+    if settings.windows.around(until).start >= asked.end:
+        raise UsageError(f"{learned}. Scan that file, or replay a later range.")
+    log.warning("%s, so only what came later is replayed", learned)
+    return Window(min(until, asked.end - 1), asked.end)
 
 
 def _job(request: Request, settings: Settings, asked: Window, folder: Path, scratch: Path) -> Job:
@@ -82,14 +95,17 @@ def _task(settings: Settings, span: Window, history: Path, recovery: Recovery) -
     """As the live run went, if it had these foundations. Otherwise from earlier events."""
     live = StateFolder(settings)
     if not live.has_begun or live.changes():
+        for change in live.changes():
+            log.warning("%s, so these settings learn anew, without the live run's labels", change)
         lead = WARM_WINDOWS * span_length(settings.window.size) + span_length(settings.window.lateness)
         since = max(span.start - lead, EARLIEST)
         return Replay(since=since, close_last_window=not live.has_begun)
     live.verify()
-    checkpoint = live.checkpoints.restore_before(span.start, recovery)
+    checkpoint = live.checkpoints.restore_before(max(span.start, live.warmed_until + 1), recovery)
     if checkpoint is None and live.found.get("warm_up"):
         log.warning(
-            "no kept checkpoint holds what --warm-from taught, so alerts may differ from the live run's"
+            "no checkpoint before the range holds what --warm-from taught, "
+            "so alerts may differ from the live run's"
         )
     with closing(Journal(history)) as journal:
         journal.copy(live.history)  # after the checkpoint, so that it reaches at least as far

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from peerdrift.config.settings import Settings
 from peerdrift.errors import UsageError
+from peerdrift.flows.job import ALL_TIME
 from peerdrift.jobs.locks import lock_folder
 from peerdrift.state import codec
 from peerdrift.state.alert_log import AlertLog
@@ -75,6 +76,12 @@ class StateFolder:
             return False
         with closing(Journal(self.history)) as journal:
             return journal.get(0) is not None or self.found.get("warm_up") == "done"
+
+    @property
+    def warmed_until(self) -> int:
+        """The event clock at the end of `--warm-from`, or a time before all others."""
+        until = self.found.get("warmed_until")
+        return from_iso(until) if until else ALL_TIME.start
 
     def store_name(self) -> str:
         name: str = self._settings.state.name or self.found.get("store_name") or secrets.token_hex(6)

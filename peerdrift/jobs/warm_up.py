@@ -35,7 +35,7 @@ def warm_up(job: Job, state: StateFolder, files: list[str], count: int, stopping
             for _ in workers.run(replace(job, task=WarmUp(rows))):
                 _stop_if(stopping)
         state.take_checkpoint()
-        state.set_facts(warm_up="done")
+        state.set_facts(warm_up="done", warmed_until=state.facts().get("clock"))
     except _Stopped:
         log.info("the warm-up was stopped; the next run starts it again")
     finally:

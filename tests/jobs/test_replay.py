@@ -85,14 +85,27 @@ def test_a_replay_gives_the_live_runs_alerts_and_changes_nothing(live, tmp_path,
 def test_a_comparison_shows_what_other_settings_lose_and_the_precision_of_both(live, tmp_path):
     other = configure(live, "other.toml", **SETTINGS, fields={"numbers": ["millis"]})
     span = ["--from", at(0), "--to", at(7)]
-    printed = peerdrift(
-        "replay", live / "peerdrift.toml", *span, "--out", tmp_path, "--compare", other
-    ).stdout
+    done = peerdrift("replay", live / "peerdrift.toml", *span, "--out", tmp_path, "--compare", other)
     comparison = json.loads((tmp_path / "comparison.json").read_text())
     assert {alert["type"] for alert in comparison["lost"]} == {"record.outlier"}
     assert comparison["kept"] >= 1
     assert comparison["precision"] == {"this": {"true": 1, "false": 1}, "other": {"true": 0, "false": 0}}
-    assert "with these settings: 50% (1 true of 2)" in printed
+    assert "with these settings: 50% (1 true of 2)" in done.stdout
+    assert comparison["other_learned_anew"] and "without the live run's labels" in done.stderr
+
+
+def test_a_replay_of_the_first_live_window_knows_what_the_warm_up_taught(tmp_path):
+    history, config = append(tmp_path / "history.jsonl", EVENTS[:3100]), configure(tmp_path)
+    append(tmp_path / "logs/a.jsonl", EVENTS[3100:4300])
+    peerdrift("run", config, "--warm-from", history)
+    done = peerdrift("replay", config, "--from", at(0), "--to", at(7), "--out", tmp_path / "out")
+    assert "only what came later is replayed" in done.stderr
+    assert "no events" not in done.stderr
+    replayed = (tmp_path / "out/alerts.jsonl").read_bytes()
+    assert replayed.splitlines() == within((tmp_path / "alerts.jsonl").read_bytes(), 0, 7)
+    assert f"{DRIFTER} left".encode() in replayed
+    done = peerdrift("replay", config, "--from", at(0), "--to", at(4), "--out", tmp_path / "out", status=2)
+    assert "Scan that file" in done.stderr
 
 
 def test_events_that_are_gone_are_named(tmp_path):

@@ -7,6 +7,7 @@ from peerdrift.events import Floats, Ints, Strings, Texts
 from peerdrift.windows import Window
 
 NO_GROUP = -1
+MARKED_FALSE = "like an alert that was marked false"  # the one reason that a user gives, and a rule does not
 
 
 @dataclass(frozen=True, slots=True)

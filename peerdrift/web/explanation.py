@@ -6,7 +6,7 @@ from pathlib import Path
 from peerdrift.errors import UsageError
 from peerdrift.state.queries import alerts, entities, groups, overview
 from peerdrift.state.queries.reader import Reader, Row, reading
-from peerdrift.verdicts import NO_GROUP
+from peerdrift.verdicts import MARKED_FALSE, NO_GROUP
 from peerdrift.web.evidence import evidence_lines, indented, spell, table
 from peerdrift.web.names_and_times import advice_on_name, read_time, require_text, what_has_expired
 from peerdrift.windows import Windows, to_iso
@@ -25,6 +25,8 @@ def explain_subject(folder: Path, subject: str, time: str | None, population: st
         start = _window_start(time, run) if time else None
         places = [p for p in entities.populations_of(db, subject) or [""] if population in (None, p)]
         found = [known for p in places if (known := entities.entity(db, entity=subject, population=p))]
+        if not found and (alert := alerts.about_record(db, subject)):
+            return list(_alert(alert, run))
         if not found:
             raise UsageError(_unknown(db, subject, population))
         lines = [line for known in found for line in ["", *_entity(db, known, start, run)]][1:]
@@ -45,11 +47,13 @@ def _time(alert: Row) -> str:
 
 
 def _remarks(alert: Row) -> list[str]:
+    is_logged, is_labelled = alert["position"] is not None, alert["label"] is not None
     remarks = {
         f"population {alert['population']}": alert["population"],
-        f"labelled {str(alert['label']).lower()}": alert["label"] is not None,
+        f"labelled {str(alert['label']).lower()}": is_labelled,
         "muted": alert["notify"] == 0,
-        "one of the oddest records, with no alert of its own": alert["position"] is None,
+        "kept only with its label": not is_logged and is_labelled,
+        "one of the oddest records, with no alert of its own": not is_logged and not is_labelled,
     }
     return [remark for remark, applies in remarks.items() if applies]
 
@@ -62,12 +66,8 @@ def _entity(db: Reader, known: Row, start: str | None, run: Row) -> Iterator[str
     if row:
         yield f"Did {name} drift in the window of {row['window_start']}?"
         yield from _verdict(db, key, rows, row, run)
-    elif start and start < run.get("kept_since", ""):
-        yield f"Whether {name} drifted in the window of {start} is no longer known. A replay may tell."
-    elif run.get("only") == "records":
-        yield f"{name} was not judged: this scan looked only at records."
     else:
-        yield f"{name} was not judged: it has no records in a closed window{f' at {start}' if start else ''}."
+        yield _why_no_verdict(db, name, start, run)
     if rows:
         yield from _path(rows, row or rows[-1])
     listed = alerts.alerts(db, limit=LISTED, **key)
@@ -85,13 +85,25 @@ def _entity(db: Reader, known: Row, start: str | None, run: Row) -> Iterator[str
         yield from ("", "None of its records was flagged.")
 
 
+def _why_no_verdict(db: Reader, name: str, start: str | None, run: Row) -> str:
+    if start and start < run.get("kept_since", ""):
+        return f"Whether {name} drifted in the window of {start} is no longer known. A replay may tell."
+    if start and run.get("mode") == "replay" and not overview.has_window(db, start):
+        return f"This replay does not hold the window of {start}."
+    if run.get("only") == "records":
+        return f"{name} was not judged: this scan looked only at records."
+    return f"{name} was not judged: it has no records in a closed window{f' at {start}' if start else ''}."
+
+
 def _why_no_alert(db: Reader) -> Iterator[str]:
     yield "An odd record raises no alert if it joins an incident, is routine, or is like one labelled false."
-    excusing = [
-        row for row in overview.given_labels(db) if row["type"] == "record.outlier" and not row["label"]
-    ]
+    yield from _false_labels(db, "record.outlier", "Records labelled false")
+
+
+def _false_labels(db: Reader, kind: str, title: str) -> Iterator[str]:
+    excusing = [row for row in overview.given_labels(db) if row["type"] == kind and not row["label"]]
     if excusing:
-        yield from ("", _title("Records labelled false", min(LISTED, len(excusing)), len(excusing)))
+        yield from ("", _title(title, min(LISTED, len(excusing)), len(excusing)))
         yield from (f"  {row['id']}  {row['summary']}" for row in excusing[:LISTED])
 
 
@@ -125,6 +137,8 @@ def _verdict(db: Reader, key: Row, rows: list[Row], row: Row, run: Row) -> Itera
             shares = ", ".join(f"{value} {share:.0%}" for value, share in group["telling_values"].items())
             whose = "Its peers" if group["id"] == row["former_group"] else "It joined"
             yield f"{whose}, group {group['id']} of {group['size']:,}: {shares}"
+    if row["reason"] == MARKED_FALSE:
+        yield from _false_labels(db, "entity.drifted", "Drifts labelled false")
 
 
 def _verdict_words(row: Row) -> str:

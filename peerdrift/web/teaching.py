@@ -27,26 +27,16 @@ def give_label(folder: Path, id: str, is_true: bool) -> str:
     require_text(id)
     with reading(folder) as db:
         found, run = alerts.alert(db, id=id), overview.status(db)
-    alert: Alert | None
-    if found and found["position"] is not None:
-        alert = Alert(**{field.name: found[field.name] for field in fields(Alert)})
-    elif not (alert := _labelled_before(folder, id)):
+    # A label outlives its alert, which it may itself have removed, and stays open to change.
+    if not found or (found["position"] is None and found["label"] is None):
         advice = "Copy the id from the alert or from the dashboard."
         raise UsageError(" ".join([f"No alert has the id {id!r}.", advice, *what_has_expired(run)]))
+    alert = Alert(**{field.name: found[field.name] for field in fields(Alert)})
     if alert.type.startswith("pipeline."):
         raise UsageError(
             f"{id} is about the pipeline itself, which learns nothing from a label. Silence its type."
         )
     return f"Labelled {id} {str(is_true).lower()}. {_add(folder, Label(alert, is_true))}"
-
-
-def _labelled_before(folder: Path, id: str) -> Alert | None:
-    """A false label removes its own alert from the next scan, and must still be open to change."""
-    with closing(FeedbackLog(find_history(folder))) as log:
-        for given in log.after(0):
-            if isinstance(given.feedback, Label) and given.feedback.alert.id == id:
-                return given.feedback.alert
-    return None
 
 
 def give_silence(

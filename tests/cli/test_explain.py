@@ -1,14 +1,30 @@
 from contextlib import closing
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from peerdrift.cli.explain import explain
 from peerdrift.cli.feedback import Truth, label
 from peerdrift.errors import UsageError
 from peerdrift.feedback import Label
+from peerdrift.state.alert_log import AlertLog
 from peerdrift.state.feedback_log import FeedbackLog
 from peerdrift.state.history import FlaggedRecord, History
-from tests.web.sample import DRIFTS, MUTED, NEAR_MISS, ODD_RECORDS, window, write_history
+from peerdrift.verdicts import MARKED_FALSE
+from tests.web.sample import (
+    DRIFTS,
+    MUTED,
+    NAMES,
+    NEAR_MISS,
+    ODD_RECORDS,
+    add_verdict,
+    drift,
+    odd_record,
+    verdict,
+    window,
+    write_history,
+)
 
 
 @pytest.fixture
@@ -57,6 +73,31 @@ def test_what_retention_has_dropped_is_not_said_never_to_have_been(ask, tmp_path
         ask("0123456789abcdef")
     with pytest.raises(UsageError, match=expired):
         label(tmp_path, "0123456789abcdef", Truth.FALSE)
+
+
+def test_a_replay_claims_nothing_of_a_window_outside_its_range(tmp_path, capsys):
+    explain(write_history(tmp_path, mode="replay"), "user07", window="2024-12-01")
+    assert capsys.readouterr().out.startswith("This replay does not hold the window of 2024-12-01")
+
+
+def test_a_record_is_found_by_its_own_id(ask, tmp_path):
+    alert = replace(odd_record("user01", 7), evidence={"record_id": "order-17"})
+    with closing(AlertLog(tmp_path / "history.db")) as log:
+        log.append([alert])
+    assert ask("order-17") == ask(alert.id)
+
+
+def test_an_excused_drift_leads_to_its_label_which_outlives_the_alert(ask, tmp_path):
+    gone, excused = drift("user03", day=0), verdict(3)
+    with (
+        closing(History(tmp_path / "history.db")) as history,
+        closing(FeedbackLog(tmp_path / "history.db")) as log,
+    ):
+        add_verdict(history, "", replace(excused, reasons=np.full(len(NAMES), MARKED_FALSE)))
+        log.add(Label(gone, is_true=False))
+    assert f"Drifts labelled false:\n  {gone.id}" in ask("user07", window="2025-01-04")
+    assert gone.id not in ask("user07", window="2025-01-03")
+    assert ask(gone.id).splitlines()[0].endswith("labelled false, kept only with its label")
 
 
 def test_it_says_when_nobody_was_told(ask):

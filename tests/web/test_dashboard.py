@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from peerdrift.feedback import Label
 from peerdrift.state.alert_log import AlertLog
+from peerdrift.state.feedback_log import FeedbackLog
 from tests.web.sample import DRIFTS, drift, given
 
 
@@ -40,6 +41,17 @@ def test_labels_and_silences_reach_the_feedback_log(serve, folder):
     assert given(folder)[-1].parts == (None, 2, None, None)
     tab.go("alerts?status=false")
     expect(tab.rows("Alerts")).to_have_count(1)
+
+
+def test_a_label_can_be_taken_back_once_its_alert_is_gone(serve, folder):
+    gone = drift("user03", day=0)
+    with closing(FeedbackLog(folder / "history.db")) as log:
+        log.add(Label(gone, is_true=False))
+    tab = serve(folder)
+    tab.go("feedback").get_by_role("link", name="user03 left").click()
+    tab.main.locator("button[aria-pressed=false]").click()
+    expect(tab.main.locator(".lead")).to_contain_text("labelled true")
+    assert given(folder)[-1] == Label(gone, is_true=True)
 
 
 def test_a_link_opens_its_alert_once_the_token_is_given(serve, folder):

@@ -37,7 +37,7 @@ def test_the_overview_leads_from_counts_to_their_alerts(show, folder):
     assert tab.main.locator(".tile strong").all_inner_texts() == ["1,040", "65", "5", "56"]
     expect(tab.main).to_contain_text("60 of 1,100 rows (5%) were late or rejected")
     expect(tab.card("Pipeline health")).to_contain_text("3 alerts waiting")
-    expect(tab.rows("Oddest records")).to_contain_text(["no alert"])
+    expect(tab.rows("Oddest records")).to_contain_text(["not flagged"])
     tab.main.get_by_title("2025-01-04: 1 odd record").click()
     expect(tab.rows("Alerts")).to_contain_text(["user58 has bytes 20.muted"])
     expect(tab.go(f"alerts/{NEAR_MISS.id}")).to_contain_text("not odd enough for an alert")
@@ -94,6 +94,10 @@ def test_an_entity_says_why_it_was_flagged_or_not_or_not_judged(show, folder):
     expect(verdict).to_contain_text("Its score is 2.50. The lowest that was flagged in this window is 9.00.")
     tab.card("Path through").get_by_role("link", name="2025-01-01").click()
     expect(verdict).to_contain_text("Not judged: new entity.")
+    expect(tab.main).not_to_contain_text("no verdict")
+    expect(tab.go("entities/user07?window=2024-12-01T00:00:00Z")).to_contain_text(
+        "no verdict on it for the window of 2024-12-01"
+    )
 
 
 def test_the_flow_pages_through_all_windows_and_leads_to_drifters_and_members(show, tmp_path):
@@ -137,6 +141,7 @@ def test_populations_are_kept_apart(show, tmp_path):
 def test_a_comparison_shows_gains_losses_and_precision(show, folder):
     precision = {"this": {"true": 1, "false": 3}, "other": {"true": 0, "false": 0}}
     changes = {"gained": [asdict(drift("user03"))], "lost": [asdict(alert) for alert in DRIFTS[:2]]}
+    changes["other_learned_anew"] = True
     with closing(History(folder / "history.db")) as history:
         history.set_facts(
             mode="replay", comparison={"other": "b.toml", "kept": 59, "precision": precision, **changes}
@@ -145,6 +150,7 @@ def test_a_comparison_shows_gains_losses_and_precision(show, folder):
     tab.page.get_by_role("link", name="Comparison").click()
     expect(tab.main.locator(".tile strong")).to_have_text(["59", "1", "2"])
     expect(tab.rows("Precision")).to_have_text(["These611325%", "b.toml6000no labels"])
+    expect(tab.main).to_contain_text("b.toml cannot use the live run's state")
     tab.card("Gained").get_by_text("user03 left").click()
     expect(tab.card("Gained").get_by_text("app=deploy")).to_be_visible()
 

@@ -24,7 +24,7 @@ from peerdrift.detectors.entities.roster import Roster, coarsen
 from peerdrift.detectors.entities.stories import Narrator
 from peerdrift.detectors.entities.tree import IndexTree
 from peerdrift.events import Ints, State, Strings, Texts
-from peerdrift.verdicts import NO_GROUP, Group, Verdict
+from peerdrift.verdicts import MARKED_FALSE, NO_GROUP, Group, Verdict
 from peerdrift.windows import Window
 
 CUT_SHORT = 0.5  # a window is cut short when its records end this early, and are this few, beside the usual
@@ -112,13 +112,13 @@ class DriftDetector:
         for row in flagged[np.argsort(-found.scores[flagged], kind="stable")]:
             alert = narrator.drift(row)
             if self._lessons.cover(alert) or found.destinations[row] == past.excused_from[row] != NO_GROUP:
-                found.reasons[row] = why.MARKED_FALSE
+                found.reasons[row] = MARKED_FALSE
             else:
                 alerts.append(alert)
         return alerts
 
     def _remember(self, past: Roster, found: Findings, records: Ints) -> None:
-        is_active, is_excused = records > 0, found.reasons == why.MARKED_FALSE
+        is_active, is_excused = records > 0, found.reasons == MARKED_FALSE
         has_moved = is_excused | (found.reasons == why.FLAGGED)
         is_going_out = is_excused & (found.destinations != past.excused_from) | (
             past.excused_from == NO_GROUP

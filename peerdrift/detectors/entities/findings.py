@@ -18,7 +18,6 @@ ORDINARY = "like its past and its peers"
 WEAK = "too little evidence of a move"
 WITH_PEERS = "moved with its peers"
 SAME_DRIFT = "already reported for this drift"
-MARKED_FALSE = "like an alert that was marked false"
 FLAGGED = ""
 
 

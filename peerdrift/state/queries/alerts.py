@@ -60,12 +60,24 @@ def alerts(
 
 
 def alert(db: Reader, *, id: str) -> Row | None:
-    """One of the oddest records is found too, though it raised no alert: its `position` is None."""
-    for body, position, notify in db.tuples(
-        "select body, position, notify from alerts where id = :id", id=id
+    """Its `position` is None if the log lacks it: it is a label's copy, or one of the oddest records."""
+    for query in (
+        "select body, position, notify from alerts where id = :id",
+        "select body, null, null from feedback where alert_id = :id",
     ):
-        return _whole(body, position, notify, labels(db))
+        for body, position, notify in db.tuples(query, id=id):
+            return _whole(body, position, notify, labels(db))
     return next((record for record in oddest_records(db) if record["id"] == id), None)
+
+
+def about_record(db: Reader, record_id: str) -> Row | None:
+    query = f"""
+        select json_extract(body, '$.id')
+        from (select body from alerts union all select body from {THE_ODDEST})
+        where json_extract(body, '$.evidence.record_id') = :record_id limit 1
+    """
+    found = db.value(query, record_id=record_id)
+    return alert(db, id=found) if found else None
 
 
 def oddest_records(db: Reader) -> list[Row]:

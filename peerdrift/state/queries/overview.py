@@ -58,6 +58,10 @@ def has_population(db: Reader, population: str) -> bool:
     return bool(db.value("select 1 from entities where population = :name", name=population))
 
 
+def has_window(db: Reader, start: str) -> bool:
+    return bool(db.value("select 1 from windows where window_start = :start", start=start))
+
+
 def given_labels(db: Reader) -> list[Row]:
     """The latest word on each alert, newest first."""
     query = """

@@ -15,8 +15,13 @@ async function tell(change, body) {
   }
 }
 
+/** A label outlives its alert's place in the log. One of the oddest records may have neither. */
+function wasRaised(alert) {
+  return alert.position != null || alert.label != null;
+}
+
 function labelControls(alert) {
-  if (alert.position == null || alert.type.startsWith("pipeline") || run.mode === "replay") return null;
+  if (!wasRaised(alert) || alert.type.startsWith("pipeline") || run.mode === "replay") return null;
   if (REPORT)
     return el(
       "p.quiet",

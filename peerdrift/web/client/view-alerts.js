@@ -49,10 +49,10 @@ async function alertView(id) {
   if (!alert) return notFound(`The alert ${id}`);
   const { entity, population, type, window_start: since } = alert;
   const kind = kindOf(type);
-  const isAlert = alert.position != null;
+  const isAlert = wasRaised(alert);
   const sameWindow = { type, population, since, before: justAfter(since), sort: "score" };
   const noAlert = alert.flagged
-    ? "flagged, with no alert of its own: part of an incident, or like one labelled false"
+    ? "flagged, with no alert of its own: part of an incident, routine, or like one labelled false"
     : "not odd enough for an alert";
   return [
     heading(
@@ -62,6 +62,7 @@ async function alertView(id) {
       `score ${scoreText(alert.score)}`,
       entity && el("a", { href: url("entities", entity, { population, window: since }) }, "See its history"),
       isAlert ? el("code", alert.id) : noAlert,
+      isAlert && alert.position == null && "kept only with its label",
     ),
     el(
       "section.card.verdict",

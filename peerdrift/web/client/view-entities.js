@@ -39,6 +39,10 @@ async function entityView(entity, { population = "", window }) {
       known.flagged > 0 && el("mark", counted(known.flagged, "odd record")),
       last && ["last in ", groupLink(last.group, population, last.window_start)],
     ),
+    window &&
+      chosen &&
+      chosen.window_start !== window &&
+      el("p.notice", `The history has no verdict on it for the window of ${when(window)}. Here is another.`),
     chosen
       ? await windowCards(
           key,

@@ -86,7 +86,7 @@ async function groupView(name, { population = "", window: asked }) {
       listed,
       "members",
       { id, population, window: start },
-      { empty: "None in this window." },
+      { empty: "The history has none for this window." },
     ),
     alertsCard("Its shifts, and who left or joined", { group: id, population }, { limit: HIGHEST_SHOWN }),
   ]);

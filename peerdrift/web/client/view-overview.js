@@ -72,7 +72,7 @@ function lossWarning() {
 
 function oddestCard(oddest) {
   const outcome = (record) =>
-    record.position != null ? "alert" : record.flagged ? "in an incident" : "no alert";
+    record.position != null ? "alert" : record.flagged ? "flagged, no alert" : "not flagged";
   const shown = alertColumns().filter(({ title }) => !["Type", "Muted"].includes(title));
   const rest = [
     { title: "Outcome", kind: "time", value: outcome },

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from peerdrift.alerts import AlertType
-from peerdrift.detectors.entities import findings as why
+from peerdrift.verdicts import MARKED_FALSE
 from tests.detectors.entities.streams import Stream, alerts_of, name, restored, row_of, window
 
 # Members of group 0 cover for group 1, then members of groups 2 and 3 do. Entity 4 goes somewhere else.
@@ -28,7 +28,7 @@ def alerted(verdicts):
 def test_one_false_label_silences_that_route_alone():
     verdicts = taught({0: [False]})
     assert alerted(verdicts) == MOVES.keys() - {5}
-    assert verdicts[5].reasons[row_of(verdicts[5], 5)] == why.MARKED_FALSE
+    assert verdicts[5].reasons[row_of(verdicts[5], 5)] == MARKED_FALSE
 
 
 def test_false_labels_from_two_groups_silence_the_destination():

@@ -1,5 +1,6 @@
 """What users tell the pipeline: labels, which teach it, and silences, which mute it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from peerdrift.alerts import Alert
@@ -26,13 +27,23 @@ class Silence:
     def parts(self) -> tuple[str | None, int | None, str | None, str | None]:
         return self.entity, self.group, self.type, self.population
 
+    def added_to(self, silences: Sequence["Silence"]) -> list["Silence"]:
+        return [*(other for other in silences if other.parts != self.parts), self]
+
     def mutes(self, alert: Alert) -> bool:
+        return self.matches(
+            alert.type, alert.population, alert.entity, from_iso(alert.time), groups_of(alert)
+        )
+
+    def matches(
+        self, kind: str, population: str, entity: str | None, time: int, groups: Sequence[int] = ()
+    ) -> bool:
         return (
-            self.entity in (None, alert.entity)
-            and self.group in (None, *groups_of(alert))
-            and self.type in (None, alert.type)
-            and self.population in (None, alert.population)
-            and from_iso(alert.time) < self.until
+            self.entity in (None, entity)
+            and self.group in (None, *groups)
+            and self.type in (None, kind)
+            and self.population in (None, population)
+            and time < self.until
         )
 
 

@@ -3,7 +3,7 @@
 import time
 from collections import Counter, deque
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any
@@ -28,11 +28,11 @@ PORTIONS_WHEN_QUIET = 20  # of a verdict, written at each heartbeat; one for eac
 class Gather:
     def __init__(self, context: Context, saved: bytes | None) -> None:
         self._context, self._job = context, context.job
-        state: State = decode(saved) if saved else {"rejects": 0, "silences": []}
+        state: State = decode(saved) if saved else {"rejects": 0}
         self._history = History(self._job.history, is_draft=not self._job.is_durable)
         self._log, self._journal = AlertLog(self._job.history), Journal(self._job.history)
         self._rejects = RejectFile(self._job.folder / "rejects.jsonl", state["rejects"])
-        self._silences = [Silence(**silence) for silence in state["silences"]]
+        self._silences: list[Silence] = []
         self._order: InOrder[Outcome] = InOrder()
         self._tally: Tally | None = None
         # The entities' rows of the last verdicts. Those that a replay finds in a checkpoint lie before its
@@ -58,8 +58,7 @@ class Gather:
     def save(self) -> bytes:
         self._report()  # a checkpoint is named for the history's clock, which must not be behind the snapshot
         self._forget()
-        silences, unwritten = [asdict(silence) for silence in self._silences], list(self._unwritten)
-        return encode({"rejects": self._rejects.secure(), "silences": silences, "unwritten": unwritten})
+        return encode({"rejects": self._rejects.secure(), "unwritten": list(self._unwritten)})
 
     def close(self) -> None:
         self._write_entities(len(self._unwritten))
@@ -110,7 +109,7 @@ class Gather:
             case Alert() if self._job.covers(from_iso(content.window_start)):
                 self._append([content], notify=True)
             case Silence():
-                self._silences = [*(s for s in self._silences if s.parts != content.parts), content]
+                self._silences = content.added_to(self._silences)
 
     def _append(self, alerts: Sequence[Alert], *, notify: bool) -> None:
         if not alerts:

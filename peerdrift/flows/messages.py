@@ -75,6 +75,7 @@ class Batch:
     window: Window
     events: Events
     ordinals: Ints
+    silences: list[Silence]  # those in force
 
 
 class Share(NamedTuple):

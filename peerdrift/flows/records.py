@@ -3,15 +3,18 @@
 import heapq
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from peerdrift.alerts import AlertType
 from peerdrift.config.fields import Fields
 from peerdrift.detectors.records.generation import Generation, Scores
 from peerdrift.detectors.records.incidents import Incidents
 from peerdrift.detectors.records.reference import Assignment, ReferenceSet
 from peerdrift.events import Events, Ints, State, Texts
 from peerdrift.flows.context import Context
+from peerdrift.flows.job import WarmUp
 from peerdrift.flows.messages import (
     Admitted,
     Batch,
@@ -113,7 +116,8 @@ class Report:
             self._highest, self._window = [-np.inf] * ODDEST, batch.window
         assignments = _assignments(self._context, batch.population, batch.events, shares)
         for share, assignment, scores in zip(shares, assignments, scored.scores, strict=True):
-            ordinals, alerts = batch.ordinals[share.rows], self._incidents.alerts(assignment, scores)
+            ordinals = batch.ordinals[share.rows]
+            alerts = self._incidents.alerts(assignment, scores, partial(self._is_muted, batch))
             if not job.covers(batch.window.start):
                 continue
             found.alerts.extend(
@@ -127,6 +131,12 @@ class Report:
                 )
                 found.oddest.extend(self._oddest(batch.population, assignment, ordinals, scores))
         return found
+
+    def _is_muted(self, batch: Batch, entity: str | None, time: int) -> bool:
+        return isinstance(self._context.job.task, WarmUp) or any(
+            silence.matches(AlertType.RECORD_OUTLIER, batch.population, entity, time)
+            for silence in batch.silences
+        )
 
     def _oddest(
         self, population: str, assignment: Assignment, ordinals: Ints, scores: Scores

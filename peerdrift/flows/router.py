@@ -57,6 +57,7 @@ class Router:
         self._turns: defaultdict[tuple[str, str], Iterator[int]] = defaultdict(count)
         self._open: Census | None = None
         self._closing: Census | None = None
+        self._silences: list[Silence] = []
 
     def resume(self) -> Iterator[Routed]:
         """A snapshot holds no collected piece and no half-judged window, so both start again."""
@@ -80,6 +81,9 @@ class Router:
                 yield from self._summon()
             case Label():
                 yield from self._teach(mark)
+            case Silence():
+                self._silences = mark.added_to(self._silences)
+                yield self._aside(mark)
             case _:
                 yield self._aside(mark)
 
@@ -98,10 +102,10 @@ class Router:
         populations = self._populations(block.events)
         if self._job.scores_records:
             ticket = self._ticket(len(populations))
+            silences = [silence for silence in self._silences if silence.until > block.window.start]
             for name, (events, rows) in populations.items():
-                batch = Batch(
-                    self._turn("admit", name), name, ticket, settled, block.window, events, block.first + rows
-                )
+                turn = self._turn("admit", name)
+                batch = Batch(turn, name, ticket, settled, block.window, events, block.first + rows, silences)
                 yield Routed("admit", record_key(name), batch)
         for name, (events, _) in populations.items():
             earlier = census.rows[name]

@@ -10,6 +10,7 @@ from peerdrift.alerts import Alert
 from peerdrift.config.runtime import WindowSettings
 from peerdrift.errors import UsageError
 from peerdrift.events import State
+from peerdrift.feedback import Silence
 from peerdrift.sequencing.clock import NEVER
 from peerdrift.sequencing.health import silence_alert
 from peerdrift.sequencing.idleness import Idleness, confirm_all, flush_at_end, wall_clock
@@ -47,6 +48,7 @@ class Reader:
         self._decided = 0  # decisions that have taken effect
         self._moved: set[str] = set()  # partitions read since the last of them
         self._taken_up = 0  # the last label or silence that has
+        self._earlier_silences: list[Silence] = []  # no snapshot holds them, so a restart tells them again
         self._told_of_silence = False
         self._journal.seal()
         self._journalled = self._journal.get(0)
@@ -54,6 +56,8 @@ class Reader:
 
     def poll(self, limit: int) -> Iterator[Mark]:
         """What about `limit` further rows give. It does not wait."""
+        while self._earlier_silences:
+            yield self._earlier_silences.pop(0)
         if self._sequencer.watermark >= self._manner.until:
             yield from self._finish()
         elif self._journalled:
@@ -74,6 +78,8 @@ class Reader:
     def restore(self, state: State) -> None:
         self._decided, self._taken_up, self._told_of_silence = state["counts"]
         self._moved = set(state["moved"])
+        earlier = (given.feedback for given in self._feedback.after(0) if given.number <= self._taken_up)
+        self._earlier_silences = [feedback for feedback in earlier if isinstance(feedback, Silence)]
         self._journalled = self._journal.get(self._decided)
 
     def _repeat(self, decision: Decision, limit: int) -> Iterator[Mark]:

@@ -145,6 +145,23 @@ def test_a_warm_up_tells_nobody_and_the_first_live_window_is_judged(calm, tmp_pa
     assert logged(tmp_path / "state") == sunk(calm)
 
 
+def test_an_incident_of_which_nobody_hears_hides_no_other_alert(tmp_path):
+    """The first record is in the warm-up, and the third is silenced. Each run resumes the one before."""
+    events = stream(hours=3, odd_every=10**6)
+    for row, user in {990: "u001", 1010: "u002", 1400: "u003", 1450: "u004", 1500: "u005"}.items():
+        events[row] |= {"user": user, "bytes": 10**6}
+    config, history = configure(tmp_path), append(tmp_path / "history.jsonl", events[:1000])
+    append(tmp_path / "logs/a.jsonl", events[1000:1200])
+    peerdrift("run", config, "--warm-from", history)
+    peerdrift("silence", tmp_path / "state", "--entity", "u003", "--until", at(100))
+    for rows in (events[1200:1300], events[1300:]):
+        append(tmp_path / "logs/a.jsonl", rows)
+        peerdrift("run", config)
+    assert [alert["entity"] for alert in read(tmp_path / "alerts.jsonl")] == ["u002", "u004"]
+    stored = [json.loads(line)["entity"] for line in logged(tmp_path / "state").splitlines()]
+    assert stored == ["u001", "u002", "u003", "u004"]
+
+
 def test_changed_foundations_are_refused_by_name_and_other_changes_apply(calm):
     before = sunk(calm)
     refusal = peerdrift("run", configure(calm, "other.toml", window={"size": "2h"}), status=2).stderr

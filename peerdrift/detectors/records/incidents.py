@@ -1,5 +1,6 @@
 """From flagged records to alerts: like records that come close together are one incident."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Self
 
@@ -34,6 +35,7 @@ class Incident:
     last_time: int
     records: int = 1
     is_announced: bool = True
+    is_muted: bool = False  # nobody hears of it, so it may take in no record of which somebody should
 
 
 class Incidents:
@@ -44,7 +46,12 @@ class Incidents:
         self._seen = 0
         self._lessons, self._repeats = Lessons(fields, []), Repeats({})
 
-    def alerts(self, assignment: Assignment, scores: Scores | None) -> list[tuple[int, Alert]]:
+    def alerts(
+        self,
+        assignment: Assignment,
+        scores: Scores | None,
+        is_muted: Callable[[str | None, int], bool] = lambda entity, time: False,
+    ) -> list[tuple[int, Alert]]:
         """The notices, and an alert for each record that begins an incident; each with its record's index."""
         events, generation = assignment.events, assignment.generation
         alerts = [(0, self._placed(notice, events)) for notice in assignment.notices]
@@ -58,9 +65,9 @@ class Incidents:
         for row, finding in zip(rows.tolist(), findings, strict=True):
             if self._lessons.excuse(yardstick, events, row, finding):
                 continue
-            incident = Incident(
-                _causes(yardstick, finding), finding.grave, finding.size, first + row, int(events.time[row])
-            )
+            time = int(events.time[row])
+            incident = Incident(_causes(yardstick, finding), finding.grave, finding.size, first + row, time)
+            incident.is_muted = is_muted(_entity(events, row), time)
             kind = self._repeatable_kind(yardstick, events, row, finding)
             if self._is_news(incident, kind):
                 alert = self._alert(assignment, row, scores.scores[row], yardstick, finding)
@@ -118,7 +125,8 @@ class Incidents:
             and new.last_time - incident.last_time <= self._quiet_time
         ]
         grave = set(new.causes[: new.grave])
-        old = next((incident for incident in self._open if grave <= set(incident.causes)), None)
+        alike = (incident for incident in self._open if grave <= set(incident.causes))
+        old = next((incident for incident in alike if incident.is_muted == new.is_muted), None)
         if old is None:
             new.is_announced = not kind or self._repeats.is_due(kind, new.last_record)
             self._open.append(new)
@@ -139,13 +147,17 @@ class Incidents:
         return Alert.create(
             AlertType.RECORD_OUTLIER,
             time=time,
-            entity=next(iter(events.entities.cell(row)), None),
+            entity=_entity(events, row),
             window_start=self._windows.around(time).start,
             score=score,
             summary=f"{subject(self._fields, record, finding)} has {reason}.",
             evidence={"record_id": record_id, **evidence} if record_id else evidence,
             identity=[record_id, record],
         )
+
+
+def _entity(events: Events, row: int) -> str | None:
+    return next(iter(events.entities.cell(row)), None)
 
 
 def _causes(yardstick: Yardstick, finding: Finding) -> list[str]:

@@ -101,5 +101,5 @@ def _features(yardstick: Yardstick, points: Matrix, values: Values) -> Matrix:
 def _combined(surprise: Floats, reading: Reading) -> Floats:
     """The detector ranks records among everybody's. Sizes add what it cannot see, and put flags on top."""
     in_cohort = np.where(reading.cohorts == EVERYBODY, 0, AT_THE_LIMIT * np.sqrt(reading.sizes))
-    flagged = AT_THE_LIMIT + PER_DOUBLING * np.log2(np.maximum(reading.sizes, 1))
+    flagged = AT_THE_LIMIT + PER_DOUBLING * np.log2(np.maximum(reading.gravity, 1))
     return np.maximum(surprise, np.where(reading.sizes > 1, flagged, in_cohort)) + TIE_BREAK * surprise

@@ -34,6 +34,7 @@ class Reading(NamedTuple):
     sizes: Floats
     cohorts: Ints  # where each record is oddest, or CLASH
     pairs: Ints  # the codes of its two least likely values
+    gravity: Floats  # its size; or, if it is odd for everybody, its largest size in any cohort
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +84,9 @@ class Yardstick:
         found = np.where(distances > near, (distances - ordinary) / margins, 0)
         overall = found[: len(events)] = np.maximum(found[: len(events)], self.limits.overreach(points))
         clashes, pairs = self.categories.worst_clash(values)
+        # A record must not rank lower for being so far out of its cohort that it is odd for everybody.
+        gravity, is_plain = np.zeros(len(events)), (overall > 1)[owners]
+        np.maximum.at(gravity, owners[is_plain], found[is_plain])
 
         # The plainest reason is the best: what is odd for everybody, or as a pair, needs no cohort.
         open_question = (overall <= 1) & (clashes <= 1)
@@ -99,7 +103,7 @@ class Yardstick:
         np.maximum.at(oddest, owners[largest], cohorts[largest])
         clashing = (clashes > np.maximum(sizes, least)) & (overall <= 1)
         sizes[clashing], oddest[clashing] = clashes[clashing], CLASH
-        return Reading(points, values, sizes, oddest, pairs)
+        return Reading(points, values, sizes, oddest, pairs, np.maximum(gravity, sizes))
 
     def state(self) -> State:
         return {

@@ -97,6 +97,16 @@ def test_numbers_are_judged_beside_the_records_attribute_values():
     assert "for service search" in alert.summary
 
 
+def test_a_record_that_is_further_out_never_scores_lower():
+    """On its way out of its own narrow kind, it becomes odd for everybody too."""
+    kinds = np.random.default_rng(0).integers(0, 10, 3000)
+    numbers = gaussian(3000, 1) + 10 * kinds[:, None]
+    generation = run(numbers, kind=kinds).reference.generation
+    scores = [generation.score_one({"kind": 0, "x0": -far}) for far in (10, 30, 100, 300, 1000)]
+    assert scores[0] > 8
+    assert scores == sorted(scores)
+
+
 def test_a_stream_without_numbers_flags_a_pair_that_never_occurs():
     random = np.random.default_rng(0)
     services = random.choice(["search", "cart"], 6000)

@@ -1,5 +1,6 @@
 """What a live run tells Prometheus."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, generate_latest
@@ -19,6 +20,7 @@ class Metrics(Collector):
     def __init__(self, lag_unit: str, backlog: Callable[[], Mapping[str, int]]) -> None:
         self._lag_unit, self._backlog = lag_unit, backlog
         self._progress: tuple[Mapping[str, int], int | None, int] | None = None
+        self._reported_at = time.monotonic()
         self._registry = CollectorRegistry()
         self._registry.register(self)
         self._registry.register(REFUSED)
@@ -38,7 +40,7 @@ class Metrics(Collector):
     def progress(
         self, rows: Mapping[str, int], clock: int | None, lag: int, latencies: Iterable[float]
     ) -> None:
-        self._progress = rows, clock, lag
+        self._progress, self._reported_at = (rows, clock, lag), time.monotonic()
         for latency in latencies:
             self._latency.observe(latency)
 
@@ -56,6 +58,11 @@ class Metrics(Collector):
         for sink, count in self._backlog().items():
             backlog.add_metric([sink], count)
         yield backlog
+        yield GaugeMetricFamily(
+            "peerdrift_progress_age_seconds",
+            "Since the dataflow last reported, which it does even when no rows come.",
+            time.monotonic() - self._reported_at,
+        )
         if self._progress is None:
             return
         rows, clock, lag = self._progress

@@ -99,6 +99,23 @@ def test_a_followed_file_with_redis_wiped_midway_and_a_stop_and_a_second_run_ref
     assert generation.score_one(EVENTS[699]) > 2 * generation.score_one(EVENTS[698])
 
 
+def test_the_metrics_show_a_run_that_waits_for_redis(tmp_path, redis_server):
+    address = f"127.0.0.1:{free_port()}"
+
+    def age():
+        lines = httpx.get(f"http://{address}/metrics", trust_env=False).text.splitlines()
+        return next(float(line.split()[1]) for line in lines if line.startswith("peerdrift_progress_age"))
+
+    settings = {"source": {"follow": True}, "state": {"store": redis_server.url}, "web": {"listen": address}}
+    with running(configure(tmp_path, **settings)):
+        wait_until(lambda: "rows" in facts(tmp_path / "state"))
+        redis_server.stop()
+        append(tmp_path / "logs/a.jsonl", EVENTS[:600])
+        wait_until(lambda: age() > 3)
+        redis_server.start()
+        wait_until(lambda: age() < 1)
+
+
 def test_kafka_with_an_empty_partition_an_outage_metrics_and_json_logs(tmp_path):
     port = free_port()
 

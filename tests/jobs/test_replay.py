@@ -94,6 +94,15 @@ def test_a_comparison_shows_what_other_settings_lose_and_the_precision_of_both(l
     assert comparison["other_learned_anew"] and "without the live run's labels" in done.stderr
 
 
+def test_a_record_that_alerts_with_either_set_of_fields_is_kept_with_its_label(live, tmp_path):
+    other = configure(live, "fewer.toml", **SETTINGS, fields={"numbers": ["bytes"]})
+    span = ["--from", at(0), "--to", at(2)]
+    peerdrift("replay", live / "peerdrift.toml", *span, "--out", tmp_path, "--compare", other)
+    comparison = json.loads((tmp_path / "comparison.json").read_text())
+    assert (comparison["gained"], comparison["lost"]) == ([], [])
+    assert comparison["precision"]["other"] == {"true": 1, "false": 1}
+
+
 def test_a_replay_of_the_first_live_window_knows_what_the_warm_up_taught(tmp_path):
     history, config = append(tmp_path / "history.jsonl", EVENTS[:3100]), configure(tmp_path)
     append(tmp_path / "logs/a.jsonl", EVENTS[3100:4300])

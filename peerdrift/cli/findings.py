@@ -39,9 +39,8 @@ def print_findings(summary: Summary, out: Path) -> None:
     if figures["only"] != "entities" and not summary.oddest:
         lines.append("No record could be scored: the first 255 only teach what is ordinary.")
     if figures["labels"]:
-        lines.append(
-            f"{counted(figures['labels'], 'label')} applied: the like of a false one raises no alert."
-        )
+        labels = counted(figures["labels"], "label")
+        lines.append(f"{labels} applied: once a false one takes effect, its like raises no alert.")
     for kind, heading in HEADINGS.items():
         if alerts := summary.top.get(kind):
             total = figures["alerts_by_type"][kind]

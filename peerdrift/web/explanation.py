@@ -21,24 +21,26 @@ def explain_subject(folder: Path, subject: str, time: str | None, population: st
     with reading(folder) as db:
         run = overview.status(db)
         if alert := alerts.alert(db, id=subject):
-            return list(_alert(alert, run))
+            return list(_alert(db, alert, run))
         start = _window_start(time, run) if time else None
         places = [p for p in entities.populations_of(db, subject) or [""] if population in (None, p)]
         found = [known for p in places if (known := entities.entity(db, entity=subject, population=p))]
         if not found and (alert := alerts.about_record(db, subject)):
-            return list(_alert(alert, run))
+            return list(_alert(db, alert, run))
         if not found:
-            raise UsageError(_unknown(db, subject, population))
+            raise UsageError(_unknown(db, subject, population, run))
         lines = [line for known in found for line in ["", *_entity(db, known, start, run)]][1:]
         return lines + what_has_expired(run)
 
 
-def _alert(alert: Row, run: Row) -> Iterator[str]:
+def _alert(db: Reader, alert: Row, run: Row) -> Iterator[str]:
     about = [alert["type"], alert["id"], _time(alert), f"score {alert['score']}"]
     yield ", ".join(about + _remarks(alert))
     yield alert["summary"]
     yield ""
     yield from evidence_lines(alert["evidence"], _field_names(run))
+    if alert["position"] is None and alert.get("flagged"):
+        yield from ("", *_why_no_alert(db))
 
 
 def _time(alert: Row) -> str:
@@ -179,6 +181,9 @@ def _field_names(run: Row) -> list[str]:
     return [fields["entity"], *fields["attributes"], *fields["numbers"]]
 
 
-def _unknown(db: Reader, subject: str, population: str | None) -> str:
+def _unknown(db: Reader, subject: str, population: str | None, run: Row) -> str:
     where = f" in population {population!r}" if population else ""
-    return f"The history holds no entity or alert {subject!r}{where}. {advice_on_name(db, subject)}"
+    words = [f"The history holds no entity or alert {subject!r}{where}.", advice_on_name(db, subject)]
+    if run.get("fields", {}).get("record_id"):
+        words.append("A record's id finds only an alert or one of the oddest; for others, name its entity.")
+    return " ".join(words)

@@ -85,6 +85,10 @@ def test_a_record_is_found_by_its_own_id(ask, tmp_path):
     with closing(AlertLog(tmp_path / "history.db")) as log:
         log.append([alert])
     assert ask("order-17") == ask(alert.id)
+    gone = replace(odd_record("user01", 8), evidence={"record_id": "order-18"})
+    with closing(FeedbackLog(tmp_path / "history.db")) as log:
+        log.add(Label(gone, is_true=False))
+    assert gone.summary in ask("order-18")
 
 
 def test_an_excused_drift_leads_to_its_label_which_outlives_the_alert(ask, tmp_path):

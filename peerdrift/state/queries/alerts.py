@@ -73,7 +73,10 @@ def alert(db: Reader, *, id: str) -> Row | None:
 def about_record(db: Reader, record_id: str) -> Row | None:
     query = f"""
         select json_extract(body, '$.id')
-        from (select body from alerts union all select body from {THE_ODDEST})
+        from (
+            select body from alerts union all select body from feedback
+            union all select body from {THE_ODDEST}
+        )
         where json_extract(body, '$.evidence.record_id') = :record_id limit 1
     """
     found = db.value(query, record_id=record_id)

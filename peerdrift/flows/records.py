@@ -108,7 +108,10 @@ class Report:
                     yield self._findings(batch, shares, scored)
 
     def save(self) -> bytes:
-        return encode(self._incidents.state())
+        state = self._incidents.state()
+        if isinstance(self._context.job.task, WarmUp):
+            state["open"] = []  # no sink has heard of them, so no live record may join one
+        return encode(state)
 
     def _findings(self, batch: Batch, shares: list[Share], scored: Scored) -> Findings:
         job, found = self._context.job, Findings(batch.ticket, [], [], [], [])
@@ -117,7 +120,7 @@ class Report:
         assignments = _assignments(self._context, batch.population, batch.events, shares)
         for share, assignment, scores in zip(shares, assignments, scored.scores, strict=True):
             ordinals = batch.ordinals[share.rows]
-            alerts = self._incidents.alerts(assignment, scores, partial(self._is_muted, batch))
+            alerts = self._incidents.alerts(assignment, scores, partial(_is_silenced, batch))
             if not job.covers(batch.window.start):
                 continue
             found.alerts.extend(
@@ -132,12 +135,6 @@ class Report:
                 found.oddest.extend(self._oddest(batch.population, assignment, ordinals, scores))
         return found
 
-    def _is_muted(self, batch: Batch, entity: str | None, time: int) -> bool:
-        return isinstance(self._context.job.task, WarmUp) or any(
-            silence.matches(AlertType.RECORD_OUTLIER, batch.population, entity, time)
-            for silence in batch.silences
-        )
-
     def _oddest(
         self, population: str, assignment: Assignment, ordinals: Ints, scores: Scores
     ) -> Iterator[OddRecord]:
@@ -148,6 +145,10 @@ class Report:
                 finding = self._incidents.describe(assignment, scores, index).within(population)
                 row = int(assignment.events.row[index])
                 yield OddRecord(int(ordinals[index]), row, value, bool(scores.flagged[index]), finding)
+
+
+def _is_silenced(batch: Batch, entity: str | None, time: int) -> bool:
+    return any(s.matches(AlertType.RECORD_OUTLIER, batch.population, entity, time) for s in batch.silences)
 
 
 def _assignments(

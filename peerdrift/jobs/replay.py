@@ -96,7 +96,7 @@ def _task(settings: Settings, span: Window, history: Path, recovery: Recovery) -
     live = StateFolder(settings)
     if not live.has_begun or live.changes():
         for change in live.changes():
-            log.warning("%s, so these settings learn anew, without the live run's labels", change)
+            log.warning("%s, so these settings learn anew, without the run's labels and silences", change)
         lead = WARM_WINDOWS * span_length(settings.window.size) + span_length(settings.window.lateness)
         since = max(span.start - lead, EARLIEST)
         return Replay(since=since, close_last_window=not live.has_begun)

@@ -91,7 +91,7 @@ def test_a_comparison_shows_what_other_settings_lose_and_the_precision_of_both(l
     assert comparison["kept"] >= 1
     assert comparison["precision"] == {"this": {"true": 1, "false": 1}, "other": {"true": 0, "false": 0}}
     assert "with these settings: 50% (1 true of 2)" in done.stdout
-    assert comparison["other_learned_anew"] and "without the live run's labels" in done.stderr
+    assert comparison["other_learned_anew"] and "without the run's labels and silences" in done.stderr
 
 
 def test_a_record_that_alerts_with_either_set_of_fields_is_kept_with_its_label(live, tmp_path):

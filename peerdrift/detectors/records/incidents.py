@@ -35,7 +35,7 @@ class Incident:
     last_time: int
     records: int = 1
     is_announced: bool = True
-    is_muted: bool = False  # nobody hears of it, so it may take in no record of which somebody should
+    is_silenced: bool = False  # nobody hears of it, so it may take in no record of which somebody should
 
 
 class Incidents:
@@ -50,7 +50,7 @@ class Incidents:
         self,
         assignment: Assignment,
         scores: Scores | None,
-        is_muted: Callable[[str | None, int], bool] = lambda entity, time: False,
+        is_silenced: Callable[[str | None, int], bool] = lambda entity, time: False,
     ) -> list[tuple[int, Alert]]:
         """The notices, and an alert for each record that begins an incident; each with its record's index."""
         events, generation = assignment.events, assignment.generation
@@ -67,8 +67,10 @@ class Incidents:
                 continue
             time = int(events.time[row])
             incident = Incident(_causes(yardstick, finding), finding.grave, finding.size, first + row, time)
-            incident.is_muted = is_muted(_entity(events, row), time)
+            incident.is_silenced = is_silenced(_entity(events, row), time)
             kind = self._repeatable_kind(yardstick, events, row, finding)
+            if kind and incident.is_silenced:
+                kind = f"silenced {kind}"  # or it would use up the few alerts that its kind gets
             if self._is_news(incident, kind):
                 alert = self._alert(assignment, row, scores.scores[row], yardstick, finding)
                 remark = self._repeats.remark(kind) if kind else ""
@@ -126,7 +128,7 @@ class Incidents:
         ]
         grave = set(new.causes[: new.grave])
         alike = (incident for incident in self._open if grave <= set(incident.causes))
-        old = next((incident for incident in alike if incident.is_muted == new.is_muted), None)
+        old = next((incident for incident in alike if incident.is_silenced == new.is_silenced), None)
         if old is None:
             new.is_announced = not kind or self._repeats.is_due(kind, new.last_record)
             self._open.append(new)

@@ -23,7 +23,10 @@ async function comparisonView() {
   return [
     heading("Comparison", `The same events, with the settings of ${other}`),
     comparison.other_learned_anew &&
-      el("p.notice", `${other} cannot use the live run's state, so it learned anew, without its labels.`),
+      el(
+        "p.notice",
+        `${other} cannot use the live run's state, so it learned anew, without labels and silences.`,
+      ),
     el("div.tiles", tile("Kept", kept), tile("Gained", gained.total), tile("Lost", lost.total)),
     tableCard("Precision on the labelled alerts", precisionColumns, sides),
     changesCard("Gained", gained, `Only ${other} raises these.`),

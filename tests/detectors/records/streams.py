@@ -44,6 +44,7 @@ def stream(numbers, users=None, spacing=SECOND, **attributes):
 class Run:
     fields: Fields
     settings: RecordSettings = field(default_factory=RecordSettings)
+    silenced: str = ""  # an entity
 
     def __post_init__(self):
         self.reference = ReferenceSet(self.fields, self.settings)
@@ -72,7 +73,9 @@ class Run:
     def _score(self, assignment):
         first, count = len(self.scores), len(assignment.events)
         scores = assignment.score()
-        for row, alert in self.incidents.alerts(assignment, scores):
+        for row, alert in self.incidents.alerts(
+            assignment, scores, lambda entity, _: entity == self.silenced
+        ):
             told = self.alerts if alert.type == "record.outlier" else self.notices
             assert told.setdefault(first + row, alert) is alert
         scores = scores or (np.full(count, np.nan), np.zeros(count, bool))

@@ -84,6 +84,16 @@ def test_a_pair_too_rare_to_learn_alerts_ever_less_often_unless_it_bursts():
     assert result.alerts[places[7]].summary.endswith("the next to alert is 16.")
 
 
+def test_a_silenced_entity_uses_up_no_alert_of_a_routine_kind():
+    random = np.random.default_rng(0)
+    services, users = random.choice(["a", "b"], 14_000), random.integers(1, 20, 14_000)
+    methods, places = np.char.upper(services), [*range(2000, 14_000, 2000)]
+    services[places], methods[places], users[places[:4]] = "a", "B", 0
+    fields, events = stream(np.empty((14_000, 0)), users, service=services, method=methods)
+    assert list(Run(fields).feed(events).alerts) == places[:4]
+    assert list(Run(fields, silenced="0").feed(events).alerts) == places
+
+
 def test_a_steady_stream_makes_no_new_generation_and_a_narrowed_one_does():
     numbers = gaussian(70_000)
     numbers[30_000:] *= 0.2

@@ -165,6 +165,39 @@ def test_rotation_that_races_with_reading_gives_each_row_once(logs, follow, patt
     assert reader.drain() == list(range(3000))
 
 
+def at_the_next_read(monkeypatch, before=lambda: None, after=lambda: None):
+    pread = os.pread
+
+    def interrupted(*arguments):
+        monkeypatch.setattr(os, "pread", pread)
+        before()
+        data = pread(*arguments)
+        after()
+        return data
+
+    monkeypatch.setattr(os, "pread", interrupted)
+
+
+def test_a_gzip_file_that_fills_as_it_is_first_read_is_not_taken_for_text(logs, follow, monkeypatch):
+    packed = gzip.compress(lines(0, 100), compresslevel=0)  # so that it holds line ends
+    (logs / "app.log.1.gz").touch()
+    at_the_next_read(monkeypatch, after=lambda: append(logs / "app.log.1.gz", packed))
+    reader = follow("app.log*")
+    assert reader.rows(100) == list(range(100))
+    assert (len(reader.source.partitions()), reader.rejects) == (1, [])
+
+
+def test_a_file_that_is_truncated_as_it_is_first_read_owes_nothing_of_its_old_length(
+    logs, follow, monkeypatch
+):
+    append(logs / "app.log", lines(0, 100))
+    at_the_next_read(
+        monkeypatch, before=lambda: (copy_truncate(logs), append(logs / "app.log", lines(100, 120)))
+    )
+    reader = follow("app.log*")
+    assert reader.rows(120) == reader.drain() == list(range(120))
+
+
 @pytest.mark.parametrize("rotate", ROTATIONS)
 def test_rows_after_a_rotation_do_not_wait_for_the_old_file_to_turn_idle(logs, follow, rotate):
     append(logs / "app.log", lines(0, 50))

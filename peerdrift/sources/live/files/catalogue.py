@@ -134,7 +134,7 @@ class Catalogue:
         head, unfinished = identity.read_head(file)
         owner = self._owner(file)
         csv = owner.csv if owner else is_csv(self._settings, file.path)
-        length = UNKNOWN if file.gzipped else file.length - len(unfinished)
+        length = UNKNOWN if file.gzipped else max(0, file.surviving_length() - len(unfinished))
         # A last line without its end counts only if it cannot change, or if the file has no other row.
         if unfinished.strip() and (len(head) < key_length(csv) or identity.is_whole_object(unfinished)):
             over = ends_a_row(file, unfinished, self._settings.follow, not file.matched)

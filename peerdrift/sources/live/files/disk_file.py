@@ -12,7 +12,6 @@ from peerdrift.sources.live.files.gunzip import MAGIC, Gunzip
 MOST_HANDLES = 64  # a quarter of the lowest common limit, macOS's 256
 PAUSE_SECONDS = 1.0  # no single write takes this long
 SETTLE_SECONDS = 60.0  # by now the writer of a rotated file has flushed it and opened the new one
-HOLE_STEP = 1 << 16
 
 Inode = tuple[int, int]
 
@@ -103,6 +102,10 @@ class DiskFile:
         """Of the content, unless it is gzipped."""
         return self.look.size - self._hole
 
+    def surviving_length(self) -> int:
+        """`length`, or less if the file has been truncated since the last look."""
+        return min(self.look.size, os.fstat(self._handles.get(self.inode, self.path)).st_size) - self._hole
+
     @property
     def damaged(self) -> bool:
         return self._gunzip is not None and self._gunzip.damaged
@@ -116,11 +119,11 @@ class DiskFile:
         if self._hole and self._raw(self._hole - 1, 1) != b"\0":
             self._hole = 0
         # A writer that does not append goes on at its old offset after a truncation, behind a run of zeros.
-        while (data := self._raw(self._hole, HOLE_STEP)).startswith(b"\0"):
+        while (data := self._raw(self._hole, size)).startswith(b"\0"):
             self._hole += len(data) - len(data.lstrip(b"\0"))
         self.gzipped = data.startswith(MAGIC)
         if not self.gzipped:
-            return self._raw(self._hole, size)
+            return data  # not read again: a file that was empty may by now hold gzip
         gunzip = Gunzip(self._raw)
         top = gunzip.read(0, size)
         # A damaged file needs an identity too, or nobody would be told of it.

@@ -108,10 +108,8 @@ class Report:
                     yield self._findings(batch, shares, scored)
 
     def save(self) -> bytes:
-        state = self._incidents.state()
-        if isinstance(self._context.job.task, WarmUp):
-            state["open"] = []  # no sink has heard of them, so no live record may join one
-        return encode(state)
+        """No sink hears of a warm-up's incidents, so no live record may join one."""
+        return encode(self._incidents.state(keep_open=not isinstance(self._context.job.task, WarmUp)))
 
     def _findings(self, batch: Batch, shares: list[Share], scored: Scored) -> Findings:
         job, found = self._context.job, Findings(batch.ticket, [], [], [], [])

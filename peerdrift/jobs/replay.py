@@ -94,8 +94,8 @@ def _job(request: Request, settings: Settings, asked: Window, folder: Path, scra
 def _task(settings: Settings, span: Window, history: Path, recovery: Recovery) -> Replay:
     """As the live run went, if it had these foundations. Otherwise from earlier events."""
     live = StateFolder(settings)
-    if not live.has_begun or live.changes():
-        for change in live.changes():
+    if (changes := live.changes()) or not live.has_begun:
+        for change in changes:
             log.warning("%s, so these settings learn anew, without the run's labels and silences", change)
         lead = WARM_WINDOWS * span_length(settings.window.size) + span_length(settings.window.lateness)
         since = max(span.start - lead, EARLIEST)

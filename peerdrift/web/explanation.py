@@ -25,9 +25,9 @@ def explain_subject(folder: Path, subject: str, time: str | None, population: st
         start = _window_start(time, run) if time else None
         places = [p for p in entities.populations_of(db, subject) or [""] if population in (None, p)]
         found = [known for p in places if (known := entities.entity(db, entity=subject, population=p))]
-        if not found and (alert := alerts.about_record(db, subject)):
-            return list(_alert(db, alert, run))
         if not found:
+            if alert := alerts.about_record(db, subject):
+                return list(_alert(db, alert, run))
             raise UsageError(_unknown(db, subject, population, run))
         lines = [line for known in found for line in ["", *_entity(db, known, start, run)]][1:]
         return lines + what_has_expired(run)
@@ -39,7 +39,7 @@ def _alert(db: Reader, alert: Row, run: Row) -> Iterator[str]:
     yield alert["summary"]
     yield ""
     yield from evidence_lines(alert["evidence"], _field_names(run))
-    if alert["position"] is None and alert.get("flagged"):
+    if alert.get("flagged"):  # said only of one of the oddest records that raised no alert
         yield from ("", *_why_no_alert(db))
 
 

@@ -17,7 +17,7 @@ from peerdrift.detectors.records.plain import to_record
 from peerdrift.detectors.records.reference import Assignment
 from peerdrift.detectors.records.repeats import Repeats
 from peerdrift.detectors.records.yardstick import EVERYBODY, Yardstick
-from peerdrift.events import Events, State
+from peerdrift.events import Events, State, Texts
 from peerdrift.windows import Windows, span_length, to_iso
 
 QUIET_RECORDS = 200  # an incident ends after this many records without one of its own, or after a window
@@ -67,7 +67,7 @@ class Incidents:
                 continue
             time = int(events.time[row])
             incident = Incident(_causes(yardstick, finding), finding.grave, finding.size, first + row, time)
-            incident.is_silenced = is_silenced(_entity(events, row), time)
+            incident.is_silenced = is_silenced(_first(events.entities, row), time)
             kind = self._repeatable_kind(yardstick, events, row, finding)
             if kind and incident.is_silenced:
                 kind = f"silenced {kind}"  # or it would use up the few alerts that its kind gets
@@ -89,10 +89,10 @@ class Incidents:
         if alert.type == AlertType.RECORD_OUTLIER:
             self._lessons.teach(alert, is_true)
 
-    def state(self) -> State:
+    def state(self, *, keep_open: bool = True) -> State:
         return {
             "seen": self._seen,
-            "open": [asdict(incident) for incident in self._open],
+            "open": [asdict(incident) for incident in self._open] if keep_open else [],
             "lessons": self._lessons.lessons,
             "repeats": self._repeats.state(),
         }
@@ -145,11 +145,11 @@ class Incidents:
         events = assignment.events
         record, time = to_record(self._fields, events, row), int(events.time[row])
         reason, evidence = explain(self._fields, yardstick, record, finding)
-        record_id = next(iter(events.record_id.cell(row)), None)
+        record_id = _first(events.record_id, row)
         return Alert.create(
             AlertType.RECORD_OUTLIER,
             time=time,
-            entity=_entity(events, row),
+            entity=_first(events.entities, row),
             window_start=self._windows.around(time).start,
             score=score,
             summary=f"{subject(self._fields, record, finding)} has {reason}.",
@@ -158,8 +158,8 @@ class Incidents:
         )
 
 
-def _entity(events: Events, row: int) -> str | None:
-    return next(iter(events.entities.cell(row)), None)
+def _first(column: Texts, row: int) -> str | None:
+    return next(iter(column.cell(row)), None)
 
 
 def _causes(yardstick: Yardstick, finding: Finding) -> list[str]:

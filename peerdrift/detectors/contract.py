@@ -12,6 +12,7 @@ from peerdrift.core.alerts import Alert
 from peerdrift.core.events import Events, Floats, Ints, State, Strings
 from peerdrift.core.findings import Assessment
 from peerdrift.core.windows import Window
+from peerdrift.detectors.shards import Shard
 
 PeerGroups = Callable[[Strings], Ints]  # gives the group of each entity, or NO_GROUP
 
@@ -21,6 +22,7 @@ class Scope(NamedTuple):
 
     fields: Fields  # its `entity` is that field
     settings: Settings
+    shard: Shard = Shard()  # of those entities
 
     @classmethod
     def of(cls, settings: Settings, field: str | None = None) -> Self:

@@ -1,0 +1,56 @@
+"""A population's entities are divided among shards, which judge their own and share what concerns all."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from peerdrift.core.events import Bools, Events, Floats, Ints, State, Texts, keys_of
+
+GRAIN = 2.0**-20  # sums of its multiples are exact up to 2**33
+
+
+def exact(terms: Any) -> Floats:
+    """Rounded so that their sum is the same in any order, and so for any number of shards.
+
+    >>> a, b, c = exact(np.array([0.1, 0.2, 0.3]))
+    >>> bool((a + b) + c == a + (b + c))
+    True
+    """
+    rounded: Floats = np.rint(np.multiply(terms, 1 / GRAIN, dtype=float)) * GRAIN
+    return rounded
+
+
+@dataclass(frozen=True, slots=True)
+class Shard:
+    """All shards must call `gather`, `sum` and `fit` in the same order, since each call waits for all."""
+
+    number: int = 0
+    count: int = 1
+    gather: Callable[[State], list[State]] = lambda part: [part]  # gives every shard's part, by number
+
+    def owns(self, keys: Ints) -> Bools:
+        """Whether the entities with these `keys_of` are its own. A split gives it a part of its parent's."""
+        is_own: Bools = keys % self.count == self.number
+        return is_own
+
+    def sum(self, *parts: Any) -> list[Any]:
+        """Each of these numbers or arrays, added up over the shards. Give it integers, or `exact` sums."""
+        everybody = self.gather({"parts": parts})
+        return [sum(others, first) for first, *others in zip(*(s["parts"] for s in everybody), strict=True)]
+
+    def fit(self, work: Callable[[list[State]], State], part: State) -> State:
+        """What `work` makes of every shard's part. Only the first shard does the work."""
+        parts = self.gather(part)
+        return self.gather(work(parts) if self.number == 0 else {})[0]
+
+    def view(self, events: Events) -> Events:
+        """The same rows, in which the entities of other shards are blanked."""
+        if self.count == 1:
+            return events
+        entities = events.entities
+        is_own = self.owns(keys_of(entities.names))[entities.codes]
+        lengths = np.bincount(entities.owners[is_own], minlength=len(events))
+        own = Texts.from_values(np.append(0, lengths.cumsum()), entities.names[entities.codes[is_own]])
+        return replace(events, columns=events.columns | {events.roles.entity: own})

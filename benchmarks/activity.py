@@ -2,7 +2,7 @@
 
     python benchmarks/activity.py FOLDER [STREAM ...] [--set limit=10 ...]
 
-docs/activity.md describes the folder and the figures.
+docs/methods/activity.md describes the folder and the figures.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
     python benchmarks/entities.py FOLDER [STREAM ...] [--methods graded paper] [--set decay=0.9 ...]
 
-docs/entity-drift.md describes the folder, and how alerts are scored.
+docs/methods/entity-drift.md describes the folder, and how alerts are scored.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-# The demo's events through Kafka into a live pipeline. See docs/docker.md.
+# The demo's events through Kafka into a live pipeline. See docs/guides/docker.md.
 
 x-peerdrift: &peerdrift
   build:

@@ -12,7 +12,7 @@ from peerdrift.config.settings import Settings, validate
 from tests.pipeline import FIELDS
 from tests.test_examples import ENVIRONMENT, ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # These never end, take minutes, or need data or an engine. Other tests and .ci/run cover what they can.
 LEFT_OUT = re.compile(r"peerdrift serve|benchmarks|docker|\./run|pip install|flights")
 NEEDS_REDIS = "redis://localhost:6379/0"  # tests/jobs/test_live.py does the same against a server of its own

@@ -10,7 +10,7 @@ from peerdrift.core.windows import parse_span
 
 
 class Section(BaseModel):
-    """A table of the settings file. The docstring under each key is its entry in docs/settings.md."""
+    """A table of the settings file. Each key's docstring is its entry in docs/reference/settings.md."""
 
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, hide_input_in_errors=True)
 

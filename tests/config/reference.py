@@ -1,4 +1,4 @@
-"""Makes docs/settings.md from the sections' docstrings: `python -m tests.config.reference`."""
+"""Makes docs/reference/settings.md from the sections' docstrings: `python -m tests.config.reference`."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,7 @@ from peerdrift.config.settings import Settings
 from peerdrift.config.sinks import Sink, SinkSettings
 from peerdrift.config.source import SourceSettings
 
-PAGE = Path(__file__).parents[2] / "docs/settings.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/settings.md"
 INTRODUCTION = """\
 # Settings
 

@@ -87,7 +87,7 @@ def test_with_the_route_from_the_docs_each_alert_is_notified_once(
         return [one["labels"]["alert_id"] for post in web.requests for one in json.loads(post.body)["alerts"]]
 
     [route] = re.findall(
-        r"```yaml\n(.*?)```", (pytestconfig.rootpath / "docs/sinks.md").read_text(), re.DOTALL
+        r"```yaml\n(.*?)```", (pytestconfig.rootpath / "docs/reference/sinks.md").read_text(), re.DOTALL
     )
     receivers = f"receivers: [{{name: on-call, webhook_configs: [{{url: '{web.url}'}}]}}]\n"
     settings = route.replace("route:\n", "route:\n  group_wait: 1ms\n  group_interval: 200ms\n") + receivers

@@ -80,7 +80,7 @@ def test_wrong_settings_are_refused_without_showing_a_secret(table, cause):
 
 
 def test_the_examples_in_the_docs_are_valid(pytestconfig):
-    page = (pytestconfig.rootpath / "docs" / "sinks.md").read_text()
+    page = (pytestconfig.rootpath / "docs/reference/sinks.md").read_text()
     text = "".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL))
     tables = tomllib.loads(text.replace("${SLACK_WEBHOOK_URL}", "http://localhost"))["sinks"]
     assert len(TypeAdapter(list[SinkSettings]).validate_python(tables)) == text.count("[[sinks]]") > 0

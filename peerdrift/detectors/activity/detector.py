@@ -1,4 +1,4 @@
-"""The activity detector. docs/activity.md describes the method."""
+"""The activity detector. docs/methods/activity.md describes the method."""
 
 import numpy as np
 

@@ -1,1 +1,1 @@
-"""Entity drift: who stopped behaving like their peers. docs/entity-drift.md explains the method."""
+"""Entity drift: who stopped behaving like their peers. docs/methods/entity-drift.md explains the method."""

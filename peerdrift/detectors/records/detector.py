@@ -154,7 +154,7 @@ class RecordDetector(Detector):
                 yield row, notice("recurring", generation, sample[row : row + 1], kind.records, kind.since)
 
     def _review(self) -> None:
-        arrived, (fields, settings) = self._take_arrived(), self._scope
+        arrived, fields, settings = self._take_arrived(), self._scope.fields, self._scope.settings
         if self._policy:
             self._notices = self._policy.review(arrived, self._outliers, retrain=self._retrain)
         else:

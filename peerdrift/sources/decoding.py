@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import WHOLE_ROW, BadCell, Events, Ints, Reject, Texts
+from peerdrift.core.events import WHOLE_ROW, BadCell, Events, Ints, Reject, Texts, keys_of
 from peerdrift.errors import UsageError
 from peerdrift.sources.expressions.derived import Expressions
 from peerdrift.sources.formats.batch import Batch
@@ -42,6 +42,7 @@ class Decoder:
         self._numbers = {name: NumberReader(name, fields) for name in fields.numbers}
         self._texts = {name: TextReader(name, fields) for name in fields.texts}
         self._kept = {name: TextReader(name, fields) for name in fields.keep if name not in fields.named}
+        self._hashed = [name for name in fields.texts if name != fields.record_id]  # once, for all detectors
         self.expressions = Expressions(fields)
         inputs = self.expressions.inputs
         self.reading = (
@@ -73,6 +74,8 @@ class Decoder:
             source=Texts.repeated(batch.lasting_source or batch.source, done),
             line=np.array(batch.lines, np.int64),
         )
+        for column in map(events.texts, self._hashed):
+            column.known_keys = keys_of(column.names)
         usable = np.ones(done, bool)
         usable[list(faults)] = False
         skipped[[index for index, reason in faults.items() if reason == TOMBSTONE.reason]] = True

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Events, Texts
+from peerdrift.core.events import Events
+from peerdrift.core.texts import Texts, keys_of
 from peerdrift.state.codec import decode, encode
 
 CELLS = st.integers(0, 1).flatmap(
@@ -31,6 +32,18 @@ def test_columns_keep_their_cells_when_joined_and_pickled(parts):
     joined = Texts.concat([Texts.from_cells(cells) for cells in parts])
     assert pickle.loads(pickle.dumps(joined)).cells() == list(chain(*parts))
     assert len(joined[:1].names) <= 2
+
+
+@given(st.lists(CELLS, min_size=1, max_size=4), st.data())
+def test_keys_stay_with_their_names_through_every_change(parts, data):
+    columns = [Texts.from_cells(cells) for cells in parts]
+    assert len(columns[0].keys) == len(columns[0].names)
+    joined = pickle.loads(pickle.dumps(Texts.concat(columns)))
+    some = joined.only(joined.values != "a")
+    assert some.cells() == [[text for text in cell if text != "a"] for cell in chain(*parts)]
+    for column in (joined, some, joined[data.draw(st.slices(len(joined)))]):
+        assert column.known_keys is not None or not len(column.names)
+        assert column.keys.tolist() == keys_of(column.names).tolist()
 
 
 def test_more_names_than_a_byte_can_number_survive_pickling():

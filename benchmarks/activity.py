@@ -22,7 +22,7 @@ from peerdrift.detectors.activity.detector import ActivityDetector
 from peerdrift.detectors.activity.parameters import Parameters
 from peerdrift.detectors.contract import Moment, Scope
 from peerdrift.detectors.drift.detector import DriftDetector
-from peerdrift.sources.decoding import to_events
+from peerdrift.sources.decoder import to_events
 
 UNIT = ["entity", "window"]
 

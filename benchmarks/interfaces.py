@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.workload import FIELDS, NUMBERS, cpu_of, events, write
 from peerdrift.config.fields import Fields
 from peerdrift.detectors import KNN, LOF, StreamScorer
-from peerdrift.sources.files import Inputs
+from peerdrift.sources.inputs import Inputs
 from peerdrift.sources.spool import spool
 
 RUNS = 3

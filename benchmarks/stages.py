@@ -18,7 +18,7 @@ from peerdrift.flows.job import Job, Place, Scan
 from peerdrift.flows.read_step import ReadStep
 from peerdrift.flows.record_step import RecordStep
 from peerdrift.flows.score_step import ScoreStep
-from peerdrift.sources.files import Inputs
+from peerdrift.sources.inputs import Inputs
 from peerdrift.sources.spool import spool
 
 # Where each stage is, and whether one population's share of it must run in one process.

@@ -17,8 +17,8 @@ from peerdrift.errors import PeerdriftError, UsageError
 
 if TYPE_CHECKING:
     from peerdrift.core.events import Ints
-    from peerdrift.sources.files import Inputs
     from peerdrift.sources.inference.choices import Choices
+    from peerdrift.sources.inputs import Inputs
 
 # Written even where they have their default, since a scan would otherwise infer them anew.
 SETTLED = (
@@ -58,8 +58,8 @@ def init(
     """Write a commented settings file from what FILE holds. An option left out is inferred."""
     options = dict(locals())
     from peerdrift.jobs.scan import field_options
-    from peerdrift.sources.files import Inputs
     from peerdrift.sources.inference.choices import choose
+    from peerdrift.sources.inputs import Inputs
 
     if file == "-":
         raise UsageError("The settings must name a file. Save the input to one, and give its path.")

@@ -39,7 +39,7 @@ def _open_live(job: Job, positions: State | None) -> Source:
 
 
 def _open_source(job: Job, positions: State | None, since: int | None = None) -> Source:
-    from peerdrift.sources.decoding import Decoder
+    from peerdrift.sources.decoder import Decoder
     from peerdrift.sources.live import open_source  # a scan has no use for Kafka's client
 
     settings = job.settings

@@ -23,7 +23,7 @@ from peerdrift.flows.job import BATCH_SIZE, Only, judges_entities, scores_record
 from peerdrift.flows.score_step import with_record
 from peerdrift.ordering.marks import Block, Close, Due, Look, Mark, Pause
 from peerdrift.ordering.sequencer import Sequencer
-from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.decoder import Decoder
 from peerdrift.state.codec import decode, encode
 
 PARTITION = "stream"

@@ -15,7 +15,7 @@ from peerdrift.ordering.lateness import ODD_SHARE, fitting_lateness, read_stamps
 from peerdrift.sinks.check import check as check_sink
 from peerdrift.sinks.cursors import name_sinks
 from peerdrift.sources import live
-from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.decoder import Decoder
 
 TRIED_ROWS = 100_000  # for the lateness: enough for several flushes of a slow shipper
 

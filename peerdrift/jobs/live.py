@@ -20,7 +20,7 @@ from peerdrift.jobs.state_folder import StateFolder
 from peerdrift.jobs.warm_up import warm_up
 from peerdrift.metrics import Metrics
 from peerdrift.sinks.delivery import Delivery
-from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.live import refuse_misfit
 from peerdrift.state import codec
 from peerdrift.state.recovery import Recovery

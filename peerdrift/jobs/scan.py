@@ -14,8 +14,8 @@ from peerdrift.flows.supervisor import Workers
 from peerdrift.jobs.output import Output
 from peerdrift.jobs.preflight import check_store
 from peerdrift.jobs.results import Summary
-from peerdrift.sources.files import Inputs
 from peerdrift.sources.inference.choices import ROLES, Reason, choose
+from peerdrift.sources.inputs import Inputs
 from peerdrift.sources.spool import spool
 
 OF_ENTITIES = ("entities", "drift", "activity")  # the values of `only` that score no records

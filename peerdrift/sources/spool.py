@@ -18,12 +18,12 @@ import numpy as np
 from peerdrift.config.fields import Fields
 from peerdrift.core.events import BadCell, Events, Reject, State
 from peerdrift.errors import PeerdriftError, UsageError
-from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.formats.batch import Batch
 from peerdrift.sources.source import Chunk, Source
 
 if TYPE_CHECKING:
-    from peerdrift.sources.files import Inputs
+    from peerdrift.sources.inputs import Inputs
 
 PARTITION = "input"
 SORTED_IN_MEMORY = 12_000_000  # bytes of spool; so few are sorted before DuckDB would have started

@@ -3,7 +3,7 @@ import pytest
 
 from peerdrift.config.fields import Fields
 from peerdrift.detectors.counters import Counters
-from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.decoder import Decoder
 from tests.pipeline import at
 
 FIELDS = Fields(time="ts", entity="host", numbers=("sent",), counters=("sent",))

@@ -4,7 +4,7 @@ import pytest
 
 from peerdrift.config.fields import Fields
 from peerdrift.detectors.window_events import WindowEvents
-from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.decoder import Decoder
 from tests.pipeline import at
 
 FIELDS = Fields(time="ts", entity=["user", "host"], numbers=("bytes",))

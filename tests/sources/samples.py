@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import numpy as np
 
 from peerdrift.core.events import Events
-from peerdrift.sources.files import Inputs
 from peerdrift.sources.inference.choices import choose
+from peerdrift.sources.inputs import Inputs
 from peerdrift.sources.spool import spool
 
 

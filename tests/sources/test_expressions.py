@@ -12,12 +12,12 @@ from peerdrift.core.windows import Windows
 from peerdrift.errors import UsageError
 from peerdrift.ordering.marks import Block
 from peerdrift.ordering.sequencer import Sequencer
-from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.expressions.derived import Expressions
 from peerdrift.sources.expressions.engine import connect
-from peerdrift.sources.files import Inputs
 from peerdrift.sources.formats.tables import Objects
 from peerdrift.sources.inference.choices import choose
+from peerdrift.sources.inputs import Inputs
 from peerdrift.sources.live.checking import check
 from peerdrift.sources.spool import spool
 from tests.sources.samples import ROWS, as_csv, as_json_lines, drain, make_rows, read, save

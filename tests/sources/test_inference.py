@@ -4,9 +4,9 @@ from datetime import datetime, timedelta
 import pytest
 
 from peerdrift.errors import UsageError
-from peerdrift.sources.files import Inputs
 from peerdrift.sources.inference import sample, window_size
 from peerdrift.sources.inference.choices import choose
+from peerdrift.sources.inputs import Inputs
 from tests.sources.samples import ROWS, as_csv, as_json_lines, expected, make_rows, read, save
 
 MANY = make_rows(600)

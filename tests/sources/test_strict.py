@@ -11,11 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from peerdrift.config.fields import Fields
-from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.formats import batch as batching
 from peerdrift.sources.formats.batch import Batch
 from peerdrift.sources.formats.columnar import ColumnBatch, Columns
-from peerdrift.sources.formats.delimited import Delimited
+from peerdrift.sources.formats.csv import Delimited
 from peerdrift.sources.formats.json_lines import JsonLines
 from tests.sources.samples import ROWS, as_csv, as_json_lines, listed
 

@@ -15,7 +15,7 @@ import peerdrift
 from peerdrift.cli.init import init
 from peerdrift.errors import UsageError
 from tests.sources.samples import ROWS, as_csv, make_rows, read, save
-from tests.sources.test_decoding import KINDS, TIME_KINDS, VALUES
+from tests.sources.test_decoder import KINDS, TIME_KINDS, VALUES
 
 NAMED = {
     "time": "ts",

@@ -22,7 +22,7 @@ from peerdrift.detectors.records.retraining import RetrainPolicy
 from peerdrift.detectors.records.sample import NORMAL, RecordSample
 from peerdrift.detectors.records.scorer import Measures, NeighbourScorer
 from peerdrift.detectors.records.suspects import suspects
-from peerdrift.sources.decoding import to_events
+from peerdrift.sources.decoder import to_events
 
 WARM_UP = 255  # records wait for the first generation, which is made from them
 MOST_OUTLIERS = 128  # the latest labelled ones

@@ -15,7 +15,7 @@ from peerdrift.detectors.records.parameters import DEFAULTS, RecordParameters
 from peerdrift.detectors.records.ranking import Ranking
 from peerdrift.detectors.records.sample import RecordSample
 from peerdrift.detectors.records.scorer import Measures, NeighbourScorer
-from peerdrift.sources.decoding import to_events
+from peerdrift.sources.decoder import to_events
 
 # The scale of scores: at the limit, for each doubling past it, and for a typical record of a long flood.
 AT_THE_LIMIT, PER_DOUBLING, IN_A_FLOOD = 8.0, 3.0, 2.5

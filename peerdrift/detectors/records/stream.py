@@ -15,7 +15,7 @@ from peerdrift.core.windows import SECOND
 from peerdrift.detectors.contract import Scope
 from peerdrift.detectors.records.detector import RecordDetector
 from peerdrift.errors import UsageError
-from peerdrift.sources.decoding import to_events
+from peerdrift.sources.decoder import to_events
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -10,13 +10,13 @@ from peerdrift.config.fields import Fields
 from peerdrift.core.windows import EARLIEST, parse_span
 from peerdrift.errors import UsageError
 from peerdrift.sources import advice
-from peerdrift.sources.decoding import Decoder
-from peerdrift.sources.files import Inputs
-from peerdrift.sources.inference import entities, event_time, measures, spelling
+from peerdrift.sources.decoder import Decoder
+from peerdrift.sources.inference import attributes, entities, event_time, spelling
 from peerdrift.sources.inference.counters import steps_of
 from peerdrift.sources.inference.draft import HEAD_ROWS, Draft, Reason, option_of
-from peerdrift.sources.inference.named import ROLES, find_named
+from peerdrift.sources.inference.named_fields import ROLES, find_named
 from peerdrift.sources.inference.window_size import pick_window
+from peerdrift.sources.inputs import Inputs
 from peerdrift.sources.values.times import TimeReader
 
 __all__ = ["ROLES", "Choices", "Reason", "choose"]
@@ -64,7 +64,7 @@ def _settled(draft: Draft) -> Draft:
         draft.apply_expressions()
     entities.choose_record_id(draft)
     entities.choose_entities(draft)
-    measures.choose_measures(draft)
+    attributes.choose_measures(draft)
     _choose_lists(draft)
     _choose_decimal(draft)
     _choose_counters(draft)

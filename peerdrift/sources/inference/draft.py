@@ -9,12 +9,12 @@ from pydantic import ValidationError
 from peerdrift.config.fields import Fields
 from peerdrift.errors import UsageError
 from peerdrift.sources.expressions.derived import Expressions
-from peerdrift.sources.files import Inputs
 from peerdrift.sources.formats.batch import Batch
 from peerdrift.sources.formats.tables import Table, plain_name
 from peerdrift.sources.inference.known_logs import Alternatives, KnownLog, recognise
 from peerdrift.sources.inference.profiles import Profile
 from peerdrift.sources.inference.sample import RowSample
+from peerdrift.sources.inputs import Inputs
 
 HEAD_ROWS = 3000  # as a rule they settle the spelling of fields that are all named
 MOST_LISTED = 50  # names in a message

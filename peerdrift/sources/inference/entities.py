@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from peerdrift.sources.inference.draft import Draft, listed
-from peerdrift.sources.inference.fitness import is_category, is_named_like_entity, why_unfit
+from peerdrift.sources.inference.field_kinds import is_category, is_named_like_entity, why_unfit
 from peerdrift.sources.inference.profiles import Profile
 from peerdrift.sources.inference.spelling import MOST
 from peerdrift.sources.inference.vocabulary import ENTITIES, NOT_ENTITIES, RECORDS, TARGETS

@@ -8,7 +8,7 @@ from peerdrift.sources import advice
 from peerdrift.sources.formats.headers import is_unnamed
 from peerdrift.sources.inference import spelling
 from peerdrift.sources.inference.draft import Draft, Reason, listed
-from peerdrift.sources.inference.fitness import is_time
+from peerdrift.sources.inference.field_kinds import is_time
 from peerdrift.sources.inference.profiles import Profile
 from peerdrift.sources.inference.vocabulary import LATER_TIME, OWN_TIME, TIME_PARTS
 from peerdrift.sources.inference.year import choose_year

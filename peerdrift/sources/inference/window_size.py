@@ -9,7 +9,7 @@ import numpy as np
 from peerdrift.config.fields import Fields
 from peerdrift.core.events import Ints
 from peerdrift.core.windows import DAY, Windows, span_length
-from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.formats.batch import Batch
 from peerdrift.sources.inference.sample import lots
 

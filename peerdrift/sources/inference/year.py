@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import Any
 
 from peerdrift.config.fields import Fields
-from peerdrift.sources.files import Inputs
+from peerdrift.sources.inputs import Inputs
 from peerdrift.sources.values.column import BadValue
 from peerdrift.sources.values.times import TimeReader
 from peerdrift.sources.values.years import earliest_month

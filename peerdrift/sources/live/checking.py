@@ -13,7 +13,7 @@ from peerdrift.core.windows import to_iso
 from peerdrift.core.wording import counted
 from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.sources.advice import first_line_of
-from peerdrift.sources.decoding import Decoder, Raw
+from peerdrift.sources.decoder import Decoder, Raw
 from peerdrift.sources.encoding import refuse_wide_encoding
 from peerdrift.sources.formats.batch import Batch
 from peerdrift.sources.live.files.follower import FileFollower

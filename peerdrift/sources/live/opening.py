@@ -5,7 +5,7 @@ from pathlib import Path
 from peerdrift.config.source import FileSource, KafkaSource, SourceSettings
 from peerdrift.core.events import State
 from peerdrift.errors import UsageError
-from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.encoding import refuse_wide_encoding
 from peerdrift.sources.live.files.follower import FileFollower
 from peerdrift.sources.live.kafka.reader import KafkaReader

@@ -13,12 +13,12 @@ from pathlib import Path
 from peerdrift.config.source import StdinSource
 from peerdrift.core.events import State
 from peerdrift.errors import PeerdriftError, UsageError
-from peerdrift.sources.decoding import Decoder
-from peerdrift.sources.formats.delimited import Delimited
+from peerdrift.sources.decoder import Decoder
+from peerdrift.sources.formats.csv import Delimited
 from peerdrift.sources.formats.headers import column_names
 from peerdrift.sources.formats.json_lines import JsonLines
 from peerdrift.sources.formats.logs.lines import Logs
-from peerdrift.sources.lines import SEAL_BYTES, LineCursor, LineReader
+from peerdrift.sources.line_reader import SEAL_BYTES, LineCursor, LineReader
 from peerdrift.sources.live.segments import Segments
 from peerdrift.sources.source import Chunk, Source
 from peerdrift.sources.values.years import earliest_month

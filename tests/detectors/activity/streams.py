@@ -12,7 +12,7 @@ from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.core.windows import DAY, SECOND, from_iso
 from peerdrift.detectors.activity.detector import DEFAULTS, ActivityDetector
 from peerdrift.detectors.contract import Moment, Scope
-from peerdrift.sources.decoding import to_events
+from peerdrift.sources.decoder import to_events
 
 MINUTE, HOUR = 60 * SECOND, 3600 * SECOND
 MONDAY = from_iso("2026-03-02")

@@ -6,7 +6,7 @@ from collections import defaultdict
 import orjson
 
 from peerdrift.config.fields import Fields
-from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.decoder import Decoder
 from peerdrift.state import codec
 from tests.servers import wait_until
 

@@ -7,7 +7,7 @@ from peerdrift.config.fields import Fields
 from peerdrift.config.source import KafkaSource
 from peerdrift.core.windows import SECOND
 from peerdrift.errors import PeerdriftError, UsageError
-from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.live import check
 from peerdrift.sources.live.kafka import buffers, watcher
 from tests.kafka import PATIENCE

@@ -11,7 +11,7 @@ from peerdrift.config.fields import Fields
 from peerdrift.config.settings import load_settings
 from peerdrift.core.events import Events
 from peerdrift.errors import UsageError
-from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.live import segments
 from tests.servers import wait_until
 from tests.sources.live.reading import append

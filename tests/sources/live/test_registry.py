@@ -16,7 +16,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from peerdrift.config.fields import Fields
 from peerdrift.core.windows import SECOND
 from peerdrift.errors import PeerdriftError
-from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.live.kafka import registry as registry_module
 from tests.sources.live.reading import START, row
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from peerdrift.config.fields import Fields
 from peerdrift.core.events import Events
-from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.formats.json_lines import JsonLines
-from peerdrift.sources.lines import LineCursor, LineReader
+from peerdrift.sources.line_reader import LineCursor, LineReader
 from tests.sources.live.reading import DECODER, START, append, lines
 from tests.sources.samples import listed, read
 from tests.sources.test_formats import BODY, CSV, SAVED_AS

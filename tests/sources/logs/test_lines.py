@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from peerdrift.config.fields import Fields
-from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.formats.logs.lines import Logs
 from peerdrift.sources.formats.tables import Unreadable
-from peerdrift.sources.lines import LineCursor, LineReader
+from peerdrift.sources.line_reader import LineCursor, LineReader
 from peerdrift.sources.values.templates import template_of
 from tests.sources.logs.writers import LOGS, in_cri, in_docker, text_of
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from peerdrift.config.source import FileSource
 from peerdrift.core.events import State
 from peerdrift.errors import PeerdriftError, UsageError
-from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.live.files.checkpoints import UNKNOWN, Checkpoint, CheckpointLog
 from peerdrift.sources.live.files.disk_file import Quiet
 from peerdrift.sources.live.files.listing import Listing

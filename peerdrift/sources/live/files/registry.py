@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from peerdrift.config.source import FileSource
 from peerdrift.errors import UsageError
-from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.live.files import identity
 from peerdrift.sources.live.files.checkpoints import UNKNOWN, Checkpoint, CheckpointLog, KnownFile
 from peerdrift.sources.live.files.disk_file import DiskFile, Handles, Inode, Quiet, inode_of

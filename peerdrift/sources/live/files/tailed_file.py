@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from peerdrift.config.source import FileSource
-from peerdrift.sources.decoding import Decoder
-from peerdrift.sources.lines import Diverged, LineReader
+from peerdrift.sources.decoder import Decoder
+from peerdrift.sources.line_reader import Diverged, LineReader
 from peerdrift.sources.live.files.checkpoints import UNKNOWN, Checkpoint, CheckpointLog, KnownFile
 from peerdrift.sources.live.files.disk_file import DiskFile, Inode, Quiet
 from peerdrift.sources.live.files.identity import HEAD_BYTES, Head, compatible, is_whole_object, read_head

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any
 
-from peerdrift.sources.decoding import TOMBSTONE
+from peerdrift.sources.decoder import TOMBSTONE
 from peerdrift.sources.values.plain import plain
 
 MARK = b'"payload"'

@@ -12,7 +12,7 @@ from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Message
 from peerdrift.config.source import KafkaSource
 from peerdrift.core.windows import EARLIEST, LATEST, to_iso
 from peerdrift.errors import UsageError
-from peerdrift.sources.decoding import TOMBSTONE, Decoder, Raw
+from peerdrift.sources.decoder import TOMBSTONE, Decoder, Raw
 from peerdrift.sources.formats.batch import Batch, Format
 from peerdrift.sources.formats.detection import named_format
 from peerdrift.sources.formats.json_lines import JsonLines, parse_json

@@ -11,7 +11,7 @@ from confluent_kafka import KafkaException
 from peerdrift.config.source import KafkaSource
 from peerdrift.core.events import State
 from peerdrift.core.windows import to_iso
-from peerdrift.sources.decoding import Decoder
+from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.live.kafka.buffers import PartitionBuffer, PartitionBuffers
 from peerdrift.sources.live.kafka.client import KafkaClient, PartitionId, name_of
 from peerdrift.sources.live.kafka.gaps import GapPolicy

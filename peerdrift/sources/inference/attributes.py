@@ -8,7 +8,7 @@ from peerdrift.core.wording import counted
 from peerdrift.sources.formats.tables import TEMPLATE
 from peerdrift.sources.inference.draft import Draft, listed
 from peerdrift.sources.inference.entities import FEW_ENTITIES
-from peerdrift.sources.inference.fitness import is_category, why_unfit
+from peerdrift.sources.inference.field_kinds import is_category, why_unfit
 from peerdrift.sources.inference.profiles import Profile
 from peerdrift.sources.inference.spelling import MOST
 

@@ -22,13 +22,13 @@ from peerdrift.errors import UsageError
 from peerdrift.sources.advice import first_line_of
 from peerdrift.sources.compression import ByOffset, Fetch, blocks, content_of, explained
 from peerdrift.sources.encoding import detect_encoding, is_wide
-from peerdrift.sources.formats import json_document, workbook
+from peerdrift.sources.formats import excel, json_document
 from peerdrift.sources.formats.batch import BATCH_ROWS, Batch, Batches
-from peerdrift.sources.formats.delimited import Delimited
+from peerdrift.sources.formats.csv import Delimited
 from peerdrift.sources.formats.detection import format_of, named_format
 from peerdrift.sources.formats.logs import otlp
 from peerdrift.sources.formats.logs.lines import Logs
-from peerdrift.sources.lines import LineReader, as_texts
+from peerdrift.sources.line_reader import LineReader, as_texts
 from peerdrift.sources.values.years import earliest_month
 
 Notes = dict[str, str]  # what was detected, by the key of `[fields]` that overrides it
@@ -51,11 +51,11 @@ class File:
                 from peerdrift.sources.formats.columnar import parquet_batches
 
                 yield from parquet_batches(file, self.name)
-            elif workbook.is_workbook(file, start, self.name):
-                sheet, names = workbook.open_sheet(file, self.name, fields.sheet)
+            elif excel.is_workbook(file, start, self.name):
+                sheet, names = excel.open_sheet(file, self.name, fields.sheet)
                 if len(names) > 1:
                     self.detected["sheet"] = sheet.name
-                yield from workbook.sheet_batches(sheet, self.name)
+                yield from excel.sheet_batches(sheet, self.name)
             else:
                 for batch in self._text_batches(content_of(file, self.name), fields):
                     yield batch, file.tell() / self.size

@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from peerdrift.config.fields import MISSING, Fields
 from peerdrift.core.windows import EARLIEST, LATEST, to_iso
 from peerdrift.errors import UsageError
-from peerdrift.sources.decoding import Decoder, to_events
+from peerdrift.sources.decoder import Decoder, to_events
 from peerdrift.sources.formats.batch import Batch
-from peerdrift.sources.formats.delimited import Delimited
+from peerdrift.sources.formats.csv import Delimited
 from peerdrift.sources.formats.json_lines import JsonLines
 from peerdrift.sources.formats.tables import Unreadable
 from peerdrift.sources.values import column

@@ -1,7 +1,8 @@
 """What detectors give to the alerting layer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -24,6 +25,11 @@ class Finding(NamedTuple):
     causes: Causes
     row: int = 0  # if it is about a record, that record's place among the scored ones
     detector: str = ""  # its name in the registry, which the ensemble fills in
+    members: Sequence[str] = ()  # if it is about no single entity, those that show it best
+
+    def precedence(self) -> tuple[float, float, str, str]:
+        """The highest risk comes first, and the order is the same however the entities are divided."""
+        return -(self.alert.risk or 0), -self.alert.score, self.detector, self.alert.entity or ""
 
 
 class RecordScores(NamedTuple):
@@ -51,3 +57,14 @@ class WindowReport(NamedTuple):
     findings: list[Finding]
     verdict: Verdict | None  # at the end
     risks: Floats  # for each of the verdict's entities, the highest
+
+    @classmethod
+    def merged(cls, shards: Sequence[Self]) -> Self:
+        if len(shards) == 1:
+            return shards[0]
+        findings = sorted((each for shard in shards for each in shard.findings), key=Finding.precedence)
+        verdicts = [shard.verdict for shard in shards if shard.verdict]
+        if not verdicts:
+            return shards[0]._replace(findings=findings)
+        verdict, order = Verdict.merged(verdicts)
+        return cls(shards[0].field, findings, verdict, np.concatenate([each.risks for each in shards])[order])

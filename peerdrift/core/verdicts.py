@@ -1,6 +1,10 @@
 """What the drift detector concludes when a window closes."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
 
 from peerdrift.core.events import Floats, Ints, Strings, Texts
 from peerdrift.core.windows import Window
@@ -30,3 +34,15 @@ class Verdict:
     top_values: Texts  # its few commonest or newest values in this window, as `field=value`
     group_list: list[Group]
     former: Ints  # before reclustering, or NO_GROUP
+
+    @classmethod
+    def merged(cls, shards: Sequence[Self]) -> tuple[Self, Ints]:
+        """Also the order that it gives to the shards' rows."""
+        names = [name for shard in shards for name in shard.entities.tolist()]
+        order = np.array(sorted(range(len(names)), key=names.__getitem__), np.int64)
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(shard, name) for shard in shards])[order]
+            for name in ("entities", "records", "scores", "groups", "reasons", "former")
+        }
+        top_values = Texts.concat([shard.top_values for shard in shards])[order]
+        return replace(shards[0], top_values=top_values, **columns), order

@@ -12,7 +12,7 @@ from peerdrift.core.alerts import Alert
 from peerdrift.core.events import Events, Floats, Ints, State, Strings
 from peerdrift.core.findings import Assessment
 from peerdrift.core.windows import Window
-from peerdrift.detectors.shards import Shard
+from peerdrift.detectors.shards import WHOLE, Shard
 
 PeerGroups = Callable[[Strings], Ints]  # gives the group of each entity, or NO_GROUP
 
@@ -22,12 +22,12 @@ class Scope(NamedTuple):
 
     fields: Fields  # its `entity` is that field
     settings: Settings
-    shard: Shard = Shard()  # of those entities
+    shard: Shard = WHOLE  # of those entities
 
     @classmethod
-    def of(cls, settings: Settings, field: str | None = None) -> Self:
+    def of(cls, settings: Settings, field: str | None = None, shard: Shard = WHOLE) -> Self:
         """Records are about the first entity field."""
-        return cls(settings.fields.about(field or settings.fields.entity), settings)
+        return cls(settings.fields.about(field or settings.fields.entity), settings, shard)
 
 
 class Moment(NamedTuple):
@@ -47,6 +47,9 @@ class Detector(ABC):
 
     For each window it gets `update` and `score` any number of times, then a final `score` and `commit`. The
     record detector gets all three for each batch.
+
+    It sees only the entities of its shard, and learns of the others through that. A finding about no single
+    entity must be made by all shards alike. Its `state` may be that of a shard with more entities.
     """
 
     @abstractmethod
@@ -67,12 +70,6 @@ class Detector(ABC):
     @abstractmethod
     def state(self) -> State:
         """What it had learned at its last commit. After a restart, it gets the later events again."""
-
-    def teach(self, alert: Alert, is_true: bool) -> None:  # noqa: B027
-        """Learn from a true label, or unlearn it once it is false or cleared.
-
-        Keeping the like of a false alert quiet is left to the alerting layer.
-        """
 
     def weigh(self, alert: Alert, events: Events) -> Floats:
         """How much each of its entity's events in the window says of an alert. Below 0 is nothing."""

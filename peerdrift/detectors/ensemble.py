@@ -3,13 +3,13 @@
 import numpy as np
 
 from peerdrift.config.settings import Settings
-from peerdrift.core.alerts import Alert
 from peerdrift.core.events import Events, Floats, State, Strings
 from peerdrift.core.evidence import with_events
-from peerdrift.core.findings import Assessment, WindowReport
+from peerdrift.core.findings import Assessment, Finding, WindowReport
 from peerdrift.core.windows import Window
 from peerdrift.detectors.contract import Detector, Moment, Scope
 from peerdrift.detectors.registry import ENTITY_DETECTORS, entity_detector
+from peerdrift.detectors.shards import WHOLE, Shard
 from peerdrift.detectors.window_events import WindowEvents
 
 GROUPING = "drift"  # it runs even where its findings are not wanted, since the others need its groups
@@ -18,9 +18,11 @@ MOST_WAITING_ROWS = 65_536
 
 
 class Ensemble:
-    def __init__(self, settings: Settings, only: str | None = None, state: State | None = None) -> None:
+    def __init__(
+        self, settings: Settings, only: str | None = None, state: State | None = None, shard: Shard = WHOLE
+    ) -> None:
         self._wanted = [name for name in ENTITY_DETECTORS if only in (None, "entities", name)]
-        self._scopes = [Scope.of(settings, field) for field in settings.fields.entities]
+        self._scopes = [Scope.of(settings, field, shard) for field in settings.fields.entities]
         running = dict.fromkeys([GROUPING, *self._wanted])
         stored = state["scopes"] if state else [{}] * len(self._scopes)
         self._detectors: list[dict[str, Detector]] = [
@@ -32,7 +34,7 @@ class Ensemble:
         self._events = WindowEvents()
 
     def update(self, events: Events, window: Window) -> None:
-        self._waiting.append(events)
+        self._waiting += [events] if len(events) else []
         self._waiting_rows += len(events)
         if len(self._waiting) >= MOST_WAITING or self._waiting_rows >= MOST_WAITING_ROWS:
             self._pass_on(window)
@@ -54,11 +56,6 @@ class Ensemble:
             self._events = WindowEvents()
         return reports
 
-    def teach(self, alert: Alert, is_true: bool) -> None:
-        for scope, detectors in zip(self._scopes, self._detectors, strict=True):
-            for detector in detectors.values() if scope.fields.entity == alert.entity_field else ():
-                detector.teach(alert, is_true)
-
     def state(self) -> State:
         return {"scopes": [{name: each.state() for name, each in own.items()} for own in self._detectors]}
 
@@ -68,7 +65,7 @@ class Ensemble:
         events, self._waiting, self._waiting_rows = Events.concat(self._waiting), [], 0
         self._events.add(events)
         for scope, detectors in zip(self._scopes, self._detectors, strict=True):
-            view = events.about(scope.fields)
+            view = scope.shard.view(events.about(scope.fields))
             for detector in detectors.values():
                 detector.update(view, window)
 
@@ -80,11 +77,12 @@ class Ensemble:
         population: str,
     ) -> WindowReport:
         found = [each._replace(detector=name) for name in self._wanted for each in assessments[name].findings]
-        found.sort(key=lambda finding: -(finding.alert.risk or 0))
-        behind = self._events.of(scope.fields, {finding.alert.entity for finding in found}) if found else {}
+        found.sort(key=Finding.precedence)
         findings = []
-        for finding in found:
-            alert, events = finding.alert, behind.get(finding.alert.entity)
+        for finding, events in zip(found, self._events.behind(found, scope), strict=True):
+            alert = finding.alert
+            if alert.entity is None and scope.shard.number:  # every shard has it
+                continue
             if events:
                 alert = with_events(alert, events, detectors[finding.detector].weigh(alert, events))
             alert = alert.about(scope.fields.entity, is_first=scope is self._scopes[0]).within(population)

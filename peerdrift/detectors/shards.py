@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Events, Floats, Ints, State, Texts, keys_of
+from peerdrift.core.events import Bools, Events, Floats, Ints, State
 
 GRAIN = 2.0**-20  # sums of its multiples are exact up to 2**33
 
@@ -30,9 +30,13 @@ class Shard:
     count: int = 1
     gather: Callable[[State], list[State]] = lambda part: [part]  # gives every shard's part, by number
 
+    @staticmethod
+    def of(keys: Ints, count: int) -> Ints:
+        """The shard of each entity, given its key. A split gives a shard a part of its parent's."""
+        return keys % count
+
     def owns(self, keys: Ints) -> Bools:
-        """Whether the entities with these `keys_of` are its own. A split gives it a part of its parent's."""
-        is_own: Bools = keys % self.count == self.number
+        is_own: Bools = self.of(keys, self.count) == self.number
         return is_own
 
     def sum(self, *parts: Any) -> list[Any]:
@@ -50,7 +54,8 @@ class Shard:
         if self.count == 1:
             return events
         entities = events.entities
-        is_own = self.owns(keys_of(entities.names))[entities.codes]
-        lengths = np.bincount(entities.owners[is_own], minlength=len(events))
-        own = Texts.from_values(np.append(0, lengths.cumsum()), entities.names[entities.codes[is_own]])
+        own = entities.only(self.owns(entities.keys)[entities.codes])
         return replace(events, columns=events.columns | {events.roles.entity: own})
+
+
+WHOLE = Shard()

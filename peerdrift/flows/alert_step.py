@@ -3,11 +3,12 @@
 from collections import Counter, deque
 from collections.abc import Iterable
 from itertools import groupby
+from typing import cast
 
 from peerdrift.alerting.alerter import Alerter, Raised
 from peerdrift.core.alerts import Alert
 from peerdrift.core.feedback import Label, Silence
-from peerdrift.core.findings import Finding
+from peerdrift.core.findings import Finding, WindowReport
 from peerdrift.core.windows import from_iso
 from peerdrift.flows.context import Context
 from peerdrift.flows.history_writer import HistoryWriter
@@ -37,18 +38,14 @@ class AlertStep:
 
     def handle(self, outcome: Outcome) -> None:
         for parts in self._order.add(outcome.sequence, outcome):
-            placed: list[tuple[int, Finding]] = []
-            for part in sorted(parts, key=lambda part: getattr(part, "population", "")):
-                match part:
-                    case Scored():
-                        placed += part.findings
-                        self._writer.add_records(part)
-                    case Judged():
-                        self._take_reports(part)
-                    case Control():
-                        for content in part.contents:
-                            self._take(content)
-            self._findings += sorted(placed, key=lambda pair: pair[0])
+            match parts[0]:
+                case Scored():
+                    self._take_records(cast(list[Scored], parts))
+                case Judged():
+                    self._take_reports(cast(list[Judged], parts))
+                case Control(_, contents):
+                    for content in contents:
+                        self._take(content)
         self._context.settled = self._order.next
 
     def save(self) -> bytes:
@@ -93,11 +90,19 @@ class AlertStep:
             case Silence():
                 self._silences[:] = mark.added_to(self._silences)
 
-    def _take_reports(self, judged: Judged) -> None:
-        for report in judged.reports:
-            self._consider(report.findings, is_muted=judged.is_muted)
-            if report.verdict:
-                self._writer.add_verdict(judged.population, self._alerter(judged.population).complete(report))
+    def _take_records(self, parts: list[Scored]) -> None:
+        parts.sort(key=lambda part: part.population)
+        for part in parts:
+            self._writer.add_records(part)
+        self._findings += sorted((pair for part in parts for pair in part.findings), key=lambda pair: pair[0])
+
+    def _take_reports(self, parts: list[Judged]) -> None:
+        parts.sort(key=lambda part: part.population)
+        for population, shards in groupby(parts, lambda part: part.population):
+            for report in map(WindowReport.merged, zip(*(shard.reports for shard in shards), strict=True)):
+                self._consider(report.findings, is_muted=parts[0].is_muted)
+                if report.verdict:
+                    self._writer.add_verdict(population, self._alerter(population).complete(report))
 
     def _consider(self, findings: list[Finding], *, is_muted: bool) -> None:
         self._append(

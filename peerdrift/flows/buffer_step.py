@@ -51,8 +51,8 @@ class BufferStep:
 
     def handle(self, message: Events | Turn | Discard) -> Iterator[tuple[str, Turn]]:
         match message:
-            case Turn(number, population, Update(window)):  # after a restart, to be filled and passed on
-                yield population, Turn(number, population, Update(window, self._buffer.events()))
+            case Turn(number, key, Update(window)):  # after a restart, to be filled and passed on
+                yield key, Turn(number, key, Update(window, self._buffer.events()))
             case Discard():
                 self._buffer = EventBuffer()
             case Events():

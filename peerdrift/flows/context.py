@@ -1,6 +1,8 @@
 """What the steps in one worker process share."""
 
+from collections import defaultdict, deque
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,7 +11,9 @@ from typing import Any, NoReturn, TypeVar
 
 from peerdrift.errors import PeerdriftError
 from peerdrift.flows.job import Job, Logged, Status
+from peerdrift.flows.messages import Judgement
 from peerdrift.flows.model_cache import ModelCache
+from peerdrift.flows.pool import Pool
 from peerdrift.state.store import open_store
 
 LARGEST_STATE = 999_000_000  # bytes; Bytewax stores each in a row of SQLite, which holds a billion
@@ -25,6 +29,9 @@ class Context:
     stopping: Event = field(default_factory=Event)
     settled: int = 0  # sequence numbers that the alert step is done with; it shares the read step's process
     afterwards: ExitStack = field(default_factory=ExitStack)  # runs once the last snapshot is stored
+    pool: Pool = field(default_factory=Pool)
+    # From each shard on this worker, for the collect step.
+    judgements: dict[str, deque[Future[Judgement]]] = field(default_factory=lambda: defaultdict(deque))
 
     def guard(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """Bytewax would turn an exception into a Rust panic, and lose its cause between processes."""
@@ -40,7 +47,7 @@ class Context:
             self.fail(
                 PeerdriftError(
                     f"a part of the state is past the {LARGEST_STATE:,} bytes that a snapshot can hold. "
-                    "Lower [entities] max_entities or [window] lateness, and run again; nothing is lost."
+                    "Lower [window] lateness, and run again; nothing is lost."
                 )
             )
         return state

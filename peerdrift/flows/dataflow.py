@@ -1,8 +1,9 @@
 """The one dataflow behind scan, run and replay.
 
 read -+-> records -> score (any worker) -+-> alerts
-      +-> entities ----------------------+
-      +-> buffer --^ (after a restart)
+      +-> entities (shards) -> collect --+
+      +-> buffer --^ (after a restart)   +-> state
+      +-> calls (any worker), which are answered by way of the last step
 """
 
 from collections.abc import Callable, Iterable
@@ -16,38 +17,52 @@ from bytewax.outputs import FixedPartitionedSink, StatefulSinkPartition
 
 from peerdrift.flows.alert_step import AlertStep
 from peerdrift.flows.buffer_step import BufferStep
+from peerdrift.flows.collect_step import CollectStep
 from peerdrift.flows.context import Context
 from peerdrift.flows.entity_step import EntityStep
 from peerdrift.flows.outbox import Routed
+from peerdrift.flows.pool import CallStep, Reply
 from peerdrift.flows.read_step import ReadStep
 from peerdrift.flows.record_step import RecordStep
 from peerdrift.flows.score_step import ScoreStep
+from peerdrift.flows.state_step import STEP_ID, StateStep
 
 # Bytewax stores snapshots under these ids, and would forget the state of a step that was renamed.
-STORED_AS = {"read": "feed", "records": "admit", "buffer": "tree", "entities": "judge", "alerts": "gather"}
+STORED_AS = {"read": "feed", "records": "admit", "buffer": "tree", "state": STEP_ID, "alerts": "gather"}
+
+Keyed = Stream[tuple[str, Any]]
 
 
 def build(context: Context, *, leads: bool) -> Dataflow:
     """The worker that `leads` holds the first step and the last."""
     flow = Dataflow("peerdrift")
-    routed = op.input(STORED_AS["read"], flow, _Input("read", partial(_Reading, context), leads))
+    read = op.input(STORED_AS["read"], flow, _Input("read", partial(_Reading, context), leads))
 
-    def addressed(step: str) -> Stream[tuple[str, Any]]:
-        return op.flat_map_batch(f"to_{step}", routed, lambda items: [i[1:] for i in items if i.step == step])
+    def addressed(step: str, routed: Stream[Routed] = read) -> Keyed:
+        name = f"{'read' if routed is read else 'collect'}_to_{step}"
+        return op.flat_map_batch(name, routed, lambda items: [i[1:] for i in items if i.step == step])
 
-    def stateful(step: str, kind: StepKind, *others: Stream[tuple[str, Any]]) -> Stream[Any]:
-        up = op.merge(f"for_{step}", addressed(step), *others) if others else addressed(step)
-        return op.key_rm(
-            f"from_{step}", op.stateful_batch(STORED_AS[step], up, partial(_Logic, context, kind))
-        )
+    def stateful(step: str, kind: StepKind, first: Keyed, *others: Keyed) -> Stream[Any]:
+        up = op.merge(f"for_{step}", first, *others) if others else first
+        logic = partial(_Logic, context, kind)
+        return op.key_rm(f"from_{step}", op.stateful_batch(STORED_AS.get(step, step), up, logic))
 
-    unscored = op.redistribute("spread", stateful("records", RecordStep))
+    unscored = op.redistribute("spread", stateful("records", RecordStep, addressed("records")))
     scorer = ScoreStep(context)
     scored = op.map("score", unscored, lambda message: context.guard(scorer.score, message))
-    judged = stateful("entities", EntityStep, stateful("buffer", BufferStep))
-    outcomes = op.key_on("outcomes", op.merge("results", scored, judged), lambda _: "")
+    buffered = stateful("buffer", BufferStep, addressed("buffer"))
+    judged = stateful(
+        "collect", CollectStep, stateful("entities", EntityStep, addressed("entities"), buffered)
+    )
+    recalled = stateful("state", StateStep, addressed("state"), addressed("state", judged))
+    called = stateful("calls", CallStep, addressed("calls"))
+    results = op.key_on("keyed", op.merge("results", scored, recalled, called), lambda _: "")
     output = _Output("alerts", partial(_Alerting, context), leads)
-    op.output(STORED_AS["alerts"], op.merge("all", outcomes, addressed("alerts")), output)
+    op.output(
+        STORED_AS["alerts"],
+        op.merge("all", results, addressed("alerts"), addressed("alerts", judged)),
+        output,
+    )
     return flow
 
 
@@ -59,7 +74,7 @@ class Step(Protocol):
     def save(self) -> bytes | None: ...
 
 
-StepKind = Callable[[Context, bytes | None], Step]
+StepKind = Callable[[Context, Any], Step]
 
 
 class _Logic(op.StatefulBatchLogic[Any, Any, bytes | None]):
@@ -112,8 +127,10 @@ class _Alerting(StatefulSinkPartition[Any, bytes | None]):
         context.afterwards.callback(self._step.close)
 
     def write_batch(self, values: list[Any]) -> None:
-        for outcome in values:
-            self._context.guard(self._step.handle, outcome)
+        for value in values:
+            self._context.guard(
+                self._context.pool.resolve if isinstance(value, Reply) else self._step.handle, value
+            )
 
     def snapshot(self) -> bytes | None:
         return self._context.save(self._step.save)

@@ -1,64 +1,64 @@
-"""The entity step runs one population's entity detectors, on another thread so that records keep flowing."""
+"""The entity step runs one shard's entity detectors, on another thread so that records keep flowing."""
 
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any
 
-from peerdrift.core.feedback import Label
-from peerdrift.core.findings import WindowReport
 from peerdrift.detectors.ensemble import Ensemble
+from peerdrift.detectors.shards import WHOLE, Shard
 from peerdrift.flows.context import Context
-from peerdrift.flows.messages import Emit, Judge, Judged, Turn, Update
+from peerdrift.flows.hub import HubClient
+from peerdrift.flows.messages import Begun, Emit, Judge, Judgement, Start, Turn, Update
 from peerdrift.flows.resequencer import Resequencer, SequenceNumber
+from peerdrift.flows.state_step import in_parts
 from peerdrift.state.codec import decode, encode
-from peerdrift.state.recovery import RECENT_SNAPSHOTS
 
-_background = ThreadPoolExecutor(1, "entities")
+
+@cache
+def _thread(shard: int) -> ThreadPoolExecutor:
+    """Shards wait for one another, so two on one worker cannot share a thread. Tenants can."""
+    return ThreadPoolExecutor(1, f"shard-{shard}")
 
 
 class EntityStep:
-    def __init__(self, context: Context, saved: bytes | None) -> None:
-        self._job = job = context.job
-        state = decode(job.recovery.blobs.get(saved)) if saved and job.recovery else None
-        self._ensemble = Ensemble(job.settings, job.only, state)
-        self._saved = saved  # as of the last verdict that went out
-        self._earlier = deque([saved], RECENT_SNAPSHOTS)  # a crash resumes from one of them
-        self._order: Resequencer[Turn] = Resequencer()
-        self._judging: Future[tuple[list[WindowReport], bytes | None]] | None = None
-        self._waiting: list[Update] = []  # until that has ended
+    """It stores nothing: the state step has what it has learned, and the buffer step its open window."""
 
-    def handle(self, message: Turn) -> Iterator[Judged]:
+    def __init__(self, context: Context, saved: None) -> None:
+        self._context, self._emitted = context, 0
+        self._order: Resequencer[Turn] = Resequencer()
+
+    def handle(self, message: Turn) -> Iterator[tuple[str, Begun]]:
         for (turn,) in self._order.add(SequenceNumber(message.number), message):
             match turn.content:
+                case Start() as start:
+                    self._population, self._number = start.population, start.shard
+                    self._later(self._start, start)
                 case Update() as update:
-                    self._waiting.append(update)
+                    self._later(self._update, update)
                 case Judge() as judge:
-                    self._judging = _background.submit(self._judge, turn.population, judge)
-                case Emit(sequence, is_muted):
-                    assert self._judging
-                    (reports, self._saved), self._judging = self._judging.result(), None
-                    yield Judged(sequence, turn.population, reports, is_muted)
-                case Label(alert, is_true):
-                    self._ensemble.teach(alert, bool(is_true))
-                    self._saved = self._stored(turn.population)
-            while self._waiting and not self._judging:
-                update = self._waiting.pop(0)
-                for events in update.events:
-                    self._ensemble.update(events, update.window)
+                    self._context.judgements[turn.key].append(self._later(self._judge, judge))
+                case Emit(_, _, keys) as emit:
+                    number, self._emitted = SequenceNumber(self._emitted, len(keys)), self._emitted + 1
+                    yield from ((key, Begun(number, key, emit)) for key in keys)
 
-    def save(self) -> bytes | None:
-        self._earlier.append(self._saved)
-        return self._saved
+    def save(self) -> None: ...
 
-    def _judge(self, population: str, judge: Judge) -> tuple[list[WindowReport], bytes | None]:
-        reports = self._ensemble.judge(judge.window, judge.time, population)
-        return reports, self._stored(population) if judge.time == judge.window.end else self._saved
+    def _later(self, work: Callable[[Any], Any], message: object) -> Future[Any]:
+        return _thread(self._number).submit(self._context.guard, work, message)
 
-    def _stored(self, population: str) -> bytes | None:
-        job = self._job
-        if not (job.is_durable and job.recovery):
-            return None
-        state = encode(self._ensemble.state())
-        if job.spans_hosts:  # they share no disk
-            return state
-        return job.recovery.blobs.put(population, state, list(filter(None, (self._saved, *self._earlier))))
+    def _start(self, start: Start) -> None:
+        shard, job = WHOLE, self._context.job
+        if start.invitation:
+            shard = Shard(start.shard, start.shards, HubClient(start.invitation, start.shards).gather)
+        self._ensemble = Ensemble(job.settings, job.only, decode(start.state) if start.state else None, shard)
+
+    def _update(self, update: Update) -> None:
+        for events in update.events:
+            self._ensemble.update(events, update.window)
+
+    def _judge(self, judge: Judge) -> Judgement:
+        reports = self._ensemble.judge(judge.window, judge.time, self._population)
+        is_stored = judge.time == judge.window.end and self._context.job.is_durable
+        state = encode(self._ensemble.state()) if is_stored else b""
+        return Judgement(self._population, reports, list(in_parts(self._population, self._number, state)))

@@ -25,8 +25,7 @@ NAP_SECONDS, AWAKE_SECONDS = 0.05, 0.002  # the end of the dataflow is noticed b
 def execute(context: Context, place: Place) -> None:
     job, flow = context.job, build(context, leads=place.leads)
     recovery = _configure(job.recovery, place) if job.recovery else None
-    if job.recovery and job.spans_hosts and place.leads:
-        job.recovery.inline_blobs()
+    context.pool.workers = len(place.addresses) or 1
     epoch = job.settings.state.snapshot_seconds if job.is_durable else UNSAVED_EPOCH
     with _main_thread_asleep() if place.addresses else nullcontext():
         cli_main(

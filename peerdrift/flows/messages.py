@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from peerdrift.core.events import BadCell, Events, Ints, Reject
-from peerdrift.core.feedback import Label
 from peerdrift.core.findings import Finding, WindowReport
 from peerdrift.core.windows import Window
 from peerdrift.detectors.records.assessment import Assignment
+from peerdrift.flows.hub import Invitation
 from peerdrift.flows.job import Status
 from peerdrift.flows.resequencer import SequenceNumber
 from peerdrift.ordering.marks import Mark
@@ -40,6 +40,14 @@ class Unscored(NamedTuple):
 # To the entity step, which puts them in order first, because some come by way of the buffer step.
 
 
+class Start(NamedTuple):
+    population: str
+    shard: int
+    shards: int
+    invitation: Invitation | None  # if there are several
+    state: bytes | None
+
+
 class Update(NamedTuple):
     window: Window
     events: list[Events]
@@ -57,18 +65,38 @@ class Emit(NamedTuple):
 
     sequence: SequenceNumber
     is_muted: bool
+    keys: list[str]  # of all the population's shards
 
 
 class Turn(NamedTuple):
-    """A message with its number among those for that population."""
+    """A message with its number among those for that shard."""
 
     number: int
-    population: str
-    content: Update | Judge | Emit | Label
+    key: str
+    content: Start | Update | Judge | Emit
 
 
 class Discard(NamedTuple):
     """To the buffer step, once a window has had its verdict."""
+
+
+# To the collect step.
+
+
+class Begun(NamedTuple):
+    """From each shard to each."""
+
+    number: SequenceNumber
+    key: str
+    emit: Emit
+
+
+class Judgement(NamedTuple):
+    """It does not travel, but waits in the worker's context."""
+
+    population: str
+    reports: list[WindowReport]
+    learned: list[tuple[str, bytes]]  # for the state step, each after its key
 
 
 # To the alert step.

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter, deque
+from collections.abc import Iterator
 
 from peerdrift.core.events import BadCell, Reject, State
 from peerdrift.flows.context import Context
@@ -10,6 +11,7 @@ from peerdrift.flows.messages import ReadProgress
 from peerdrift.flows.open_reader import open_reader
 from peerdrift.flows.outbox import Outbox, Routed
 from peerdrift.flows.router import Router
+from peerdrift.flows.sharding import plan
 from peerdrift.ordering.marks import Block, Mark
 from peerdrift.ordering.sequencer import Sequencer
 from peerdrift.state.codec import decode, encode
@@ -46,6 +48,7 @@ class ReadStep:
         self._in_flight: deque[tuple[int, int]] = deque()  # each read's next sequence number and rows
         self._positions: deque[State] = deque(maxlen=RECENT_SNAPSHOTS)
         self._last_sent = self._last_mark = 0.0
+        self._beginning = self._begin()
         context.afterwards.callback(self._finish)
 
     @property
@@ -53,21 +56,9 @@ class ReadStep:
         return self._reader.finished or self._context.stopping.is_set()
 
     def poll(self) -> list[Routed]:
-        if self._is_congested():
-            return []
-        pushes = self._sequencer.pushes
-        marks = list(self._reader.poll(self._context.job.batch_size))
-        now = time.monotonic()
-        if marks or self._reader.finished or pushes != self._sequencer.pushes:
-            self._last_mark = now
-        elif now < self._last_sent + HEARTBEAT_SECONDS:
-            if not self._in_flight:
-                time.sleep(SHORT_NAP if now < self._last_mark + 1 else LONG_NAP)
-            return []
-        self._last_sent = now
-
-        self._send(marks, now)
-        return self._outbox.take()
+        if next(self._beginning, True) and not self._is_congested():
+            self._read()
+        return self._outbox.take() + self._context.pool.take()
 
     def save(self) -> bytes:
         reader = self._reader.state()
@@ -78,6 +69,23 @@ class ReadStep:
         return encode(
             {"sequencer": self._sequencer.state(), "router": self._router.state(), "reader": reader}
         )
+
+    def _begin(self) -> Iterator[None]:
+        """It yields until the other workers have answered."""
+        self._router.begin((yield from plan(self._context)))
+
+    def _read(self) -> None:
+        pushes = self._sequencer.pushes
+        marks = list(self._reader.poll(self._context.job.batch_size))
+        now = time.monotonic()
+        if marks or self._reader.finished or pushes != self._sequencer.pushes:
+            self._last_mark = now
+        elif now < self._last_sent + HEARTBEAT_SECONDS:
+            if not (self._in_flight or self._context.pool.is_busy):
+                time.sleep(SHORT_NAP if now < self._last_mark + 1 else LONG_NAP)
+            return
+        self._last_sent = now
+        self._send(marks, now)
 
     def _is_congested(self) -> bool:
         while self._in_flight and self._in_flight[0][0] <= self._context.settled:

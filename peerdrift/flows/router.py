@@ -1,7 +1,7 @@
 """The router splits the ordered stream by population, and tells each step what to do with it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from peerdrift.detectors.counters import Counters
 from peerdrift.flows.job import Job, WarmUp
 from peerdrift.flows.messages import Discard, Emit, Judge, Reached, Records, Update, Volume
 from peerdrift.flows.outbox import Outbox
+from peerdrift.flows.sharding import Sharding
 from peerdrift.ordering.marks import Block, Close, Due, Look, Mark, Pause
 
 SEGMENT = 65_536  # rows of a window under one key of the buffer step: a snapshot rewrites only the newest
@@ -45,10 +46,15 @@ class Router:
         self._open, self._closing = map(_restored, state["windows"] if state else (None, None))
         self._counters = Counters(job.settings.fields, state["counters"] if state else None)
         self._scored: dict[str, None] = {}  # the populations that the record step has had
-        # Detectors store only what closed windows taught them, so they get the others' events again.
+        self._started: set[str] = set()  # and the entity step
+
+    def begin(self, sharding: Sharding) -> None:
+        """Detectors store only what closed windows taught them, so they get the others' events again."""
+        self._sharding = sharding
         for unjudged in filter(None, (self._closing, self._open)):
-            for name, key in unjudged.segments():
-                outbox.to_buffer(key, outbox.next_turn(name, Update(unjudged.window, [])))
+            for name, segment in unjudged.segments():
+                for key in self._shards(name):
+                    self._outbox.to_buffer(segment, self._outbox.next_turn(key, Update(unjudged.window, [])))
             if unjudged is self._closing:
                 self._judge(unjudged.buffered, unjudged.window, unjudged.window.end)
 
@@ -102,8 +108,6 @@ class Router:
                     self._outbox.to_buffer(key, Discard())
             case Label(alert) if alert.type.startswith("record.") and self._job.scores_records:
                 self._outbox.to_records(alert.population, mark)
-            case Label(alert) if not alert.type.startswith("record.") and self._job.judges_entities:
-                self._outbox.to_entities(alert.population, mark)
         self._outbox.to_alerts(mark)
 
     def _route_block(self, block: Block, populations: Populations) -> None:
@@ -115,7 +119,8 @@ class Router:
         window.is_muted = isinstance(self._job.task, WarmUp)
         self._outbox.to_alerts(Volume(block.window, window.records))
         for name, (events, _) in populations.items() if self._job.judges_entities else ():
-            self._outbox.to_entities(name, Update(block.window, [events]))
+            for key, own in zip(self._shards(name), self._sharding.split(events), strict=True):
+                self._outbox.to_entities(key, Update(block.window, [own]))
             earlier, window.changed[name] = window.buffered.get(name, 0), None
             window.buffered[name] = earlier + len(events)
             if self._job.is_durable:
@@ -137,15 +142,24 @@ class Router:
                 self._scored[name] = None
                 self._outbox.to_records(name, Records(sequence, name, settled, own))
 
-    def _judge(self, populations: Iterable[str], window: Window, time: int) -> None:
-        for name in populations:
-            self._outbox.to_entities(name, Judge(window, time))
+    def _shards(self, population: str) -> list[str]:
+        """Their keys. They are started when they are first needed."""
+        if population not in self._started:
+            self._started.add(population)
+            for key, start in self._sharding.starts(population):
+                self._outbox.to_entities(key, start)
+        return self._sharding.keys(population)
 
-    def _emit(self, populations: Collection[str], window: OpenWindow) -> None:
-        if populations:
-            emit = Emit(self._outbox.next_number(len(populations)), window.is_muted)
-            for name in populations:
-                self._outbox.to_entities(name, emit)
+    def _judge(self, populations: Iterable[str], window: Window, time: int) -> None:
+        for key in (key for name in populations for key in self._shards(name)):
+            self._outbox.to_entities(key, Judge(window, time))
+
+    def _emit(self, populations: Iterable[str], window: OpenWindow) -> None:
+        if shards := [self._shards(name) for name in populations]:
+            sequence = self._outbox.next_number(sum(map(len, shards)))
+            for keys in shards:
+                for key in keys:
+                    self._outbox.to_entities(key, Emit(sequence, window.is_muted, keys))
 
 
 def _restored(window: State | None) -> OpenWindow | None:

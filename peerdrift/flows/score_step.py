@@ -19,7 +19,7 @@ from peerdrift.state.score_file import pack_scores
 
 def with_record(finding: Finding, assignment: Assignment, field: str, population: str = "") -> Finding:
     """The finding with its record as evidence, and with the record's place in its population."""
-    alert, causes, row, _ = finding
+    alert, causes, row, *_ = finding
     alert = with_events(alert, assignment.events[row : row + 1], np.zeros(1)) if causes else alert
     return Finding(alert.about(field).within(population), causes, int(assignment.ordinals[row]))
 
@@ -42,7 +42,7 @@ class ScoreStep:
             assert assessment.records
             covered = (self._job.span.start <= events.time) & (events.time < self._job.span.end)
             for found in assessment.findings:
-                _, causes, row, _ = found
+                causes, row = found.causes, found.row
                 place = int(ordinals[-1 if assignment.is_held else row])
                 finding = with_record(found, assignment, fields.entity, name)
                 scored.findings.append((place, finding))

@@ -35,6 +35,7 @@ class Housekeeping:
             try:
                 if self._metrics.is_flowing:  # before that, a worker may need the database to itself
                     self._state.recovery.checkpoint_log()
+                    self._state.recovery.drop_blobs()
                 self._state.apply_retention()
                 if stored != (backlog := self._delivery.backlog()):
                     self._state.set_facts(sinks=(stored := backlog))

@@ -4,8 +4,8 @@ import logging
 import time
 from pathlib import Path
 
-from peerdrift.state.blob_store import BlobStore
 from peerdrift.state.codec import DamagedState
+from peerdrift.state.migrations.blobs import BlobStore
 from peerdrift.state.recovery import BLOBS, OWNER_ONLY, Recovery, Snapshots
 
 PER_RETENTION = 4

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from peerdrift.state import codec
-from peerdrift.state.blob_store import LONGEST_POINTER, BlobStore, blob_name
 from peerdrift.state.database import (
     BUSY_SECONDS,
     check_integrity,
@@ -17,6 +16,7 @@ from peerdrift.state.database import (
     naming_damage,
     remove_database,
 )
+from peerdrift.state.migrations.blobs import LONGEST_POINTER, BlobStore, blob_name
 
 PARTITION = "part-0.sqlite3"  # Bytewax's name for the first partition, and the only one here
 BLOBS = "annex"
@@ -28,7 +28,7 @@ MOSTLY_FREE = 0.75  # the share of free pages that is worth a vacuum; about half
 # Each key's last state before the first epoch that some worker has not finished.
 RESUMED = """
 with last as (select * from exs order by ex_num desc limit 1)
-select row, ser_change from snaps join (
+select ser_change from snaps join (
     select rowid as row, max(snap_epoch) from snaps where snap_epoch < (
         select iif(count(worker_index) = worker_count, min(worker_frontier), resume_epoch)
         from last left join fronts using (ex_num)
@@ -55,16 +55,22 @@ class Snapshots:
         """Raise `DamagedState` unless all that a run would resume from is sound."""
         check_integrity(self.path)
         with naming_damage(self.path), closing(connect_to_read(self.path)) as db:
-            for _, stored in _resumed(db):
+            for stored in _resumed(db):
                 codec.verify(stored)
                 self.blobs.get(stored)
+
+    def keys(self, step_id: str) -> list[str]:
+        """All that may hold a state in that step."""
+        with closing(connect_to_read(self.path)) as db:
+            query = "select distinct state_key from snaps where step_id like ?"
+            return [key for (key,) in db.execute(query, (f"%.{step_id}",))]
 
     def copy_to(self, other: "Snapshots") -> None:
         """It is consistent even while a run writes."""
         with closing(sqlite3.connect(self.path, BUSY_SECONDS)) as db:
             db.execute("vacuum into ?", (str(other.path),))
         with closing(sqlite3.connect(other.path)) as db:
-            for _, stored in _resumed(db, LONGEST_POINTER):
+            for stored in _resumed(db, LONGEST_POINTER):
                 if name := blob_name(stored):
                     (other.blobs.folder / name).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(self.blobs.folder / name, other.blobs.folder / name)
@@ -122,21 +128,20 @@ class Recovery:
                 with closing(sqlite3.connect(self.partition, BUSY_SECONDS)) as db:
                     db.execute("pragma wal_checkpoint(passive)")
 
-    def inline_blobs(self) -> None:
-        """Put the files' content in place of their pointers, for workers on hosts that cannot see them."""
-        with closing(sqlite3.connect(self.partition)) as db, db:
-            for row, stored in list(_resumed(db, LONGEST_POINTER)):
-                state = pickle.dumps(self.blobs.get(stored))
-                db.execute("update snaps set ser_change = ? where rowid = ?", (state, row))
-        shutil.rmtree(self.blobs.folder, ignore_errors=True)
+    def drop_blobs(self) -> None:
+        """Once no snapshot points to them."""
+        if self.blobs.folder.exists():
+            with closing(connect_to_read(self.partition)) as db:
+                if not any(blob_name(stored) for stored in _resumed(db, LONGEST_POINTER)):
+                    shutil.rmtree(self.blobs.folder)
 
 
-def _resumed(db: sqlite3.Connection, longest: int = 2**31) -> Iterator[tuple[int, bytes]]:
-    """The states that a run would resume from, each with its row."""
-    for row, pickled in db.execute(RESUMED, (longest,)):
+def _resumed(db: sqlite3.Connection, longest: int = 2**31) -> Iterator[bytes]:
+    """The states that a run would resume from."""
+    for (pickled,) in db.execute(RESUMED, (longest,)):
         try:
             stored = pickle.loads(pickled)
         except Exception:  # a broken pickle can raise nearly anything
             raise codec.DamagedState("a snapshot cannot be read") from None
         if stored is not None:
-            yield row, stored
+            yield stored

@@ -1,8 +1,12 @@
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 
 from peerdrift.config.fields import Fields
+from peerdrift.config.settings import Settings
+from peerdrift.core.findings import Finding
+from peerdrift.detectors.contract import Scope
 from peerdrift.detectors.window_events import WindowEvents
 from peerdrift.sources.decoder import Decoder
 from tests.pipeline import at
@@ -22,8 +26,17 @@ def test_each_look_finds_all_events_of_the_entities_that_it_asks_for(seed):
         records += batch
         field, names = random.choice(["user", "host"]), random.sample("abxz", 3)
         expected = {name: [row for row, own in enumerate(records) if name in own[field]] for name in names}
-        found = kept.of(FIELDS.about(field), {*names, None})
-        assert len(found.pop(None)) == len(records)
-        assert {name: events.row.tolist() for name, events in found.items()} == {
-            name: rows for name, rows in expected.items() if rows
-        }
+        about_all = finding(None)._replace(members=names)
+        *found, shared = kept.behind(
+            [*map(finding, names), about_all], Scope.of(Settings(fields=FIELDS), field)
+        )
+        assert [rows_of(events) for events in found] == list(expected.values())
+        assert rows_of(shared) == sorted({row for rows in expected.values() for row in rows})
+
+
+def finding(entity):
+    return Finding(SimpleNamespace(entity=entity), {})
+
+
+def rows_of(events):
+    return events.row.tolist() if events else []

@@ -11,5 +11,5 @@ def test_a_state_that_bytewax_could_not_store_is_refused_with_advice(tmp_path):
 
     context = Context(Job(None, Live(), tmp_path, "", tmp_path), lambda report: None, fail)
     assert context.save(lambda: b"state") == b"state"
-    with pytest.raises(PeerdriftError, match="max_entities"):
+    with pytest.raises(PeerdriftError, match="lateness"):
         context.save(lambda: bytes(10**9))  # its pages are never touched

@@ -1,4 +1,4 @@
-"""A state large enough for the blob store, with one window large enough for two segments of the tree."""
+"""A state that is split among more and more shards, with one window that takes two segments of the buffer."""
 
 import subprocess
 from contextlib import closing
@@ -43,7 +43,6 @@ def test_it_outlasts_a_stop_a_kill_a_checkpoint_and_a_move_to_two_hosts(events, 
     wait_until(lambda: rows_read(state) > last_hours - 4 * USERS, 120)
     process.kill()
     process.wait()
-    assert 0 < len(list(state.glob("recovery/annex/*/*"))) <= 5
 
     append(tmp_path / "logs/a.jsonl", events[last_hours:])
     hosts = free_hosts(2)

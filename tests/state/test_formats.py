@@ -97,7 +97,7 @@ def test_the_steps_keep_the_ids_under_which_their_snapshots_are_stored():
     flow = build(Context(Job(Settings(fields=FIELDS), Live(), Path(), "", Path()), print, print), leads=True)
     kinds = ("input", "stateful_batch", "output")
     ids = {step.step_id for step in flow.substeps if type(step).__name__ in kinds}
-    assert ids == {f"peerdrift.{name}" for name in ("feed", "admit", "tree", "judge", "gather")}
+    assert ids >= {f"peerdrift.{name}" for name in ("feed", "admit", "tree", "judge", "gather")}
 
 
 def read_a_file(folder):

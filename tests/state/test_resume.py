@@ -31,7 +31,7 @@ def stored_alerts(folder):
 def resumed(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("shop")
     config, state = unpack(request.param, folder), folder / "state"
-    assert list(state.glob("recovery/annex/*/*"))
+    assert bool(list(state.glob("recovery/annex/*/*"))) == request.param.name.startswith("shop-2")
     before = files(state)
     sent, stored = read(folder / "alerts.jsonl"), stored_alerts(state)
     with shop.topic() as (environment, produce), patch.dict(os.environ, environment):

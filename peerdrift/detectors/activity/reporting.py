@@ -70,6 +70,7 @@ class Reporter:
         return Finding(
             self._alert(None, score, summary, evidence),
             {f"shared {signal.family.name.lower()}": float(score)},
+            members=evidence["entities"],
         )
 
     def _peers(self, one: Selection) -> Ints:

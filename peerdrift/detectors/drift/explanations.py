@@ -124,7 +124,7 @@ class DriftWording:
             identity=group.id,
             risk=risk_of(1.0),
         )
-        return Finding(alert, {f"group {group.id} {_cause(joined, change)}": 1})
+        return Finding(alert, {f"group {group.id} {_cause(joined, change)}": 1}, members=evidence["examples"])
 
     def _known(self, group: Group | None) -> int:
         """Its id, if it had members before this window."""

@@ -1,0 +1,70 @@
+"""The one place through which shards exchange their statistics. A dataflow has no cycle that could do it."""
+
+import secrets
+import socket
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from threading import Thread
+from typing import NamedTuple
+
+from peerdrift.core.events import State
+from peerdrift.errors import PeerdriftError, UsageError
+from peerdrift.state.codec import decode, encode
+
+GREETING_SECONDS = 2  # for which a stranger can keep the shards waiting
+
+
+class Invitation(NamedTuple):
+    """It reaches a shard through the dataflow, and nobody gets in without one."""
+
+    address: tuple[str, int]
+    token: bytes
+
+
+def open_hub(address: tuple[str, int], shards: int) -> list[Invitation]:
+    """It listens until all have come. In each round it then passes every shard's part to every shard."""
+    try:
+        server = socket.create_server(address, family=socket.getaddrinfo(*address)[0][0], backlog=shards + 8)
+    except OSError as error:
+        raise UsageError(f"cannot listen on {address[0]}: {error.strerror}. Check [cluster] hosts.") from None
+    tokens = [secrets.token_bytes() for _ in range(shards)]
+    Thread(target=_serve, args=(server, tokens), name="hub", daemon=True).start()
+    return [Invitation((address[0], server.getsockname()[1]), token) for token in tokens]
+
+
+class HubClient:
+    def __init__(self, invitation: Invitation, count: int) -> None:
+        self._count = count
+        link = socket.create_connection(invitation.address)
+        link.sendall(invitation.token)
+        self._link = _framed(link)
+
+    def gather(self, part: State) -> list[State]:
+        try:
+            self._link.send_bytes(encode(part))
+            return [decode(self._link.recv_bytes()) for _ in range(self._count)]
+        except (EOFError, OSError):
+            raise PeerdriftError("another worker was killed or cannot be reached. Run again.") from None
+
+
+def _serve(server: socket.socket, tokens: list[bytes]) -> None:
+    arrived: dict[bytes, Connection] = {}
+    with server:
+        while len(arrived) < len(tokens):
+            with server.accept()[0] as guest, suppress(OSError):
+                guest.settimeout(GREETING_SECONDS)
+                if (token := guest.recv(len(tokens[0]))) in tokens:
+                    arrived[token] = _framed(guest)
+    links = [arrived[token] for token in tokens]
+    with suppress(EOFError, OSError):  # a worker has ended, and so will the others
+        while True:
+            parts = [link.recv_bytes() for link in links]
+            for link in links:
+                for part in parts:
+                    link.send_bytes(part)
+
+
+def _framed(link: socket.socket) -> Connection:
+    link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    link.settimeout(None)
+    return Connection(link.detach())

@@ -74,7 +74,7 @@ def generate(path):
                 top_values=top_values,
                 group_list=described,
             )
-            history.count_records({window: 10 * ENTITIES}, closed=True)
+            history.count_records({window: 10 * ENTITIES}, [window])
             add_verdict(history, "", verdict)
             history.add_records(
                 [

@@ -6,8 +6,6 @@ from functools import cache
 from math import inf
 from typing import Any, NamedTuple, Self
 
-import orjson
-
 from peerdrift.alerting.explanation import KINDS, TableBlock, field_value, group_link, share, spell
 from peerdrift.core.alerts import AlertType
 from peerdrift.core.verdicts import MARKED_FALSE, NO_GROUP
@@ -15,7 +13,7 @@ from peerdrift.core.wording import counted
 
 Row = dict[str, Any]
 
-NO_VERDICT = (None, None, None, None, NO_GROUP, NO_GROUP, None, "[]")
+NO_VERDICT = (None, None, None, None, NO_GROUP, NO_GROUP, None, ())
 
 
 class WindowOutcome(NamedTuple):
@@ -81,12 +79,12 @@ class EntityWindow(NamedTuple):
     risk: float | None
     former_group: int
     group: int
-    values: str  # its commonest, as a JSON list
+    values: Sequence[str]  # its commonest
     outcome: WindowOutcome
 
     def cells(self) -> tuple[object, ...]:
         """As the browser gets it. A list takes half the room of named values in a report."""
-        return (*self[:6], orjson.Fragment(self.values), self.outcome.words, self.outcome.flagged[:1])
+        return (*self[:7], self.outcome.words, self.outcome.flagged[:1])
 
 
 def entity_windows(known: Row, limit: float, *, seeks_drift: bool) -> list[EntityWindow]:

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import orjson
-
 from peerdrift.alerting.explanation import Cell, TableBlock, spell, when
 from peerdrift.alerting.explanation_verdicts import EntityWindow, most_telling, why_no_verdict
 from peerdrift.cli.drawing import alert_line, block_lines, risk_words, scope_words
@@ -107,7 +105,7 @@ def _verdict(
     )
     yield from (alert_line(answers, alert) for alert in raised["rows"])
     highest = answers.alert(id=raised["rows"][0]["id"]) if raised["rows"] else None
-    own = [[when(r.start, answers.zone), spell(orjson.loads(r.values))] for r in (*before, row)]
+    own = [[when(r.start, answers.zone), spell(list(r.values))] for r in (*before, row)]
     values = [TableBlock(verdict.values_title, own), *verdict.peers] if row.records else []
     yield from block_lines([*verdict.labels, *(highest["blocks"] if highest else values)])
 

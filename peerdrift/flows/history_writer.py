@@ -2,8 +2,10 @@
 
 import time
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
 
 from peerdrift.core.events import BadCell, Reject, State
@@ -17,10 +19,11 @@ from peerdrift.state.codec import DamagedState
 from peerdrift.state.history import History
 from peerdrift.state.recovery import RECENT_SNAPSHOTS
 from peerdrift.state.rejects import RejectFile
-from peerdrift.state.verdict_rows import VerdictRows
+from peerdrift.state.verdict_rows import Portion, portions
 
 PROGRESS_SECONDS = 0.25  # between two reports, each of which costs a transaction
-PORTIONS_WHEN_QUIET = 20  # of a verdict, written at each heartbeat; one for each read while rows flow
+# Portions of verdicts that are written at each read, and at each heartbeat. One takes under a millisecond.
+PORTIONS_WHEN_BUSY, PORTIONS_WHEN_QUIET = 8, 80
 
 
 class HistoryWriter:
@@ -33,13 +36,13 @@ class HistoryWriter:
         self._rejects = RejectFile(self._job.folder / "rejects.jsonl", state.get("rejects", 0))
         self._bad_cells = RejectFile(self._job.folder / "bad_cells.jsonl", state.get("bad_cells", 0))
         self._progress: ReadProgress | None = None
-        # Portions of the last verdicts, each after its entity field's place in the settings. Those that a
-        # replay finds in a checkpoint lie before its range.
-        self._unwritten: deque[tuple[int, bytes]] = deque(
-            state.get("unwritten", ()) if self._job.is_durable else ()
-        )
+        # What is left of the last verdicts. Those that a replay finds in a checkpoint lie before its range.
+        self._unwritten: deque[Iterator[Portion]] = deque()
+        if self._job.is_durable:
+            self._unwritten.append(map(self._restored, state.get("unwritten", ())))
         self._unwritten_window: Window | None = None
         self._volumes: dict[Window, int] = {}
+        self._closed: set[Window] = set()
         self._latencies: list[float] = []
         self._reported_at = 0.0
         self._stored: Status | None = None
@@ -50,7 +53,7 @@ class HistoryWriter:
         if time.monotonic() > self._reported_at + PROGRESS_SECONDS:
             self._report()
         is_quiet = self._progress and self._progress.status == progress.status
-        self._write_entities(PORTIONS_WHEN_QUIET if is_quiet else 1)
+        self._write_verdicts(PORTIONS_WHEN_QUIET if is_quiet else PORTIONS_WHEN_BUSY)
         self._progress = progress
         self._rejects.add([fault for fault in progress.faults if isinstance(fault, Reject)])
         self._bad_cells.add([fault for fault in progress.faults if isinstance(fault, BadCell)])
@@ -60,8 +63,7 @@ class HistoryWriter:
             self._volumes[volume.window] = volume.records
 
     def close_window(self, window: Window) -> None:
-        if window in self._volumes:
-            self._history.count_records({window: self._volumes.pop(window)}, closed=True)
+        self._closed.add(window)
 
     def add_records(self, scored: Scored) -> None:
         assert self._progress
@@ -79,39 +81,49 @@ class HistoryWriter:
         if not self._job.covers(window.start):
             return
         if window != self._unwritten_window:  # a backlog must not pile up verdicts
-            self._write_entities(len(self._unwritten))
-        rows = VerdictRows.of(population, report)
-        place = self._job.settings.fields.entities.index(report.field)
-        self._history.add_groups(rows)
-        self._unwritten += ((place, portion) for portion in rows.entities)
+            self._write_verdicts()
+        self._unwritten.append(portions(population, report))
         self._unwritten_window = window
 
     def state(self) -> State:
         self._report()  # a checkpoint is named for the history's clock, which must not be behind the snapshot
         self._forget()
+        unwritten = list(self._take_portions())
+        self._unwritten.append(iter(unwritten))
         return {
             "rejects": self._rejects.secure(),
             "bad_cells": self._bad_cells.secure(),
-            "unwritten": list(self._unwritten),
+            "unwritten": unwritten,
             "read": self._read,
         }
 
     def close(self) -> None:
-        self._write_entities(len(self._unwritten))
+        self._write_verdicts()
         self._report()
         self._history.close()
 
-    def _write_entities(self, portions: int) -> None:
-        for _ in range(min(portions, len(self._unwritten))):
-            place, portion = self._unwritten.popleft()
-            self._history.add_entities(self._job.settings.fields.entities[place], portion)
+    def _restored(self, saved: list[Any]) -> Portion:
+        portion = Portion(*saved)
+        return portion._replace(field=portion.field or self._job.settings.fields.entity)
+
+    def _take_portions(self) -> Iterator[Portion]:
+        while self._unwritten:
+            if portion := next(self._unwritten[0], None):
+                yield portion
+            else:
+                self._unwritten.popleft()
+
+    def _write_verdicts(self, most: int | None = None) -> None:
+        if self._unwritten:
+            self._history.add_portions(islice(self._take_portions(), most))
 
     def _report(self) -> None:
+        if self._volumes:
+            self._history.count_records(self._volumes, self._closed)
+        self._volumes, self._closed = {}, set()
         if not self._progress:
             return
         status = self._progress.status
-        if self._volumes:
-            self._history.count_records(self._volumes)
         if status != self._stored:
             facts: dict[str, Any] = {
                 "rows": status.rows,
@@ -123,7 +135,7 @@ class HistoryWriter:
             self._history.set_facts(**facts)
             self._read = status.rows["read"]
         self._context.report(replace(status, latencies=self._latencies))
-        self._stored, self._volumes, self._latencies, self._reported_at = status, {}, [], time.monotonic()
+        self._stored, self._latencies, self._reported_at = status, [], time.monotonic()
 
     def _forget(self) -> None:
         """Only what lies behind a stored snapshot: work that a crash repeats must find its alerts there."""

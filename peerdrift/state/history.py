@@ -3,7 +3,7 @@
 Every write is keyed by event data, so that work redone after a crash changes nothing.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +13,8 @@ from peerdrift.core.alerts import Alert
 from peerdrift.core.windows import Window, to_iso
 from peerdrift.errors import UsageError
 from peerdrift.state.database import HistoryConnection
-from peerdrift.state.verdict_rows import VerdictRows, unpack
+from peerdrift.state.entity_block import EntityBlock, with_nulls
+from peerdrift.state.verdict_rows import Portion
 
 ODDEST = 10  # records that are listed even when none is an alert
 THE_ODDEST = f"(select * from oddest_records order by score desc, ordinal limit {ODDEST})"
@@ -66,12 +67,21 @@ class History(HistoryConnection):
             rows = [(name, _json(value)) for name, value in facts.items()]
             self._db.executemany("insert or replace into facts values (?, ?)", rows)
 
+    def entity_blocks(self) -> Iterator[tuple[str, str, str, EntityBlock]]:
+        """Each with its window, population and field, and in that order."""
+        query = "select id, window_start, population, field from entity_blocks order by 2, 3, 4, first_entity"
+        for id, start, population, field in self._db.execute(query):
+            parts = self._db.execute("select names, figures, words from entity_blocks where id = ?", (id,))
+            yield start, population, field, EntityBlock(*parts.fetchone())
+
     def entity_scores(self) -> Iterator[tuple[str, str, float | None, int, str, str, float | None]]:
         """Entity, window, score, group, population, field and risk."""
-        return self._db.execute(
-            "select entity, window_start, score, group_id, population, field, risk from entity_windows"
-            " order by window_start, population, field, entity"
-        )
+        for start, population, field, block in self.entity_blocks():
+            scores, risks = with_nulls(block.figures["score"]), with_nulls(block.figures["risk"])
+            for name, score, group, risk in zip(
+                block.names, scores, block.figures["group"].tolist(), risks, strict=True
+            ):
+                yield name, start, score, group, population, field, risk
 
     def oddest_records(self) -> list[OddRecord]:
         rows = self._db.execute(f"select ordinal, row, score, flagged, body from {THE_ODDEST}")
@@ -91,34 +101,28 @@ class History(HistoryConnection):
         }
         return {name: self._db.execute(query).fetchone()[0] for name, query in queries.items()}
 
-    def count_records(self, counts: Mapping[Window, int], *, closed: bool = False) -> None:
+    def count_records(self, counts: Mapping[Window, int], closed: Container[Window] = ()) -> None:
         with self._db:
             self._db.executemany(
                 "insert into windows values (?, ?, ?, ?) on conflict (window_start) do update"
                 " set records = max(records, excluded.records), closed = closed or excluded.closed",
-                [(*map(to_iso, window), count, closed) for window, count in counts.items()],
+                [(*map(to_iso, window), count, window in closed) for window, count in counts.items()],
             )
 
-    def add_groups(self, rows: VerdictRows) -> None:
-        """They replace those of an earlier verdict, which a window has had if the clock once ran ahead."""
+    def add_portions(self, portions: Iterable[Portion]) -> None:
+        """A verdict replaces an earlier one, which a window has had if the clock once ran ahead."""
         with self._db:
-            for table in ("groups", "moves"):
-                self._db.execute(
-                    f"delete from {table} where (window_start, population, field) = (?, ?, ?)", rows.key
-                )
-            self._put("groups", 7, rows.groups)
-            self._put("moves", 7, rows.moves)
-
-    def add_entities(self, field: str, portion: bytes) -> None:
-        """One of a verdict's portions, so that alerts need not wait for a window of many entities."""
-        rows = list(unpack(field, portion))
-        with self._db:
-            self._put("entity_windows", 11, rows)
-            self._db.execute(
-                "insert or ignore into entities select entity, population, field from entity_windows"
-                " where window_start = ? and population = ? and field = ? and entity between ? and ?",
-                (*rows[0][:4], rows[-1][3]),
-            )
+            for *key, block, groups, moves in portions:
+                if groups is not None and moves is not None:
+                    for table in ("groups", "moves", "entity_blocks"):
+                        self._db.execute(
+                            f"delete from {table} where (window_start, population, field) = (?, ?, ?)", key
+                        )
+                    self._put("groups", 7, [(*key, *row) for row in groups])
+                    self._put("moves", 7, [(*key, *row) for row in moves])
+                if block:
+                    self._put("entity_blocks", 9, [(None, *key, *block)])
+                    self._list_entities(key, EntityBlock(*block[2:]).names)
 
     def add_records(
         self, flagged: Iterable[FlaggedRecord], oddest: Iterable[OddRecord], *, expiring: bool = False
@@ -143,19 +147,25 @@ class History(HistoryConnection):
             return
         with self._db:
             self._put("facts", 2, [("kept_since", _json(edge))])
-            for table in ("windows", "entity_windows", "groups", "moves"):
+            for table in ("windows", "entity_blocks", "groups", "moves"):
                 self._db.execute(f"delete from {table} where window_start < ?", (edge,))
             for table in ("flagged_records", "oddest_records"):
                 self._db.execute(f"delete from {table} where time < ?", (edge.removesuffix("Z"),))
-            self._db.execute(
-                "delete from entities where not exists (select 1 from windows cross join entity_windows e"
-                " using (window_start) where e.population = entities.population"
-                " and e.field = entities.field and e.entity = entities.entity)"
-            )
+            self._db.execute("delete from entities where last_window < ?", (edge,))
 
     def make_one_file(self) -> None:
         """Empty the write-ahead log into the database, so that the file can be moved alone."""
         self._db.execute("pragma wal_checkpoint(truncate)")
+
+    def _list_entities(self, key: list[str], names: list[str]) -> None:
+        """One statement for all is three times as fast as one for each."""
+        self._db.execute(
+            "insert into entities (last_window, population, field, entity)"
+            f" select ?, ?, ?, column1 from (values {', '.join(['(?)'] * len(names))}) where true"
+            " on conflict (entity, population, field)"
+            " do update set last_window = max(last_window, excluded.last_window)",
+            (*key, *names),
+        )
 
     def _put(self, table: str, width: int, rows: Iterable[tuple[Any, ...]]) -> None:
         self._db.executemany(f"insert or replace into {table} values ({', '.join('?' * width)})", rows)

@@ -1,64 +1,57 @@
-"""A window's verdict as rows of the history."""
+"""A window's verdict as rows of the history, in portions that can be written one at a time."""
 
+from collections import Counter
 from collections.abc import Iterator
-from itertools import repeat
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
-from backports import zstd
 
-from peerdrift.core.events import Floats
 from peerdrift.core.findings import WindowReport
-from peerdrift.core.verdicts import Verdict
+from peerdrift.core.verdicts import NO_GROUP, Verdict
 from peerdrift.core.windows import to_iso
+from peerdrift.state.entity_block import StoredBlock
 
-ENTITIES_AT_ONCE = 2000  # about 10 ms of writing
-QUICK = 1  # zstd's level
+ENTITIES_AT_ONCE = 512  # fewer would slow the writing, and more the page of one entity
 
 Row = tuple[Any, ...]
 
 
-class VerdictRows(NamedTuple):
-    key: Row  # the window, the population and the entity field, with which each row starts
-    groups: list[Row]
-    moves: list[Row]
-    entities: list[bytes]  # in portions, which `unpack` reads; as bytes they are cheap to store
+class Portion(NamedTuple):
+    """It holds only what a snapshot can."""
 
-    @classmethod
-    def of(cls, population: str, report: WindowReport) -> Self:
-        verdict = report.verdict
-        assert verdict
-        key = to_iso(verdict.window.start), population, report.field
-        groups = [(*key, g.id, g.name, g.size, orjson.dumps(g.values).decode()) for g in verdict.group_list]
-        moves = np.stack([verdict.former, verdict.groups], axis=1)
-        _, firsts, kinds = np.unique(moves @ [2**32, 1], return_index=True, return_inverse=True)
-        counts = np.bincount(kinds), np.bincount(kinds, ~np.isnan(verdict.scores)).astype(int)
-        tallies = [(*key, *row) for row in np.column_stack([moves[firsts], *counts]).tolist()]
-        portions = (
-            _pack(key[:2], verdict, report.risks, slice(start, start + ENTITIES_AT_ONCE))
-            for start in range(0, len(verdict.entities), ENTITIES_AT_ONCE)
-        )
-        return cls(key, groups, tallies, list(portions))
+    start: str
+    population: str
+    field: str
+    block: StoredBlock | None = None
+    # Those of the whole verdict, which come first.
+    groups: list[Row] | None = None
+    moves: list[Row] | None = None
 
 
-def _pack(key: Row, verdict: Verdict, risks: Floats, part: slice) -> bytes:
-    columns = (
-        verdict.entities,
-        verdict.records,
-        verdict.scores,
-        verdict.former,
-        verdict.groups,
-        verdict.reasons,
+def portions(population: str, report: WindowReport) -> Iterator[Portion]:
+    """Each is made only when it is asked for."""
+    verdict = report.verdict
+    assert verdict
+    key = to_iso(verdict.window.start), population, report.field
+    groups = [(g.id, g.name, g.size, orjson.dumps(g.values).decode()) for g in verdict.group_list]
+    yield Portion(*key, None, groups, _moves(verdict))
+    figures = verdict.records, verdict.scores, report.risks, verdict.former, verdict.groups
+    for first in range(0, len(verdict.entities), ENTITIES_AT_ONCE):
+        part = slice(first, first + ENTITIES_AT_ONCE)
+        names, reasons = verdict.entities[part].tolist(), verdict.reasons[part].tolist()
+        block = StoredBlock.of(names, [each[part] for each in figures], reasons, verdict.top_values[part])
+        yield Portion(*key, block)
+
+
+def _moves(verdict: Verdict) -> list[Row]:
+    """From each group to each other, how many entities went, and how many of those were judged."""
+    pairs = (verdict.former - NO_GROUP << 32) + (verdict.groups - NO_GROUP)
+    entities, judged = (
+        Counter(dict(zip(*(each.tolist() for each in np.unique(own, return_counts=True)), strict=True)))
+        for own in (pairs, pairs[~np.isnan(verdict.scores)])
     )
-    values = list(map(bytes.decode, map(orjson.dumps, verdict.top_values[part].cells())))
-    text = orjson.dumps(
-        [key, *(column[part].tolist() for column in columns), values, risks[part].tolist()]
-    )  # NaN becomes null
-    return zstd.compress(text, level=QUICK)
-
-
-def unpack(field: str, portion: bytes) -> Iterator[Row]:
-    """In the order of the entities' names."""
-    key, *columns = orjson.loads(zstd.decompress(portion))
-    return zip(*map(repeat, [*key, field]), *columns, strict=False)
+    return [
+        (*(group + NO_GROUP for group in divmod(pair, 2**32)), count, judged[pair])
+        for pair, count in entities.items()
+    ]

@@ -34,6 +34,7 @@ ROOM = {
     "populations": 50_000,
 }
 MOST_ENTITIES = 10_000  # each costs queries, however little room it takes
+MOST_WINDOWS = 60_000  # of all entities together; more would not fit
 MOST_RANGES = 500  # likewise
 MOST_MISFITS = 5  # items passed over for their size, before a part counts as full
 
@@ -99,7 +100,10 @@ def _contents(db: Reader) -> Row:
     parts: dict[str, tuple[Iterable[object], int]] = {  # each with the number of all its items
         **{name: (items, len(items)) for name, items in lists.items()},
         "alerts": (map(answers.with_evidence, alerts.highest_first(db)), summary["alerts"].total()),
-        "entities": (map(verdicts.page, entities.many_entities(db, listed["rows"])), listed["total"]),
+        "entities": (
+            map(verdicts.page, entities.many_entities(db, listed["rows"], MOST_WINDOWS)),
+            listed["total"],
+        ),
         "verdicts": (verdicts, 0),
         "flows": (flows, len(pages) * len(scopes)),
         "ranges": (islice(ranges, MOST_RANGES), len(windows) * len(scopes)),

@@ -1,3 +1,4 @@
+import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -8,7 +9,11 @@ import pytest
 from peerdrift.errors import UsageError
 from peerdrift.state import database
 from peerdrift.state.database import connect, connect_to_read, up_to_date
+from peerdrift.state.history import History
+from peerdrift.state.migrations import history_blocks
 from peerdrift.state.migrations.history import STEPS
+from peerdrift.state.queries.entities import entities, entity
+from peerdrift.state.queries.reader import reading
 from tests.state.test_formats import FORMATS, files, unpack
 
 FIRST = {1: ["create table notes (text); -- a comment; and more\n insert into notes values ('a;b')"]}
@@ -55,6 +60,23 @@ def test_an_old_history_ends_with_the_tables_of_a_new_one(released, tmp_path):
             return db.execute("select name, sql from sqlite_master order by name").fetchall()
 
     assert tables(released) == tables(tmp_path / "new.db")
+
+
+def test_every_verdict_of_an_old_history_is_kept(released, monkeypatch):
+    monkeypatch.setattr(history_blocks, "ENTITIES_AT_ONCE", 7)
+    with closing(sqlite3.connect(released)) as db:
+        rows = db.execute("select * from entity_windows order by 1, 2, 3").fetchall()
+        names = [name for (name,) in db.execute("select entity from entities order by 1")]
+    with History(released) as history:
+        assert [row[:4] for row in history.entity_scores()] == [(r[2], r[0], r[4], r[6]) for r in rows]
+    with reading(released.parent) as db:
+        assert names and sorted(row["entity"] for row in entities(db, limit=999)["rows"]) == names
+        for name in names:
+            assert entity(db, entity=name)["windows"] == [
+                (start, records, score and round(score, 3), None, *rest, json.loads(values))
+                for start, _, own, records, score, *rest, values in rows
+                if own == name
+            ]
 
 
 def test_a_history_that_an_older_run_writes_is_read_afresh_and_never_migrated(released, monkeypatch):

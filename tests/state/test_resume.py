@@ -11,6 +11,7 @@ import pytest
 from peerdrift.config.settings import load_settings
 from peerdrift.jobs.check import trials
 from peerdrift.state.database import connect_to_read
+from peerdrift.state.history import History
 from peerdrift.state.queries import alerts, entities, overview
 from peerdrift.state.queries.reader import reading
 from peerdrift.state.queries.silences import silences
@@ -58,11 +59,14 @@ def test_no_row_is_lost_or_read_twice(resumed):
 
 def test_the_open_window_is_judged_whole_for_both_tenants(resumed):
     events = [event for event in shop.EVENTS if event["ts"].startswith(at(8)[:13])]
-    with reading(resumed.state) as db:
-        rows = db.tuples(
-            "select population, entity, records from entity_windows where window_start = :start", start=at(8)
-        )
-    assert {row[:2]: row[2] for row in rows} == Counter((event["tenant"], event["user"]) for event in events)
+    with History(resumed.state / "history.db") as history:
+        counts = {
+            (population, name): records
+            for start, population, _, block in history.entity_blocks()
+            for name, records in zip(block.names, block.figures["records"], strict=True)
+            if start == at(8)
+        }
+    assert counts == Counter((event["tenant"], event["user"]) for event in events)
 
 
 def test_old_alerts_are_kept_and_not_sent_again(resumed):
@@ -77,7 +81,7 @@ def test_both_detectors_go_on_without_a_second_warm_up(resumed):
     # A version that alerts early has told of this drift before the stop, and must not tell it again.
     assert told(resumed.sent + resumed.news, DRIFT, shop.NEW_DRIFTER) == [at(8)]
     with reading(resumed.state) as db:  # the crowd's past is in the file that the snapshot names
-        query = "select sum(former_group > 0) from entity_windows where population = 'crowd'"
+        query = "select sum(entities) from moves where former_group > 0 and population = 'crowd'"
         assert db.value(f"{query} and window_start = :start", start=at(8)) == shop.TENANTS["crowd"][0]
 
 

@@ -15,7 +15,7 @@ from peerdrift.core.windows import DAY, Window
 from peerdrift.state.alert_log import AlertLog
 from peerdrift.state.feedback_log import FeedbackLog
 from peerdrift.state.history import FlaggedRecord, History, OddRecord
-from peerdrift.state.verdict_rows import VerdictRows
+from peerdrift.state.verdict_rows import portions
 
 SCRIPT = "</script><script>document.title='run'</script><img src=x>"
 ODD_NAMES = [SCRIPT, "=1+1", "a/b?c#d&e+f%20", "Zoë 'q' \"z\"", "\x1b[2Jwipe"]
@@ -101,10 +101,7 @@ NEAR_MISS = odd_record("user59", 3)  # among the oddest records, and no alert
 
 def add_verdict(history, population, verdict, field="user"):
     risks = np.nan_to_num(verdict.scores).clip(0, 9) * 8
-    rows = VerdictRows.of(population, WindowReport(field, [], verdict, risks))
-    history.add_groups(rows)
-    for portion in rows.entities:
-        history.add_entities(field, portion)
+    history.add_portions(portions(population, WindowReport(field, [], verdict, risks)))
 
 
 def verdict(day):
@@ -141,7 +138,7 @@ def write_history(folder, days=4, populations=("",), mode="run", entity_fields=(
         history.set_facts(fields=fields.model_dump(mode="json"), clock="2025-01-05T00:00:00Z")
         history.set_facts(entity_fields=entity_fields)
         for day in range(days):
-            history.count_records({window(day): 260}, closed=True)
+            history.count_records({window(day): 260}, [window(day)])
             for population, field in product(populations, entity_fields):
                 add_verdict(history, population, verdict(day), field)
         log.append(alert.within(last) for alert in ODD_RECORDS + DRIFTS)

@@ -28,12 +28,6 @@ def test_it_stays_small_keeps_the_highest_of_each_type_and_says_what_it_leaves_o
     expect(tab.go(f"alerts/{bulky[0].id}")).to_contain_text("is not in this report")
 
 
-def test_entities_are_the_same_whether_read_whole_or_looked_up(folder, monkeypatch):
-    read_whole = write_report(folder).read_bytes()
-    monkeypatch.setattr("peerdrift.state.queries.entities.MOST_READ_WHOLE", 0)
-    assert write_report(folder).read_bytes() == read_whole
-
-
 def test_it_does_not_deny_the_members_that_it_left_out(tab, folder, monkeypatch):
     monkeypatch.setattr("peerdrift.web.report.MOST_ENTITIES", 3)
     tab.open(write_report(folder).as_uri()).go("groups/1?window=2025-01-04")

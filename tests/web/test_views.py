@@ -50,7 +50,7 @@ def test_the_overview_leads_from_counts_to_their_alerts(show, folder):
 
 def test_one_stray_date_does_not_squeeze_the_timeline(show, tmp_path):
     with closing(History(write_history(tmp_path) / "history.db")) as history:
-        history.count_records({window(15_000): 1}, closed=True)
+        history.count_records({window(15_000): 1}, [window(15_000)])
     lane = show(tmp_path).main.locator(".lane.volume")
     assert lane.locator(".bar").first.bounding_box()["width"] > lane.bounding_box()["width"] / 10
 
@@ -206,7 +206,7 @@ def test_it_follows_the_dark_theme_and_the_keyboard(serve, folder):
 
 def test_a_group_opens_on_a_window_that_was_not_cut_short(show, folder):
     with History(folder / "history.db") as history:
-        history.count_records({window(4): 2}, closed=True)
+        history.count_records({window(4): 2}, [window(4)])
         add_verdict(history, "", replace(verdict(4), group_list=[replace(GROUPS[0], size=2)]))
     expect(show(folder).go("groups/1")).to_contain_text("60 members in the window of 2025-01-04")
 
@@ -215,7 +215,7 @@ def test_a_phone_keeps_the_names_of_the_flow_and_the_lane_of_a_small_group_that_
     groups = [Group(n, f"team {n}", 200 - n, {}) for n in range(3, 70)]
     with History(folder / "history.db") as history:
         for day in range(4, 12):
-            history.count_records({window(day): 2}, closed=True)
+            history.count_records({window(day): 2}, [window(day)])
             add_verdict(history, "", replace(verdict(day), group_list=groups))
     shift = replace(drift("", day=9), type="group.shifted", entity=None, evidence={"group": {"id": 69}})
     add_alerts(folder, shift)

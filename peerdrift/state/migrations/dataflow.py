@@ -1,11 +1,11 @@
 """The migration of the dataflow's steps, and of the operators, to format 3."""
 
 import numpy as np
-import orjson
 from backports import zstd
 
 from peerdrift.core.events import State
 from peerdrift.state.migrations.drift import tree_to_events
+from peerdrift.state.migrations.history_blocks import upgrade_portion
 
 SEGMENT, SHARDS = 65_536, 4  # format 2 kept each segment of a window's tree under four keys
 
@@ -23,9 +23,7 @@ def upgrade_steps(state: State) -> State:
         case {"next_group": _}:
             return {"scopes": [{"drift": state}]}
         case {"rejects": _}:
-            return state | {
-                "unwritten": [(0, _with_risks(portion)) for portion in state.get("unwritten", ())]
-            }
+            return state | {"unwritten": list(map(upgrade_portion, state.get("unwritten", ())))}
         case {"detector": {"set": own}}:
             return {"sequencer": state["sequencer"], "records": own}
         case {"detector": {"groups": own, "tree": tree}}:
@@ -59,8 +57,3 @@ def _buffer(tree: State) -> State:
     from peerdrift.state.codec import encode  # which imports the migrations
 
     return {"buffered": [zstd.compress(encode(tree_to_events(tree)))]}
-
-
-def _with_risks(portion: bytes) -> bytes:
-    key, entities, *columns = orjson.loads(zstd.decompress(portion))
-    return zstd.compress(orjson.dumps([key, entities, *columns, [None] * len(entities)]))

@@ -7,7 +7,7 @@ so a function must not end it with `commit`, `executescript` or `with connection
 from collections.abc import Callable
 from sqlite3 import Connection
 
-from peerdrift.state.migrations import history_risk, ordering
+from peerdrift.state.migrations import history_blocks, history_risk, ordering
 from peerdrift.state.migrations.history_tables import TABLES
 
 Steps = dict[int, list[str | Callable[[Connection], None]]]  # by the format that they lead to
@@ -25,6 +25,8 @@ STEPS: Steps = {
         history_risk.add_fields,
         history_risk.COLUMNS,
         history_risk.add_risks,
+        history_blocks.BLOCK_TABLES,
+        history_blocks.fill_blocks,
         PAGED_STORIES,
         ordering.JOURNAL_TABLES,
     ],

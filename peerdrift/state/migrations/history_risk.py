@@ -10,7 +10,6 @@ from peerdrift.core.risk import risk_of, severity_of
 FIELD = "coalesce((select json_extract(value, '$.entity') from facts where name = 'fields'), '')"
 
 COLUMNS = f"""
-alter table entity_windows add column risk real;
 alter table feedback add column everybody integer not null default 0;
 alter table alerts add column risk real;
 alter table alerts add column entity_field text;
@@ -44,7 +43,7 @@ where alert_id is null
 
 def add_fields(db: Connection) -> None:
     """`field` follows `population`, also in the key. To change a key, SQLite needs a new table."""
-    for table in ("entity_windows", "entities", "groups", "moves", "flagged_records"):
+    for table in ("groups", "moves", "flagged_records"):
         columns = list(db.execute('select name, type, "notnull", pk from pragma_table_info(?)', [table]))
         columns.insert(2, ("field", "text", False, True))
         defined = ", ".join(f"{name} {kind}{' not null' * is_needed}" for name, kind, is_needed, _ in columns)

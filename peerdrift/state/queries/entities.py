@@ -1,25 +1,23 @@
 """Entities: the searchable list, and all that is known of one."""
 
-from collections import defaultdict
+from bisect import bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
 import orjson
 
 from peerdrift.state.queries.alerts import NAMED, severity
-from peerdrift.state.queries.reader import PAGE, Reader, Row
+from peerdrift.state.queries.blocks import Key, blocks_holding, key_of
+from peerdrift.state.queries.reader import IN_SCOPE, PAGE, Reader, Row
 from peerdrift.state.queries.search import holds_words
 
 MOST_RECORDS = 200  # flagged records on an entity's page: the latest
 MOST_ALIKE = 5  # names that are offered for one that is unknown
-CELLS = "window_start, e.records, round(score, 3), round(risk, 1), former_group, group_id, reason, top_values"
-MINE = "entity = :entity and population = :population and field = :field"
+MINE = f"entity = :entity and {IN_SCOPE}"
+MOST_BLOCKS = 50_000  # that are searched for many entities at once, which takes about two seconds
 
-# An entity is looked up in every window, active or not. Either limit is about half a second's work.
-MOST_LOOKUPS = 500_000
-MOST_READ_WHOLE = 200_000  # rows of entity_windows
-
-Key = tuple[str, str, str]  # entity, population and field
 # For each entity and window, the types of its alerts and the highest risk of those about it alone.
 AlertTypes = defaultdict[Key, dict[str, tuple[tuple[str, ...], float | None]]]
 
@@ -45,25 +43,20 @@ def entities(db: Reader, *, search: str = "", field: str = "", offset: int = 0, 
 
 
 def entity(db: Reader, *, entity: str, population: str = "", field: str = "") -> Row | None:
-    """Its `windows` have the CELLS. `alerted` and `odd` give its findings by window."""
+    """Its `windows` have the cells of an `EntityBlock`. `alerted` and `odd` give its findings by window."""
     key = {"entity": entity, **db.scope(population, field)}
-    known = _with_findings(db, key, _windows(db, key), alert_types(db, MINE, **key))
+    known = _with_findings(db, key, _windows(db, [key])[key_of(key)], alert_types(db, MINE, **key))
     exists = known["windows"] or known["alerted"] or known["odd"]
     return known if exists or db.value(f"select 1 from entities where {MINE}", **key) else None
 
 
-def many_entities(db: Reader, listed: list[Row]) -> Iterator[Row]:
-    """Each listed row with what `entity` answers, for as many as can be read quickly."""
-    lookups = db.value("select count(*) from windows") or 1  # for each entity
-    alerted = alert_types(db, "true")
-    stored = db.value("select coalesce(sum(entities), 0) from moves")
-    if stored > min(MOST_READ_WHOLE, lookups * len(listed)):
-        return (
-            _with_findings(db, row, _windows(db, row), alerted) for row in listed[: MOST_LOOKUPS // lookups]
-        )
-    windows = defaultdict(list)
-    for row in db.tuples(f"select entity, population, field, {CELLS} from entity_windows e order by 4"):
-        windows[row[:3]].append(row[3:])
+def many_entities(db: Reader, listed: list[Row], most_windows: int) -> Iterator[Row]:
+    """The first listed rows with what `entity` answers, until they have about that many windows together."""
+    if db.value("select count(*) from entity_blocks") > MOST_BLOCKS:
+        listed = listed[: 1 + MOST_BLOCKS // db.value("select count(*) from windows")]
+    counts = Counter(key for *_, rows in blocks_holding(db, map(key_of, listed)) for key in rows.values())
+    listed = listed[: 1 + bisect_right(list(accumulate(counts[key_of(row)] for row in listed)), most_windows)]
+    windows, alerted = _windows(db, listed), alert_types(db, "true")
     return (_with_findings(db, row, windows[key_of(row)], alerted) for row in listed)
 
 
@@ -88,10 +81,6 @@ def odd_records(db: Reader, key: Row) -> dict[str, int]:
     return dict(db.tuples(query, **key))
 
 
-def key_of(row: Row) -> Key:
-    return row["entity"], row["population"], row["field"]
-
-
 def names_like(db: Reader, name: str) -> list[str]:
     """Some names that hold all or most of this one."""
     for search in (name, name[:-1], name[: len(name) // 2]):
@@ -111,11 +100,12 @@ def scopes_of(
     return [row for row in found if population in (None, row["population"]) and field in (None, row["field"])]
 
 
-def _windows(db: Reader, key: Row) -> list[tuple[Any, ...]]:
-    query = f"""
-        select {CELLS} from windows cross join entity_windows e using (window_start) where {MINE} order by 1
-    """
-    return db.tuples(query, **key)
+def _windows(db: Reader, listed: list[Row]) -> defaultdict[Key, list[tuple[Any, ...]]]:
+    found = defaultdict(list)
+    for start, block, rows in blocks_holding(db, map(key_of, listed)):
+        for key, cells in zip(rows.values(), block.cells(start, list(rows)), strict=True):
+            found[key].append(cells)
+    return found
 
 
 def _with_findings(db: Reader, key: Row, windows: list[tuple[Any, ...]], alerted: AlertTypes) -> Row:

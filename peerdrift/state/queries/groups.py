@@ -1,17 +1,21 @@
 """Groups: how entities move between them, and who is in one."""
 
+from collections import defaultdict
+from itertools import chain, islice
+from math import inf
+
+import numpy as np
 import orjson
 
 from peerdrift.state.queries.alerts import LISTED, NAMED
-from peerdrift.state.queries.entities import CELLS, alert_types, key_of, odd_records
-from peerdrift.state.queries.reader import PAGE, Reader, Row
+from peerdrift.state.queries.blocks import blocks_of_window, key_of
+from peerdrift.state.queries.entities import alert_types, odd_records
+from peerdrift.state.queries.reader import IN_SCOPE, IN_WINDOW, PAGE, Reader, Row
 
 STEPS = 13  # from window to window in one flow diagram; more would not fit a laptop's screen
 MOST_DRIFTERS = 40  # of one window, drawn one by one: the highest
 MOST_SIZES = 500  # windows on a group's page: the latest
 MOST_SAMPLED = 4000  # entities of one window that are read for the ranges of its groups
-IN_SCOPE = "population = :population and field = :field"
-IN_WINDOW = f"window_start = :start and {IN_SCOPE}"
 ITS_ALERTS = f"(select *, entity_field as field from {LISTED}) where {IN_WINDOW} and type = :type"
 
 # SQLite takes the bare columns from the row that has the maximum.
@@ -77,17 +81,22 @@ def ranges(db: Reader, *, since: str, before: str, population: str = "", field: 
 
 def window_ranges(db: Reader, key: Row) -> Row:
     """For each group, the middle 80% of its members' numbers of records, as the lowest and the highest."""
-    query = f"""
-        select group_id, json_group_array(records) from (
-            select group_id, records from entity_windows where {IN_WINDOW} limit :most
-        ) group by 1
-    """
-    counts = {id: sorted(orjson.loads(text)) for id, text in db.tuples(query, most=MOST_SAMPLED, **key)}
+    rows = chain.from_iterable(
+        zip(block.figures["group"].tolist(), block.figures["records"].tolist(), strict=True)
+        for block in blocks_of_window(db, key)
+    )
+    counts = defaultdict(list)
+    for id, records in islice(rows, MOST_SAMPLED):
+        counts[id].append(records)
     return {
         **key,
         "is_sample": sum(map(len, counts.values())) == MOST_SAMPLED,
-        "groups": {str(id): (each[len(each) // 10], each[~(len(each) // 10)]) for id, each in counts.items()},
+        "groups": {str(id): _middle(sorted(each)) for id, each in counts.items()},
     }
+
+
+def _middle(counts: list[int]) -> tuple[int, int]:
+    return counts[len(counts) // 10], counts[~(len(counts) // 10)]
 
 
 def lowest_flagged(db: Reader, key: Row) -> float | None:
@@ -126,17 +135,17 @@ def members(
 ) -> Row:
     """The highest risk first. Each is in the form of `entities.entity`, with this window alone."""
     scope = db.scope(population, field)
-    key, within = (
-        {**scope, "start": window, "id": id},
-        f"entity_windows e where {IN_WINDOW} and group_id = :id",
-    )
-    query = f"select entity, {CELLS} from {within} order by 5 desc, 4 desc, 1 limit :limit offset :offset"
+    key, found = {**scope, "start": window}, []
+    for block in blocks_of_window(db, key):
+        if own := np.flatnonzero(block.figures["group"] == id).tolist():
+            found += zip([block.names[row] for row in own], block.cells(window, own), strict=True)
+    found.sort(key=lambda pair: [inf if each is None else -each for each in (pair[1][3], pair[1][2])])
     alerted, rows = alert_types(db, IN_WINDOW, **key), []
-    for entity, *cells in db.tuples(query, limit=limit, offset=offset, **key):
-        own = {"entity": entity, **scope}
-        odd = {window: count} if (count := odd_records(db, own).get(window)) else {}
-        rows.append({**own, "windows": [cells], "alerted": alerted[key_of(own)], "odd": odd})
-    return {"total": db.value(f"select count(*) from {within}", **key), "rows": rows}
+    for entity, cells in found[offset : offset + limit]:
+        member = {"entity": entity, **scope}
+        odd = {window: count} if (count := odd_records(db, member).get(window)) else {}
+        rows.append({**member, "windows": [cells], "alerted": alerted[key_of(member)], "odd": odd})
+    return {"total": len(found), "rows": rows}
 
 
 def every_group(db: Reader) -> list[Row]:

@@ -22,7 +22,7 @@ def status(db: Reader) -> Row:
     facts = db.tuples("select name, value from facts where name not in ('comparison', 'foundations')")
     [revision] = db.tuples(
         "select (select max(position) from alerts), (select max(number) from feedback),"
-        " (select max(window_start) from windows where closed), (select max(window_start) from moves)"
+        " (select max(window_start) from windows where closed), (select max(id) from entity_blocks)"
     )
     known = {name: orjson.loads(value) for name, value in facts}
     return {

@@ -16,6 +16,8 @@ from peerdrift.state.history import find_history
 Row = dict[str, Any]
 
 PAGE = 50  # rows of a list that are given unless more are asked for
+IN_SCOPE = "population = :population and field = :field"
+IN_WINDOW = f"window_start = :start and {IN_SCOPE}"
 
 
 class Reader:

@@ -2,9 +2,15 @@
 
 import math
 from bisect import bisect_right
+from collections import defaultdict
+from heapq import nsmallest
 
+import numpy as np
+
+from peerdrift.state.entity_block import with_nulls
 from peerdrift.state.queries.alerts import FILTERS, LISTED, NAMED, severity
-from peerdrift.state.queries.entities import MINE, alert_types, key_of
+from peerdrift.state.queries.blocks import Key, blocks_holding, blocks_of_window, key_of
+from peerdrift.state.queries.entities import alert_types
 from peerdrift.state.queries.reader import Reader, Row
 
 SPANS = (2, 7, 30, 0)  # of the latest windows, to choose from; 0 is all of them
@@ -23,11 +29,12 @@ def risk_map(db: Reader, *, latest: int = 0, field: str = "") -> Row:
     columns, rows = starts[::step], _ranked(db, since, field)
     names = {f"name{n}": row["entity"] for n, row in enumerate(rows)}
     alerted = alert_types(db, f"entity in ({', '.join(f':{key}' for key in names)})", **names)
-    stored = (
-        f"select window_start, risk from windows cross join entity_windows using (window_start) where {MINE}"
-    )
+    stored = defaultdict(list)
+    for start, block, held in blocks_holding(db, map(key_of, rows), min(columns, default="")):
+        for key, risk in zip(held.values(), with_nulls(block.figures["risk"][list(held)]), strict=True):
+            stored[key].append((start, risk))
     for row in rows if columns else ():
-        risks = db.tuples(f"{stored} and window_start >= :first", first=columns[0], **row)
+        risks = stored[key_of(row)]
         risks += [(start, risk) for start, (_, risk) in alerted[key_of(row)].items() if start >= columns[0]]
         known = sorted((risk, start) for start, risk in risks if risk is not None)
         highest = {bisect_right(columns, start) - 1: (risk, start) for risk, start in known}
@@ -54,12 +61,29 @@ def _ranked(db: Reader, since: str, field: str) -> list[Row]:
 
 
 def _without_alerts(db: Reader, since: str, field: str, most: int) -> list[Row]:
-    query = f"""
-        select entity, population, field, risk, 0 as alerts, window_start from entity_windows
-        where window_start = (select max(window_start) from moves) and risk > 0 and :field in ('', field)
-            and json_array(entity, population, field) not in (
-                select json_array(entity, population, field) from {NAMED} where window_start >= :since
+    start = db.value("select max(window_start) from moves")
+    query = (
+        "select distinct population, field from moves where window_start = :start and :field in ('', field)"
+    )
+    named = f"select entity, population, field from {NAMED} where window_start >= :since"
+    alerted = set(db.tuples(named, since=since))
+    highest: list[tuple[float, Key]] = []  # with negated risks
+    for scope in db.rows(query, start=start, field=field):
+        for block in blocks_of_window(db, {**scope, "start": start}):
+            risks, least = block.figures["risk"], -highest[-1][0] if len(highest) == most else 0
+            found = (
+                (-float(risks[row]), (block.names[row], scope["population"], scope["field"]))
+                for row in np.flatnonzero((risks > 0) & (risks >= least))
             )
-        order by risk desc, 1, 2, 3 limit :most
-    """
-    return db.rows(query, since=since, field=field, most=most)
+            highest = nsmallest(most, [*highest, *(pair for pair in found if pair[1] not in alerted)])
+    return [
+        {
+            "entity": entity,
+            "population": population,
+            "field": own,
+            "risk": -risk,
+            "alerts": 0,
+            "window_start": start,
+        }
+        for risk, (entity, population, own) in highest
+    ]

@@ -5,7 +5,7 @@ Every write is keyed by event data, so that work redone after a crash changes no
 
 from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import orjson
 
@@ -18,6 +18,7 @@ from peerdrift.state.verdict_rows import Portion
 
 ODDEST = 10  # records that are listed even when none is an alert
 THE_ODDEST = f"(select * from oddest_records order by score desc, ordinal limit {ODDEST})"
+OF_WINDOWS = ("windows", "groups", "moves", "entity_blocks")
 
 
 class FlaggedRecord(NamedTuple):
@@ -67,9 +68,14 @@ class History(HistoryConnection):
             rows = [(name, _json(value)) for name, value in facts.items()]
             self._db.executemany("insert or replace into facts values (?, ?)", rows)
 
-    def entity_blocks(self) -> Iterator[tuple[str, str, str, EntityBlock]]:
+    def entity_blocks(
+        self, order: Literal["asc", "desc"] = "asc"
+    ) -> Iterator[tuple[str, str, str, EntityBlock]]:
         """Each with its window, population and field, and in that order."""
-        query = "select id, window_start, population, field from entity_blocks order by 2, 3, 4, first_entity"
+        query = f"""
+            select id, window_start, population, field from entity_blocks
+            order by 2 {order}, 3, 4, first_entity
+        """
         for id, start, population, field in self._db.execute(query):
             parts = self._db.execute("select names, figures, words from entity_blocks where id = ?", (id,))
             yield start, population, field, EntityBlock(*parts.fetchone())
@@ -147,11 +153,27 @@ class History(HistoryConnection):
             return
         with self._db:
             self._put("facts", 2, [("kept_since", _json(edge))])
-            for table in ("windows", "entity_blocks", "groups", "moves"):
+            for table in OF_WINDOWS:
                 self._db.execute(f"delete from {table} where window_start < ?", (edge,))
             for table in ("flagged_records", "oddest_records"):
                 self._db.execute(f"delete from {table} where time < ?", (edge.removesuffix("Z"),))
             self._db.execute("delete from entities where last_window < ?", (edge,))
+
+    def forget_from(self, stamp: int) -> None:
+        """Drop the windows that start then or later, with their verdicts."""
+        edge = to_iso(stamp)
+        with self._db:
+            for table in OF_WINDOWS:
+                self._db.execute(f"delete from {table} where window_start >= ?", (edge,))
+            query = "select entity, population, field from entities where last_window >= ?"
+            unlisted = set(self._db.execute(query, (edge,)))
+            self._db.execute("delete from entities where last_window >= ?", (edge,))
+            for start, population, field, block in self.entity_blocks("desc"):
+                if names := [name for name in block.names if (name, population, field) in unlisted]:
+                    self._list_entities([start, population, field], names)
+                    unlisted -= {(name, population, field) for name in names}
+                if not unlisted:
+                    break
 
     def make_one_file(self) -> None:
         """Empty the write-ahead log into the database, so that the file can be moved alone."""

@@ -114,6 +114,16 @@ def test_an_entity_is_forgotten_with_its_last_window(rows, tmp_path):
         assert len(list(history.entity_scores())) == history.totals()["entities"] == len(kept)
 
 
+def test_withdrawn_windows_leave_their_entities_as_they_were_before(rows, tmp_path):
+    with History(tmp_path / "history.db") as history:
+        history.forget_from(window(2).start)
+        kept = [row for row in rows if row.start < to_iso(window(2).start)]
+        assert len(list(history.entity_scores())) == len(kept)
+        assert history.totals()["entities"] == len({(row.entity, row.population) for row in kept})
+        history.forget_before(window(1).start)
+        assert history.totals()["entities"] == sum(row.start == kept[-1].start for row in kept)
+
+
 def test_an_entity_and_window_takes_at_most_80_bytes(tmp_path):
     names, random = sorted(f"user{n}" for n in range(5000)), np.random.default_rng(0)
     with History(tmp_path / "history.db") as history:

@@ -34,7 +34,7 @@ def survive(folder: Path, source: dict, workers: int, kills: int, rows: int) -> 
             if kill % 10 == 9:  # while it starts
                 time.sleep(random.uniform(0, 3))
             else:
-                _wait_for_work(process, rough / "state", 0.8 * rows * (kill + random.random()) / kills)
+                wait_for_work(process, rough / "state", 0.8 * rows * (kill + random.random()) / kills)
                 time.sleep(random.uniform(0, 0.05))
             assert process.poll() is None, (
                 f"it ended before kill {kill + 1}: {process.stderr.read().decode()}"
@@ -58,7 +58,7 @@ def survive(folder: Path, source: dict, workers: int, kills: int, rows: int) -> 
     )
 
 
-def _wait_for_work(process: psutil.Popen, state: Path, rows: float) -> None:
+def wait_for_work(process: psutil.Popen, state: Path, rows: float) -> None:
     """Until this very process has reported, and has read that far."""
     before = facts(state)
     while process.poll() is None and (facts(state) == before or rows_read(state) < rows):

@@ -43,7 +43,7 @@ class Alerter:
     @property
     def is_blank(self) -> bool:
         """Whether a new one would do as well."""
-        return not (self.labels or any(self.state().values()))
+        return not (self.labels or self._incidents or self._floods or self._stories or self._record_risks)
 
     def consider(self, finding: Finding, *, is_muted: bool = False) -> Iterator[Raised]:
         alert = finding.alert
@@ -60,14 +60,14 @@ class Alerter:
         alert = replace(alert, evidence={**alert.evidence, "causes": finding.causes})
         is_news = self._incidents.is_news(finding, is_muted=is_muted)
         if is_confirmed:
-            yield Raised(self._stories.link(alert, finding.detector), is_muted)
+            yield Raised(self._stories.link(alert), is_muted)
         elif is_news and (due := self._floods.add(finding._replace(alert=alert), is_muted=is_muted)):
-            yield Raised(self._stories.link(due, finding.detector), is_muted)
+            yield Raised(self._stories.link(due), is_muted)
 
     def release(self, time: int | None = None) -> Iterator[Raised]:
         """What floods have been collecting. `time` is how far the stream has come, where that is known."""
-        for (detector, *_, is_muted), alert in self._floods.release(time):
-            yield Raised(self._stories.link(alert, detector), is_muted)
+        for alert, is_muted in self._floods.release(time):
+            yield Raised(self._stories.link(alert), is_muted)
 
     def complete(self, report: WindowReport) -> WindowReport:
         """A closed window's report, with the risks of its records, and with the drifts that labels excuse."""

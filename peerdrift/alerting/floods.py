@@ -35,6 +35,9 @@ class Floods:
             for oddity, own in state.get("floods", ())
         }
 
+    def __len__(self) -> int:
+        return len(self._floods)
+
     def add(self, finding: Finding, *, is_muted: bool) -> Alert | None:
         """The alert to send now, if any. The rest wait for `release`."""
         alert, time = finding.alert, from_iso(finding.alert.time)
@@ -55,10 +58,10 @@ class Floods:
         flood.worst = max(flood.worst or alert, alert, key=_gravity)
         return _name_the_waiting(flood) if len(flood.waiting) == MOST_NAMED else None
 
-    def release(self, time: int | None) -> list[tuple[Oddity, Alert]]:
-        """An alert for each flood that has entities waiting."""
+    def release(self, time: int | None) -> list[tuple[Alert, bool]]:
+        """An alert for each flood that has entities waiting, and whether it is muted."""
         floods = self._floods.items()
-        alerts = [(oddity, _name_the_waiting(flood)) for oddity, flood in floods if flood.waiting]
+        alerts = [(_name_the_waiting(flood), is_muted) for (*_, is_muted), flood in floods if flood.waiting]
         if time is not None:
             self._floods = {key: flood for key, flood in floods if flood.times[-1] + self._at_once >= time}
         return alerts

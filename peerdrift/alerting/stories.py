@@ -11,10 +11,9 @@ from peerdrift.core.windows import from_iso
 
 class Story(NamedTuple):
     id: str  # of its first alert
-    members: list[str]  # the detector and the entity field of each alert
+    has_record: bool
     time: int  # of its latest alert
     named: list[list[str]]  # the fields and values that its alerts' events point to
-    severity: int  # the highest so far
 
 
 class Stories:
@@ -24,24 +23,20 @@ class Stories:
             tuple(entity): Story(*story) for entity, story in state.get("stories", ())
         }
 
-    def link(self, alert: Alert, detector: str) -> Alert:
-        """The alert with its `story`. A detector begins another with a second record, or with worse."""
+    def __len__(self) -> int:
+        return len(self._latest)
+
+    def link(self, alert: Alert) -> Alert:
+        """The alert with its `story`."""
         if alert.entity is None:
             return replace(alert, story=alert.id)
         key, time = (alert.entity_field, alert.entity, alert.window_start), from_iso(alert.time)
-        member, named = f"{detector}/{alert.entity_field}", _named_by(alert)
-        is_record, severity = alert.type == AlertType.RECORD_OUTLIER, alert.severity_rank
+        named, is_record = _named_by(alert), alert.type == AlertType.RECORD_OUTLIER
         story = self._latest.get(key) or self._of_another_field(alert, named)
-        if (
-            story is None
-            or (member in story.members and (is_record or severity > story.severity))
-            # Other findings cover their whole window so far, but a record only its own moment.
-            or (is_record and abs(time - story.time) > self._at_once)
-        ):
-            story = Story(alert.id, [], time, [], 0)
-        self._latest[key] = Story(
-            story.id, [*story.members, member], time, story.named + named, max(severity, story.severity)
-        )
+        # Other findings cover their whole window so far, but a record only its own moment.
+        if not story or (is_record and (story.has_record or abs(time - story.time) > self._at_once)):
+            story = Story(alert.id, False, time, [])
+        self._latest[key] = Story(story.id, story.has_record or is_record, time, story.named + named)
         return replace(alert, story=story.id)
 
     def forget_before(self, time: int) -> None:

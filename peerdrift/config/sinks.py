@@ -63,7 +63,7 @@ LabelName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 class Sink(Section):
     """The keys that every sink takes."""
 
-    pages: ClassVar[bool] = False  # whether it calls on people, and so gets only one alert of each story
+    pages: ClassVar[bool] = False  # whether it calls on people, and so gets few of a story's alerts
 
     name: str = ""
     """What logs and metrics call it. Left out: its type, numbered if there are several."""
@@ -133,7 +133,7 @@ class WebhookSink(Sink):
 
 
 class SlackSink(Sink):
-    """A message for each story, or a digest when several are waiting."""
+    """A message when a story begins or its severity rises, or a digest when several are waiting."""
 
     pages = True
     type: Literal["slack"] = "slack"
@@ -142,7 +142,7 @@ class SlackSink(Sink):
 
 
 class AlertmanagerSink(Sink):
-    """Alerts for Prometheus Alertmanager, through its API v2, one for each story."""
+    """Alerts for Prometheus Alertmanager, through its API v2, when a story begins or its severity rises."""
 
     pages = True
     type: Literal["alertmanager"] = "alertmanager"

@@ -75,8 +75,8 @@ class RetryPolicy:
 
     def _sort_out(self, last: int, taken: Entry) -> None:
         """The receiver has just taken an alert, so what it refuses now is about each alert itself."""
-        while self._cursor.position < last:
-            [entry] = self._cursor.next_batch(1)
+        while self._cursor.position < last and (batch := self._cursor.next_batch(1)):
+            [entry] = batch
             if entry.position != taken.position and (refusal := self._refusal_of(entry)):
                 self._cursor.set_aside(entry)
                 self._count_refused()

@@ -1,5 +1,6 @@
 """One sink's place in the alert log: its cursor, and the entries behind it that it has to send again."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -7,27 +8,32 @@ from typing import Any
 
 from peerdrift.config.sinks import Sink
 from peerdrift.core.alerts import Alert
+from peerdrift.core.risk import SEVERITY_STEPS
 from peerdrift.state.alert_log import Entry, Offset
 from peerdrift.state.database import HistoryConnection
 
-STORY = "coalesce(alerts.story, id)"
+STORY = "coalesce(alerts.story, alerts.id)"
 WANTED = "position > :after and notify and wanted(type, score, risk)"
-NOT_PAGED = (
-    f"not exists (select 1 from paged where sink = :sink and paged.story = {STORY} and alert != position)"
-)
+NOT_PAGED = f"""not exists (
+    select 1 from paged join alerts told on told.position = alert
+    where sink = :sink and paged.story = {STORY} and alert != alerts.position
+        and severity_rank(told.risk) >= severity_rank(alerts.risk)
+)"""
 
 
 class SinkCursor(HistoryConnection):
     """It gives only the entries that the sink wants. Every change is stored at once.
 
-    A sink that pages gets one alert of each story. What counts is what it was really sent, so a story is not
-    hidden by an alert that was refused, or that came before the sink was added or its filter was widened.
+    A sink that pages gets one alert of each story, and another only if that has a higher severity. What
+    counts is what it was really sent, so a story is not hidden by an alert that was refused, or that came
+    before the sink was added or its filter was widened.
     """
 
     def __init__(self, history: Path, key: str, sink: Sink) -> None:
         super().__init__(history)
         self._key, self._pages = key, sink.pages
         self._db.create_function("wanted", 3, sink.wants, deterministic=True)
+        self._db.create_function("severity_rank", 1, _severity_rank, deterministic=True)
         self._wanted = f"{WANTED} and {NOT_PAGED}" if sink.pages else WANTED
         self._story = STORY if sink.pages else "position"  # otherwise each alert stands alone
         row = self._db.execute("select position, note from cursors where sink = ?", (key,)).fetchone()
@@ -48,12 +54,14 @@ class SinkCursor(HistoryConnection):
         return batch
 
     def entries(self, after: int, limit: int) -> list[Entry]:
-        firsts: dict[object, Entry] = {}
+        """Of the alerts of one story that wait together, the gravest stands for all."""
+        gravest: dict[object, Entry] = {}
         for story, position, body in self._select(f"{self._story}, position, body", after):
-            firsts.setdefault(story, Entry(position, Alert.from_json(body)))
-            if len(firsts) == limit:
+            entry = Entry(position, Alert.from_json(body))
+            gravest[story] = max(gravest.get(story, entry), entry, key=lambda each: each.alert.severity_rank)
+            if len(gravest) == limit:
                 break
-        return list(firsts.values())
+        return sorted(gravest.values())
 
     def count_waiting(self) -> int:
         return int(next(self._select(f"count(distinct {self._story})", self.position))[0])
@@ -61,7 +69,7 @@ class SinkCursor(HistoryConnection):
     def record_delivery(self, entries: Iterable[Entry]) -> None:
         if self._pages:
             rows = [(alert.story or alert.id, position) for position, alert in entries]
-            self._write("insert or ignore into paged values (?, ?, ?)", rows)
+            self._write("replace into paged values (?, ?, ?)", rows)
 
     def set_aside(self, entry: Entry) -> None:
         self._write("replace into refused values (?, ?)", [(entry.position,)])
@@ -97,3 +105,7 @@ class SinkCursor(HistoryConnection):
     def _write(self, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
         with self._db:
             self._db.executemany(statement, [(self._key, *row) for row in rows])
+
+
+def _severity_rank(risk: float | None) -> int:
+    return bisect_right(SEVERITY_STEPS, risk or 0)

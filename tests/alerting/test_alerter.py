@@ -228,9 +228,29 @@ def test_a_record_and_the_busy_host_that_it_stands_out_on_are_one_story():
     assert first.story == second.story
 
 
-@pytest.mark.parametrize(("risk_of_the_drift", "stories"), [(85, 1), (55, 2)])
-def test_a_second_activity_alert_pages_only_if_it_is_the_gravest_of_its_story(risk_of_the_drift, stories):
+def test_a_second_activity_alert_stays_in_its_story():
     early = with_events(finding("a", 10, kind=UNUSUAL), (9, {}))
     graver = with_events(finding("a", 60, cause="spread", kind=UNUSUAL, risk=65), (45, {}))
-    alerts = heard([early, finding("a", 20, kind=DRIFTED, risk=risk_of_the_drift), graver])
-    assert (len(alerts), len({alert.story for alert in alerts})) == (3, stories)
+    alerts = heard([early, finding("a", 20, kind=DRIFTED), graver])
+    assert [alert.story for alert in alerts] == [early.alert.id] * 3
+
+
+@pytest.mark.parametrize(("risk", "told"), [(65, [55]), (85, [55, 85])])
+@pytest.mark.parametrize("growth", [{"cause": "sum high"}, {"size": 3000}])
+def test_an_alert_for_the_first_steps_of_an_attack_does_not_hide_the_rest(growth, risk, told):
+    first_steps = with_events(finding("a", 10, kind=UNUSUAL), (9, {}))
+    rest = [with_events(finding("a", m, kind=UNUSUAL, risk=risk, **growth), (12, {})) for m in (20, 30, 60)]
+    assert [alert.risk for alert in heard([first_steps, *rest])] == told
+
+
+def test_one_false_label_on_a_flood_covers_only_the_entities_in_it():
+    flood = heard([finding(f"u{number}", 1) for number in range(20)])[-1]
+    later = [finding(name, 500) for name in ("u9", "thief")]
+    assert named(heard(later, [Label(flood, False)])) == ["thief"]
+    assert not heard(later, [Label(flood, False, everybody=True)])
+
+
+def test_a_false_label_on_a_notice_about_many_covers_the_next_such_notice():
+    notice, again = (finding(None, minute, kind=UNUSUAL) for minute in (10, 500))
+    labelled = replace(notice.alert, evidence=notice.alert.evidence | {"entities": list("abcdef")})
+    assert heard([again]) and not heard([again], [Label(labelled, False)])

@@ -1,4 +1,4 @@
-"""Slack and Alertmanager page once for a story, and every other sink gets all its alerts."""
+"""Slack and Alertmanager page when a story begins or its severity rises. Other sinks get every alert."""
 
 import re
 import sqlite3
@@ -56,6 +56,31 @@ def test_the_first_wanted_unmuted_alert_pages_wherever_the_restarts_fall(pager, 
             pipeline.run(sink)
     assert list(pipeline.run(sink).backlog().values()) == [0]
     assert paged(web) == list(firsts.values())
+
+
+def test_a_story_pages_again_only_when_its_severity_rises(pipeline, pager, web):
+    found = story(1, 50, 59, 81, 65, 95)
+    for each in found:
+        pipeline.run(pager(), new=[each])
+    assert paged(web) == [found[0].id, found[2].id]
+
+
+def test_alerts_of_a_story_that_wait_together_page_once_with_the_gravest(pipeline, pager, web):
+    (low, critical, high), [other] = story(1, 50, 81, 75), story(2, 55)
+    pipeline.log([low, other, critical, high])
+    pipeline.run(pager())
+    assert paged(web) == [other.id, critical.id]
+
+
+def test_a_graver_alert_that_is_refused_hides_no_milder_one_and_pages_later(pipeline, pager, web, hurry):
+    (low, critical), [other] = story(1, 50, 81), story(2, 55)
+    web.refuses = {critical.id: 400}
+    pipeline.log([low, critical, other])
+    pipeline.run(pager())
+    assert sorted(paged(web)) == sorted([low.id, other.id])
+    web.refuses = {}
+    pipeline.run(pager())
+    assert paged(web)[2:] == [critical.id]
 
 
 def test_the_backlog_counts_stories(pipeline, pager, web):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from peerdrift.alerting.explanation import Cell, Span, TableBlock
-from peerdrift.alerting.labels import SEVERAL
+from peerdrift.alerting.labels import SEVERAL, is_widespread
 from peerdrift.core.feedback import Label
 
 Row = dict[str, Any]
@@ -42,12 +42,12 @@ def remarks(alert: Row, silenced_until: str) -> list[str]:
 
 def label_blocks(labels: Sequence[Row], entity: str | None) -> list[TableBlock]:
     """Those of the false `labels` that can reach the entity, with its own first."""
-    is_widespread = len({name for label in labels for name in label["entities"]}) >= SEVERAL
+    covers_all = is_widespread([label["entities"] for label in labels])
     reaching = [(label, "its own") for label in labels if entity in label["entities"]]
     reaching += [
         (label, "everybody's" if label["everybody"] else f"everybody's, if {SEVERAL} entities have its like")
         for label in labels
-        if entity not in label["entities"] and (label["everybody"] or is_widespread)
+        if entity not in label["entities"] and (label["everybody"] or covers_all)
     ]
     rows: list[list[Cell]] = [
         [Span(text=label["id"], link=("alerts", label["id"])), reach, label["summary"]]

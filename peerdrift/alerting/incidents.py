@@ -9,6 +9,7 @@ from peerdrift.core.windows import Windows, from_iso, span_length
 
 QUIET_RECORDS = 200  # without an entity to tell two incidents apart, this many ordinary records do
 MOST_OPEN = 50_000  # causes that are remembered; past it the oldest may be told again
+MUCH_GRAVER = 2  # steps of severity, such as from low to high
 
 Subject = tuple[str, str, str | None, str | None, bool]  # detector, type, entity field, entity, and if muted
 
@@ -35,6 +36,9 @@ class Incidents:
         self._told: dict[Subject, tuple[str, int, int]] = {
             tuple(who): tuple(told) for who, told in state.get("told", ())
         }
+
+    def __len__(self) -> int:
+        return len(self._open)
 
     def is_news(self, finding: Finding, *, is_muted: bool) -> bool:
         """Add the finding to its entity's incidents, and tell whether it says anything new."""
@@ -69,17 +73,23 @@ class Incidents:
         return None
 
     def _may_follow(self, subject: Subject, alert: Alert) -> bool:
-        """Each look at a window sees the same events again. A second alert must have later ones."""
+        """Each look at a window sees the same events again, so a second alert needs a reason.
+
+        It must be graver and rest on later events, or a look must find it much graver. An early alert
+        then cannot hide the attack of which it saw only the first steps.
+        """
         if alert.type == AlertType.RECORD_OUTLIER or alert.entity is None:
             return True
         window, told_severity, told_at = self._told.get(subject, ("", 0, 0))
-        severity = alert.severity_rank
+        time, rise = from_iso(alert.time), alert.severity_rank - told_severity
         if window == alert.window_start:
             telling = alert.evidence.get("events", ())[:1]
             is_later = any(from_iso(event["time"]) > told_at + self._at_once for event in telling)
-            if alert.type == AlertType.ENTITY_DRIFTED or severity <= told_severity or not is_later:
+            is_look = time < self._windows.around(from_iso(window)).end
+            has_reason = (rise > 0 and is_later) or (rise >= MUCH_GRAVER and is_look)
+            if alert.type == AlertType.ENTITY_DRIFTED or not has_reason:
                 return False
-        self._told[subject] = alert.window_start, severity, from_iso(alert.time)
+        self._told[subject] = alert.window_start, alert.severity_rank, time
         return True
 
     def _reach(self, alert: Alert) -> tuple[int, int]:

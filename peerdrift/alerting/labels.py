@@ -1,6 +1,7 @@
 """Which findings are the like of an alert that was labelled false."""
 
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 from math import log
 from typing import NamedTuple
 
@@ -40,7 +41,7 @@ class Labels:
         causes = dict(alert.evidence.get("causes", {}))
         if alert.type == AlertType.ENTITY_DRIFTED:  # if the move was harmless, so is the way back
             causes[f"to group {alert.evidence['left']['id']}"] = 1
-        entities = frozenset(alert.evidence.get("entities", [alert.entity]))
+        entities = frozenset([alert.entity, *alert.evidence.get("entities", ())])
         self._of_kind(alert)[alert.id] = Example(entities, causes, label)
 
     def has(self, alert: Alert) -> bool:
@@ -63,8 +64,8 @@ class Labels:
         ]
         reaching = [known for known in false if alert.entity in known.entities]
         if not any(alert.entity in known.entities for known in true):
-            is_widespread = len(frozenset().union(*(known.entities for known in false))) >= SEVERAL
-            reaching += [known for known in false if is_widespread or known.label.everybody]
+            covers_all = is_widespread([known.entities for known in false])
+            reaching += [known for known in false if covers_all or known.label.everybody]
 
         def distance(known: Example) -> float:
             return max(abs(log(size / known.causes[cause])) for cause, size in causes.items())
@@ -73,3 +74,8 @@ class Labels:
 
     def _of_kind(self, alert: Alert) -> dict[str, Example]:
         return self._examples[alert.type, alert.entity_field]
+
+
+def is_widespread(labelled: Sequence[Collection[str | None]]) -> bool:
+    """Whether false labels on these entities cover everybody. One on a flood is still only one decision."""
+    return len(labelled) >= SEVERAL and len(set().union(*labelled)) >= SEVERAL

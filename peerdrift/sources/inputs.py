@@ -26,9 +26,10 @@ from peerdrift.sources.formats import excel, json_document
 from peerdrift.sources.formats.batch import BATCH_ROWS, Batch, Batches
 from peerdrift.sources.formats.csv import Delimited
 from peerdrift.sources.formats.detection import format_of, named_format
+from peerdrift.sources.formats.lines import as_texts, line_bounds
 from peerdrift.sources.formats.logs import otlp
 from peerdrift.sources.formats.logs.lines import Logs
-from peerdrift.sources.line_reader import LineReader, as_texts
+from peerdrift.sources.line_reader import LineReader
 from peerdrift.sources.values.years import earliest_month
 
 Notes = dict[str, str]  # what was detected, by the key of `[fields]` that overrides it
@@ -67,7 +68,7 @@ class File:
         if is_wide(encoding):
             content, encoding = ByOffset(partial(_as_utf8, content, encoding)).read, "utf-8"
         top = next((block for block in blocks(content) if block.strip(b"\0")), b"")
-        head = as_texts(top.splitlines(keepends=True), encoding)
+        head = as_texts(top, line_bounds(top, final=True), encoding)
         self.first_line = next(filter(str.strip, head), "")
         is_otlp = otlp.START.match(start := "\n".join(head))
         may_be_document = fields.format in ("jsonl", "otlp") or not (fields.format or named_format(fields))

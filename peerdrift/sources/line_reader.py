@@ -4,7 +4,7 @@ import re
 import time
 import zlib
 from bisect import bisect_left
-from itertools import islice
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from peerdrift.sources.compression import Fetch
 from peerdrift.sources.formats.batch import Batch, Format
 from peerdrift.sources.formats.detection import format_of_growing, named_format
 from peerdrift.sources.formats.headers import SEARCHED_ROWS
+from peerdrift.sources.formats.lines import as_texts, line_bounds
 from peerdrift.sources.formats.tables import Unreadable
 from peerdrift.sources.limits import LINE_TOO_LONG, LONGEST_LINE
 from peerdrift.sources.values import years
@@ -22,9 +23,7 @@ from peerdrift.sources.values import years
 SEAL_BYTES = 512  # a few rows: enough to hold a stamp, which other content would not repeat
 LEAST_BLOCK, LARGEST_BLOCK = 4096, 4 << 20  # one read is a page at least, and cannot fill the memory
 SHOWN_BYTES = 1000  # of a row that is too long, enough to recognise it among the rejects
-MOST_LINES = (
-    1000  # in one live row: a long stack trace fits, and a stray quote cannot hold up a file for ever
-)
+MOST_LINES = 1000  # in one live row: a stack trace fits, and a stray quote cannot hold up a file for ever
 LINE_END = re.compile(rb"[\r\n]")
 
 
@@ -41,15 +40,6 @@ class LineCursor(NamedTuple):
 
 class Diverged(Exception):
     """The bytes before the cursor are not those that were read."""
-
-
-def as_texts(lines: list[bytes], encoding: str) -> list[str]:
-    """Without their line ends, and without the zeros and byte order marks that rotating and joining leave."""
-    text = b"".join(lines).decode(encoding or "utf-8", "surrogateescape")
-    texts = (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")[
-        : len(lines)
-    ]
-    return [line.lstrip("\0\ufeff") for line in texts] if "\0" in text or "\ufeff" in text else texts
 
 
 class LineReader:
@@ -111,16 +101,17 @@ class LineReader:
     def _format_at_top(self, fetch: Fetch, label: str, end: int | None) -> Format | None:
         most = self._longest + 1
         top = fetch(0, most if end is None else min(most, end))
-        lines = _whole_lines(top, len(top) == end != most)[:SEARCHED_ROWS]
-        head = as_texts(lines, self._fields.encoding)
+        head = as_texts(
+            top, line_bounds(top, len(top) == end != most)[: SEARCHED_ROWS + 1], self._fields.encoding
+        )
         return format_of_growing(head, label, self._fields, len(top) not in (most, end))
 
     def _take(self, before: bytes, block: bytes, limit: int, source: str, final: bool) -> Batch | None:
         longest, first = self._longest, self.cursor.line
         if self._pass_over(before, block, final):
             return None
-        lines = _whole_lines(block, final)
-        if len(lines[0].rstrip(b"\r\n") if lines else block) > longest:
+        bounds = line_bounds(block, final)
+        if len(block[: bounds[1]].rstrip(b"\r\n") if len(bounds) > 1 else block) > longest:
             why = (
                 f"row too long: over source.max_row_bytes, which is {longest}"
                 if self._is_live
@@ -128,17 +119,18 @@ class LineReader:
             )
             self._advance(SHOWN_BYTES, rows=1, skipping=True)
             return Batch(source, [first + 1], [Unreadable(why, block[:SHOWN_BYTES].decode(errors="replace"))])
-        if len(block) > longest:
-            del lines[next((i for i, line in enumerate(lines) if i and len(line) > longest), len(lines)) :]
+        if len(too_long := np.flatnonzero(np.diff(bounds[1:]) > longest)):
+            bounds = bounds[: too_long[0] + 2]
 
         def may_span(span: slice) -> bool:
-            if self._is_live and len(lines[span]) > MOST_LINES:
+            start, stop, _ = span.indices(len(bounds) - 1)
+            if self._is_live and stop - start > MOST_LINES:
                 return False
-            return len(b"".join(lines[span]).lstrip(b"\0").rstrip(b"\r\n")) <= longest
+            return len(block[bounds[start] : bounds[stop]].lstrip(b"\0").rstrip(b"\r\n")) <= longest
 
         assert self.format
         format = self.format.under(self.cursor.directives)
-        texts = as_texts(lines, self._fields.encoding)
+        texts = as_texts(block, bounds, self._fields.encoding)
         starts, rows, taken = format.frame(texts, first, True, may_span)
         if not taken and (final or len(block) > longest):  # the first row has all the lines that it will get
             starts, rows, taken = format.frame(texts[:1], first, False, may_span)
@@ -146,18 +138,18 @@ class LineReader:
             return None
         wanted, given = slice(self.cursor.given, self.cursor.given + limit), 0
         if len(rows) > wanted.stop:
-            taken = starts[wanted.stop]
+            taken = int(starts[wanted.stop])
             given = wanted.stop - bisect_left(starts, taken)
         starts, rows = starts[wanted], rows[wanted]
         earliest = self._follow_months(format, rows)
-        is_torn = taken > 0 and not lines[taken - 1].endswith((b"\n", b"\r"))
-        self._advance(sum(map(len, lines[:taken])), taken - is_torn, len(rows))
+        is_torn = taken > 0 and block[bounds[taken] - 1] not in b"\r\n"
+        self._advance(int(bounds[taken]), taken - is_torn, len(rows))
         self.cursor = self.cursor._replace(given=given, directives=format.directives_after(texts[:taken]))
-        return Batch(source, np.add(starts, first + 1).tolist(), rows, self.format, earliest=earliest)
+        return Batch(source, np.add(starts, first + 1), rows, self.format, earliest=earliest)
 
-    def _follow_months(self, format: Format, rows: list[Any]) -> Ints | int:
+    def _follow_months(self, format: Format, rows: Sequence[Any]) -> Ints | int:
         """Only an input whose top has a time with no year is searched for more of them."""
-        top = islice(map(format.raw, rows), max(0, SEARCHED_ROWS - self.cursor.row))
+        top = map(format.raw, rows[: max(0, SEARCHED_ROWS - self.cursor.row)])
         if not (rows and (self.cursor.month or any(map(years.YEARLESS.search, top)))):
             return self._earliest
         months = np.fromiter(
@@ -187,8 +179,3 @@ class LineReader:
         self.cursor = at._replace(
             offset=at.offset + size, line=at.line + lines, row=at.row + rows, skipping=int(skipping)
         )
-
-
-def _whole_lines(block: bytes, final: bool) -> list[bytes]:
-    lines = block.splitlines(keepends=True)
-    return lines if final or block.endswith((b"\n", b"\r")) else lines[:-1]

@@ -3,11 +3,14 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import repeat
+from itertools import compress, repeat
 from typing import Any, Self
+
+import numpy as np
 
 from peerdrift.config.fields import Fields
 from peerdrift.core.events import WHOLE_ROW, Ints
+from peerdrift.sources.formats.lines import Lines
 from peerdrift.sources.formats.tables import Objects, Table, Unreadable
 
 PARSED_AT_ONCE = 512  # rows; more would leave the processor's cache and wake the garbage collector
@@ -17,15 +20,15 @@ BLANK = " \t\v\f\x1a\xa0"
 
 MaySpan = Callable[[slice], bool]  # whether these lines are few and short enough to be one row
 # Where each row starts, the rows, and the lines done with. Several rows may share a start.
-Framed = tuple[Sequence[int], list[Any], int]
+Framed = tuple[Sequence[int] | Ints, Sequence[Any], int]
 
 
 class Format:
     """How lines become rows, and rows a table. Most formats need only override `parse`."""
 
-    def frame(self, lines: list[str], first: int, more_to_come: bool, may_span: MaySpan) -> Framed:
+    def frame(self, lines: Sequence[str], first: int, more_to_come: bool, may_span: MaySpan) -> Framed:
         """The complete rows among lines that have `first` others before them."""
-        return *without_blanks(range(len(lines)), lines), len(lines)
+        return *without_blanks(np.arange(len(lines)), lines), len(lines)
 
     def under(self, directives: str) -> "Format":
         """The format where these are in force. They are all that it remembers of the lines before."""
@@ -48,14 +51,16 @@ class Format:
         return None
 
 
-def without_blanks(
-    starts: Sequence[int], texts: list[str], filler: str = ""
-) -> tuple[Sequence[int], list[str]]:
+def without_blanks(starts: Ints, texts: Sequence[str], filler: str = "") -> tuple[Ints, Sequence[str]]:
     """A row of nothing but white space and `filler` is no row."""
-    if all(map(str.lstrip, texts, repeat(BLANK + filler))):
-        return starts, texts
-    filled = [index for index, text in enumerate(texts) if text.lstrip(BLANK + filler)]
-    return [starts[index] for index in filled], [texts[index] for index in filled]
+    if isinstance(texts, Lines):
+        is_filled = np.zeros(256, bool)
+        is_filled[ord("!") : ord("~")] = True
+        is_filled[list(filler.encode())] = False
+        if (is_filled[texts.bytes_at(0)] | is_filled[texts.bytes_at(1)]).all():
+            return starts, texts
+    filled = list(map(bool, map(str.lstrip, texts, repeat(BLANK + filler))))
+    return (starts, texts) if all(filled) else (starts[filled], list(compress(texts, filled)))
 
 
 def rows_at_once(columns: int) -> int:
@@ -65,7 +70,7 @@ def rows_at_once(columns: int) -> int:
 @dataclass(frozen=True)
 class Batch:
     source: str  # what a position has before the line, such as `events.csv:`
-    lines: Sequence[int]  # where each row starts
+    lines: Sequence[int] | Ints  # where each row starts
     rows: Any  # a sequence of what the format parses
     format: Format = Format()  # noqa: RUF009
     lasting_source: str = ""  # what events carry instead, so that moving or rotating a file changes no alert

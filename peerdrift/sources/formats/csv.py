@@ -6,11 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from peerdrift.config.fields import Fields
+from peerdrift.core.arrays import Ints
 from peerdrift.sources.formats import headers
 from peerdrift.sources.formats.batch import Format, Framed, MaySpan, without_blanks
 from peerdrift.sources.formats.cells import Cells, holder_of, place_of
 from peerdrift.sources.formats.headers import SEARCHED_ROWS
+from peerdrift.sources.formats.lines import Lines, with_odd_quotes
 from peerdrift.sources.formats.tables import Table, Unreadable
 from peerdrift.sources.limits import LONGEST_LINE
 
@@ -74,17 +78,17 @@ class Delimited(Format):
 
     def _head_rows(
         self, lines: list[str], more_to_come: bool
-    ) -> tuple[list[list[str]], list[str], list[int]]:
+    ) -> tuple[list[list[str]], Sequence[str], list[int]]:
         """The rows, their texts, and the line on which each ends. A header too may span lines."""
         starts, texts, end = self._rows(lines, 0, more_to_come, lambda span: True)
         rows = [cells if isinstance(cells := self._split(text), list) else [] for text in texts]
-        return rows, texts, [*starts, end][1:]
+        return rows, texts, [*starts.tolist(), end][1:]
 
-    def frame(self, lines: list[str], first: int, more_to_come: bool, may_span: MaySpan) -> Framed:
+    def frame(self, lines: Sequence[str], first: int, more_to_come: bool, may_span: MaySpan) -> Framed:
         starts, texts, done = self._rows(
             lines, min(max(0, self.skip - first), len(lines)), more_to_come, may_span
         )
-        if self.heading in texts:
+        if self.heading and self.heading in texts:
             texts = ["" if text == self.heading else text for text in texts]
         return *without_blanks(starts, texts, self.separator + '"'), done
 
@@ -101,19 +105,17 @@ class Delimited(Format):
 
         from peerdrift.sources.formats.columnar import Columns
 
-        text = "\n".join(rows)
-        # Arrow sees no quote behind a space, and takes one that is never closed.
-        if self.separator == " " or (
-            '"' in text and (' "' in text or any(row.count('"') % 2 for row in rows))
-        ):
-            return None
         holders = filter(None, (holder_of(name, self.header) for name in fields.needed))
         places = {name: place for name in holders if (place := place_of(name, self.header)) is not None}
         wanted = {self.header[place]: pa.string() for place in places.values()}
         with suppress(ValueError):
+            data = Lines.of(rows).data
+            # Arrow sees no quote behind a space, and takes one that is never closed.
+            if self.separator == " " or (b'"' in data and (b' "' in data or with_odd_quotes(rows))):
+                return None
             table = arrow.read_csv(
-                pa.BufferReader(text.encode()),
-                arrow.ReadOptions(use_threads=False, column_names=self.header, block_size=4 * len(text) + 1),
+                pa.BufferReader(data),
+                arrow.ReadOptions(use_threads=False, column_names=self.header, block_size=len(data) + 1),
                 arrow.ParseOptions(delimiter=self.separator, newlines_in_values=True),
                 arrow.ConvertOptions(column_types=wanted, include_columns=list(wanted)),
             )
@@ -131,14 +133,16 @@ class Delimited(Format):
         except csv.Error as error:
             return Unreadable(f"a quote is not closed: {error}")
 
-    def _rows(self, lines: list[str], start: int, more_to_come: bool, may_span: MaySpan) -> Framed:
+    def _rows(
+        self, lines: Sequence[str], start: int, more_to_come: bool, may_span: MaySpan
+    ) -> tuple[Ints, Sequence[str], int]:
         """A quoted cell may span lines."""
-        odd = [index for index in range(start, len(lines)) if lines[index].count('"') % 2]
+        odd = [index for index in with_odd_quotes(lines) if index >= start]
         if not odd:
-            return range(start, len(lines)), lines[start:], len(lines)
+            return np.arange(start, len(lines)), lines[start:], len(lines)
         starts: list[int] = []
         texts: list[str] = []
-        end = len(lines)
+        lines, end = list(lines), len(lines)
         for opening, closing in zip(odd, [*odd[1:], None], strict=False):
             span = slice(opening, None if closing is None else closing + 1)
             if opening < start or isinstance(self._split(lines[opening]), list) or not may_span(span):
@@ -149,7 +153,7 @@ class Delimited(Format):
                 starts += range(start, opening + 1)
                 texts += [*lines[start:opening], joined]
                 start = closing + 1
-        return [*starts, *range(start, end)], texts + lines[start:end], end
+        return np.array([*starts, *range(start, end)], np.int64), texts + lines[start:end], end
 
     def _is_one_row(self, text: str) -> bool:
         try:

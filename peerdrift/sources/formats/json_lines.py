@@ -7,17 +7,20 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+import numpy as np
 import orjson
 
 from peerdrift.config.fields import Fields
 from peerdrift.sources import limits
 from peerdrift.sources.formats.batch import Format
 from peerdrift.sources.formats.headers import SEARCHED_ROWS
+from peerdrift.sources.formats.lines import Lines
 from peerdrift.sources.formats.tables import Objects, Table, Unreadable
 from peerdrift.sources.values.json_text import LONG_INTEGER, exact_json
 
 TYPED_ROWS = 16  # at the top of a block, which show the fields' types
-LONGEST_STRICT_ROW = 2 * limits.DEEPEST_NESTING  # characters; so short a row is within every limit
+LONGEST_STRICT_ROW = 2 * limits.DEEPEST_NESTING  # bytes; so short a row is within every limit
+ARROW_BLOCK = 1 << 18  # bytes, which the processor's cache holds
 MOST_DOTS = 5  # in a name; each doubles the ways in which a row may nest it
 
 
@@ -39,16 +42,16 @@ class JsonLines(Format):
 
         from peerdrift.sources.formats.columnar import Columns
 
-        text, top = "\n".join(rows), self.parse(rows[:TYPED_ROWS])
-        # Arrow does not mind where the lines end. No object can go on across `}` and `{`.
-        is_framed = text[0] == "{" and text.count("}\n{") == text.count("\n") == len(rows) - 1
-        if not is_framed or max(map(len, rows)) > LONGEST_STRICT_ROW:
-            return None
         with suppress(KeyError, ValueError, pa.ArrowException):
+            lines, top = Lines.of(rows), self.parse(rows[:TYPED_ROWS])
+            # Arrow does not mind where the lines end. No object can go on across `}` and `{`.
+            is_framed = ((lines.bytes_at(0) == ord("{")) & (lines.bytes_at(-1) == ord("}"))).all()
+            if len(lines) != len(rows) or not is_framed or np.diff(lines.bounds).max() > LONGEST_STRICT_ROW:
+                return None
             types = {name: _arrow_type(name, top, fields) for name in fields.needed}
             table = arrow.read_json(
-                pa.BufferReader(text.encode()),
-                arrow.ReadOptions(use_threads=False, block_size=4 * len(text) + 1),
+                pa.BufferReader(lines.data),
+                arrow.ReadOptions(use_threads=False, block_size=ARROW_BLOCK),
                 arrow.ParseOptions(pa.schema(_members(types)), unexpected_field_behavior="ignore"),
             )
             table.validate(full=True)

@@ -40,8 +40,8 @@ class Logs(Format):
     pattern: str = ""
     header: str = ""
 
-    def frame(self, lines: list[str], first: int, more_to_come: bool, may_span: MaySpan) -> Framed:
-        pieces = list(map(unwrapped, lines))
+    def frame(self, lines: Sequence[str], first: int, more_to_come: bool, may_span: MaySpan) -> Framed:
+        lines, pieces = list(lines), list(map(unwrapped, lines))
         starts: list[int] = []
         rows: list[LogLine] = []
         header, start = self.header, 0

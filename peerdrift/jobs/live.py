@@ -14,6 +14,7 @@ from peerdrift.flows.job import BATCH_SIZE, Job, Live, Logged, Status
 from peerdrift.flows.supervisor import Workers
 from peerdrift.jobs.cluster import Cluster
 from peerdrift.jobs.housekeeping import Housekeeping
+from peerdrift.jobs.locks import close_to_others
 from peerdrift.jobs.preflight import check_store, describe_source, refuse_loops
 from peerdrift.jobs.repair import mend, naming_the_cause
 from peerdrift.jobs.state_folder import StateFolder
@@ -47,6 +48,7 @@ def run(
         state = stack.enter_context(StateFolder(settings))
         stack.enter_context(naming_the_cause(state))
         state.verify()
+        close_to_others(state.path)
         check_store(settings)
         if not state.has_begun:
             refuse_misfit(settings.source, decoder)

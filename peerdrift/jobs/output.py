@@ -38,15 +38,7 @@ class Output:
 
     def __enter__(self) -> Self:
         self._made = [path for path in (self._folder, *self._folder.parents) if not os.path.lexists(path)]
-        try:
-            lock = lock_folder(self._folder)
-        except OSError as error:
-            raise UsageError(
-                f"cannot use {self._folder} for results: {error.strerror}. Give another --out."
-            ) from None
-        if lock is None:
-            raise UsageError(f"another peerdrift is writing to {self._folder}. Give another --out.")
-        self._lock = lock
+        self._lock = lock_folder(self._folder, "--out")
         try:
             self._claim()
         except BaseException:

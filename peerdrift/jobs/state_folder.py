@@ -35,15 +35,7 @@ class StateFolder:
         self._retention = span_length(settings.state.retention) if settings.state.retention else None
 
     def __enter__(self) -> Self:
-        try:
-            lock = lock_folder(self.path, LOCK_SECONDS)
-        except OSError as error:
-            raise UsageError(
-                f"cannot use {self.path} for state: {error.strerror}. Change [state] dir."
-            ) from None
-        if lock is None:
-            raise UsageError(f"another run is using {self.path}. Stop it, or change [state] dir.")
-        self.lock = lock
+        self.lock = lock_folder(self.path, "[state] dir", LOCK_SECONDS)
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -101,7 +101,7 @@ def test_a_double_click_lifts_one_silence(serve, folder):
 
 
 def test_it_says_when_the_run_is_not_running(serve, folder):
-    lock = lock_folder(folder)
+    lock = lock_folder(folder, "DIR")
     tab = serve(folder)
     expect(tab.card("Pipeline health")).to_contain_text("Staterunning")
     os.close(lock)

@@ -2,6 +2,7 @@
 
 from ipaddress import ip_address
 from pathlib import Path
+from socket import gethostname
 from typing import Annotated, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
@@ -100,7 +101,11 @@ class WebSettings(Section):
 
     @property
     def link(self) -> str:
-        return self.url.rstrip("/") or (f"http://{self.listen}" if self.listen else "")
+        if self.url or not self.listen:
+            return self.url.rstrip("/")
+        host, port = Address.parse(self.listen)
+        # These stand for every interface, and would lead a reader to their own machine.
+        return f"http://{Address(gethostname() if host in ('0.0.0.0', '::') else host, port)}"
 
 
 class ClusterSettings(Section):

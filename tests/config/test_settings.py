@@ -1,5 +1,8 @@
+from socket import gethostname
+
 import pytest
 
+from peerdrift.config.runtime import WebSettings
 from peerdrift.config.settings import load_settings
 from peerdrift.errors import UsageError
 from tests.config import reference
@@ -39,6 +42,20 @@ def test_a_mistake_is_named(tmp_path, changes, message):
     with pytest.raises(UsageError, match=message) as raised:
         load_settings(configure(tmp_path, **changes))
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("keys", "link"),
+    [
+        ({}, ""),
+        ({"listen": "[::1]:80"}, "http://[::1]:80"),
+        ({"listen": "0.0.0.0:80"}, f"http://{gethostname()}:80"),
+        ({"listen": "[::]:80"}, f"http://{gethostname()}:80"),
+        ({"listen": "0.0.0.0:80", "url": "https://example.com/"}, "https://example.com"),
+    ],
+)
+def test_the_link_in_alerts_names_a_machine(keys, link):
+    assert WebSettings(token="t" * 16, **keys).link == link
 
 
 def test_the_settings_reference_equals_the_code():

@@ -32,8 +32,8 @@ class Cluster:
         self._peers: list[socket.socket] = []
         self._exits = ExitStack()
         self._told_to_stop = False
-        shared = settings.model_dump(mode="json", include={"entities", "records", "cluster"})
-        agreed = [version("peerdrift"), workers, settings.state.name, settings.foundations(), shared]
+        shared = settings.model_dump(mode="json", exclude={"source", "state", "web", "sinks"})
+        agreed = [version("peerdrift"), workers, settings.state.name, shared]
         self._fingerprint = xxh3_64_digest(orjson.dumps(agreed))
 
     def __enter__(self) -> Self:

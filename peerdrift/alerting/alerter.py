@@ -64,10 +64,9 @@ class Alerter:
         elif is_news and (due := self._floods.add(finding._replace(alert=alert), is_muted=is_muted)):
             yield Raised(self._stories.link(due), is_muted)
 
-    def release(self, time: int | None = None) -> Iterator[Raised]:
+    def release(self, time: int | None = None) -> list[Raised]:
         """What floods have been collecting. `time` is how far the stream has come, where that is known."""
-        for alert, is_muted in self._floods.release(time):
-            yield Raised(self._stories.link(alert), is_muted)
+        return [Raised(self._stories.link(alert), is_muted) for alert, is_muted in self._floods.release(time)]
 
     def complete(self, report: WindowReport) -> WindowReport:
         """A closed window's report, with the risks of its records, and with the drifts that labels excuse."""
@@ -84,8 +83,9 @@ class Alerter:
                 reasons[np.searchsorted(verdict.entities, finding.alert.entity or "")] = MARKED_FALSE
         return report._replace(verdict=replace(verdict, reasons=reasons), risks=risks)
 
-    def close(self, window: Window) -> None:
-        """Forget what no later window needs."""
+    def close(self, window: Window) -> list[Raised]:
+        """Release what is waiting, and forget what no later window needs."""
+        released = self.release(window.end)
         self._incidents.forget_before(window.start)
         self._stories.forget_before(window.end)
         self._record_risks = {
@@ -93,6 +93,7 @@ class Alerter:
             for key, risks in self._record_risks.items()
             if int(key.partition("/")[0]) >= window.end
         }
+        return released
 
     def state(self) -> State:
         risks = {"record_risks": self._record_risks}

@@ -78,10 +78,8 @@ class AlertStep:
             case Pause():
                 self._release(None)
             case Due(window):
-                self._release(window.end)
+                self._append(each for _, own in sorted(self._alerters.items()) for each in own.close(window))
                 self._writer.close_window(window)
-                for alerter in self._alerters.values():
-                    alerter.close(window)
                 self._alerters = {name: own for name, own in self._alerters.items() if not own.is_blank}
             case Alert():
                 self._consider([Finding(mark, {})], is_muted=False)

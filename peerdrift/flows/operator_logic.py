@@ -123,8 +123,7 @@ class DetectLogic(op.StatefulBatchLogic[dict[str, Any], Any, bytes]):
                 yield from self._judge(window, window.end)
                 self._buffer = EventBuffer()
             case Due(window):
-                yield from self._alerter.release(window.end)
-                self._alerter.close(window)
+                yield from self._alerter.close(window)
             case Pause():
                 yield from self._alerter.release()
             case Reject() | BadCell():

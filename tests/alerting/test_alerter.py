@@ -173,9 +173,7 @@ def test_an_alerter_is_blank_again_once_its_incidents_are_over_unless_it_has_a_l
     alerter = Alerter(WINDOWS, [])
     list(alerter.consider(finding("a", 1)))
     assert not alerter.is_blank
-    later = WINDOWS.around(180 * MINUTE)
-    list(alerter.release(later.end))
-    alerter.close(later)
+    alerter.close(WINDOWS.around(180 * MINUTE))
     assert alerter.is_blank
     alerter.labels.add(false("a"))
     assert not alerter.is_blank

@@ -8,6 +8,7 @@ import numpy as np
 
 from peerdrift.alerting.alerter import Alerter, Raised
 from peerdrift.config.settings import Settings
+from peerdrift.core.alerts import Alert
 from peerdrift.core.events import BadCell, Reject
 from peerdrift.core.findings import WindowReport
 from peerdrift.core.verdicts import NO_GROUP
@@ -18,6 +19,7 @@ from peerdrift.detectors.ensemble import Ensemble
 from peerdrift.detectors.records.assessment import assess
 from peerdrift.detectors.records.detector import RecordDetector
 from peerdrift.detectors.records.explanation import to_record
+from peerdrift.errors import UsageError
 from peerdrift.flows.buffer_step import EventBuffer
 from peerdrift.flows.job import BATCH_SIZE, Only, judges_entities, scores_records
 from peerdrift.flows.score_step import with_record
@@ -57,6 +59,11 @@ class DetectLogic(op.StatefulBatchLogic[dict[str, Any], Any, bytes]):
     ) -> None:
         self._scope, self._only, self._close_at_end = Scope.of(settings), only, close_at_end
         state = decode(saved) if saved else {}
+        if changes := settings.changes_from(state.get("foundations", {})):
+            raise UsageError(
+                f"the operator's snapshot rests on settings that have changed: {'; '.join(changes)}. "
+                "Change them back, or give it another step id."
+            )
         self._decoder = Decoder(settings.fields)
         self._sequencer = Sequencer(
             settings.windows,
@@ -89,6 +96,7 @@ class DetectLogic(op.StatefulBatchLogic[dict[str, Any], Any, bytes]):
     def snapshot(self) -> bytes:
         return encode(
             {
+                "foundations": self._scope.settings.foundations(),
                 "sequencer": self._sequencer.state(),
                 "counters": self._counters.state(),
                 "alerter": self._alerter.state(),
@@ -127,6 +135,8 @@ class DetectLogic(op.StatefulBatchLogic[dict[str, Any], Any, bytes]):
             case Pause():
                 yield from self._alerter.release()
             case Reject() | BadCell():
+                yield mark
+            case Alert() if self._only is None:  # the other operators each give one kind of finding
                 yield mark
 
     def _update(self, block: Block) -> Iterator[Any]:

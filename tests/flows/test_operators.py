@@ -52,6 +52,19 @@ def test_a_field_that_no_record_has_is_logged(caplog):
     assert "has had the field 'millis'" in caplog.text
 
 
+def test_the_operator_for_all_detectors_tells_of_a_field_that_stops_coming():
+    logic = DetectLogic(Settings(fields=FIELDS), None, True, None)
+    found, _ = logic.on_batch([*EVENTS[:600], *(event | {"millis": None} for event in EVENTS[600:1500])])
+    assert "pipeline.field_missing" in [getattr(item, "type", None) for item in found]
+
+
+def test_a_snapshot_is_not_resumed_with_other_fields():
+    saved = DetectLogic(Settings(fields=FIELDS), None, False, None).snapshot()
+    assert DetectLogic(Settings(fields=FIELDS, sensitivity=2), None, False, saved)
+    with pytest.raises(UsageError, match=r'numbers was \["bytes", "millis"\] and is now'):
+        DetectLogic(Settings(fields=FIELDS | {"numbers": ["millis", "bytes"]}), None, False, saved)
+
+
 def test_the_operators_resume_from_bytewaxs_snapshots(tmp_path):
     whole, expected = flow_over(EVENTS, 4096)
     run_main(whole)

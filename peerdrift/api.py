@@ -12,7 +12,7 @@ from typing import Any
 import orjson
 import pandas as pd
 
-from peerdrift.cli.explanation import explain_subject
+from peerdrift.cli.explain_pages import explain_subject
 from peerdrift.cli.terminal import plain
 from peerdrift.config.entities import EntitySettings
 from peerdrift.config.fields import Fields

@@ -1,15 +1,11 @@
 """`peerdrift check`."""
 
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
+from peerdrift.cli.options import Config
 from peerdrift.cli.terminal import plain
 from peerdrift.errors import PeerdriftError
 
 
-def check(config: Annotated[Path, typer.Argument(help="The settings file.")]) -> None:
+def check(config: Config) -> None:
     """Validate the settings, and try the source, the store and each sink. No alert is sent."""
     from concurrent.futures import ThreadPoolExecutor
 

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from peerdrift import story
-from peerdrift.cli.options import LISTEN, Out
+from peerdrift.cli.options import LISTEN, Out, option
 from peerdrift.cli.run import stop_on_signals
 from peerdrift.cli.terminal import progress_bar, say, start_logging
 
@@ -28,7 +28,7 @@ def demo(
     live: Annotated[
         bool, typer.Option("--live", help="Stream it into a live run, with the dashboard up.")
     ] = False,
-    listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="The dashboard's address.")] = LISTEN,
+    listen: Annotated[str, option("HOST:PORT", "The dashboard's address.")] = LISTEN,
     events: Annotated[bool, typer.Option("--events", help="Only print the log, as JSON Lines.")] = False,
 ) -> None:
     """Generate an access log that tells a story, and find what happened in it."""
@@ -42,7 +42,7 @@ def demo(
         if live:
             _stream(list(lines), log, listen)
         else:
-            log.write_text("".join(lines))
+            log.writeoption("".join(lines))
             _scan(log, out)
 
 

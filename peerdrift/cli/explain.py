@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from peerdrift.cli.options import Folder
+from peerdrift.cli.options import AlertId, Folder, Text, option
 from peerdrift.cli.terminal import plain
 from peerdrift.errors import UsageError
 
@@ -13,19 +13,17 @@ from peerdrift.errors import UsageError
 def explain(
     folder: Folder,
     subject: Annotated[str, typer.Argument(metavar="ENTITY_OR_ALERT_ID")],
-    window: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Explain the window that holds this time.")
-    ] = None,
-    population: Annotated[str | None, typer.Option(metavar="NAME", help="Look only in this one.")] = None,
-    field: Annotated[str | None, typer.Option(metavar="NAME", help="Look only in this entity field.")] = None,
+    window: Annotated[Text, option("TIME", "Explain the window that holds this time.")] = None,
+    population: Annotated[Text, option("NAME", "Look only in this one.")] = None,
+    field: Annotated[Text, option("NAME", "Look only in this entity field.")] = None,
 ) -> None:
     """Say why an entity or a record was flagged, or why not, or why it was not judged."""
-    from peerdrift.cli.explanation import explain_subject
+    from peerdrift.cli.explain_pages import explain_subject
 
     print(*map(plain, explain_subject(folder, subject, window, population, field)), sep="\n")
 
 
-def events(folder: Folder, alert_id: Annotated[str, typer.Argument(metavar="ALERT_ID")]) -> None:
+def events(folder: Folder, alert_id: AlertId) -> None:
     """Print the events behind an alert as JSON Lines, the most telling first."""
     from peerdrift.state.queries.reader import reading
     from peerdrift.web.names_and_times import require_alert

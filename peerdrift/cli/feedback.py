@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from peerdrift.cli.options import Folder
+from peerdrift.cli.options import AlertId, Folder, Text, option
 from peerdrift.cli.terminal import plain
 from peerdrift.errors import UsageError
 
@@ -19,7 +19,7 @@ class Truth(StrEnum):
 
 def label(
     folder: Folder,
-    alert_id: Annotated[str, typer.Argument(metavar="ALERT_ID")],
+    alert_id: AlertId,
     truth: Annotated[Truth, typer.Argument(metavar="true|false|clear", case_sensitive=False)],
     everybody: Annotated[
         bool, typer.Option("--everybody", help="Let a false label cover the like alerts of all entities.")
@@ -34,37 +34,21 @@ def label(
 
 def silence(
     folder: Folder,
-    entity: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Alerts about this entity, or a pattern such as 'svc-*'."),
-    ] = None,
+    entity: Annotated[Text, option("NAME", "Alerts about this entity, or a pattern such as 'svc-*'.")] = None,
     group: Annotated[
-        int | None,
-        typer.Option(min=0, max=10**9, metavar="N", help="Its shifts, and who leaves or joins it."),
+        int | None, option("N", "Its shifts, and who leaves or joins it.", min=0, max=10**9)
     ] = None,
-    kind: Annotated[
-        str | None, typer.Option("--type", metavar="TYPE", help="Such as record.outlier.")
-    ] = None,
-    population: Annotated[str | None, typer.Option(metavar="NAME", help="Alerts of this population.")] = None,
-    field: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The entity field, such as host, if there are several.")
-    ] = None,
-    until: Annotated[
-        str | None, typer.Option(metavar="TIME", help="The event time at which it ends.")
-    ] = None,
-    span: Annotated[str | None, typer.Option("--for", metavar="SPAN", help="From now, such as 7d.")] = None,
+    kind: Annotated[Text, typer.Option("--type", metavar="TYPE", help="Such as record.outlier.")] = None,
+    population: Annotated[Text, option("NAME", "Alerts of this population.")] = None,
+    field: Annotated[Text, option("NAME", "The entity field, such as host, if there are several.")] = None,
+    until: Annotated[Text, option("TIME", "The event time at which it ends.")] = None,
+    span: Annotated[Text, typer.Option("--for", metavar="SPAN", help="From now, such as 7d.")] = None,
     lift: Annotated[bool, typer.Option("--lift", help="End the silence that has these parts.")] = False,
 ) -> None:
     """Mute the alerts that match all the given parts; they are still stored. Alone, it lists silences."""
-    from peerdrift.web.feedback import give_silence, lift_silence
+    from peerdrift.web.feedback import PARTS, give_silence, lift_silence
 
-    parts: dict[str, Any] = {
-        "entity": entity,
-        "group": group,
-        "type": kind,
-        "population": population,
-        "field": field,
-    }
+    parts: dict[str, Any] = dict(zip(PARTS, (entity, group, kind, population, field), strict=True))
     has_end = (until, span) != (None, None)
     if lift and has_end:
         raise UsageError("--lift ends a silence at once. Leave out --until and --for.")

@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from peerdrift.cli import check, demo, explain, feedback, init, replay, report, run, scan, serve
+from peerdrift.cli import check, dashboard, demo, explain, feedback, init, replay, run, scan
 from peerdrift.cli.terminal import complain, start_logging
 from peerdrift.environment import require_posix
 from peerdrift.errors import Crash, PeerdriftError
@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 for command in (
     *(demo.demo, scan.scan, init.init, check.check, run.run, replay.replay),
-    *(serve.serve, report.report, explain.explain, explain.events, feedback.label, feedback.silence),
+    *(dashboard.serve, dashboard.report, explain.explain, explain.events, feedback.label, feedback.silence),
 ):
     app.command()(command)
 

@@ -1,7 +1,7 @@
 """Arguments and options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,18 +9,20 @@ MOST_WORKERS = 256  # more cores than a machine has, so a greater number is a sl
 BATCH_SIZE = 4096  # as in flows/job.py, which is too slow to import for `--help`
 LISTEN = "127.0.0.1:8080"
 
+
+def option(metavar: str, meaning: str, **limits: Any) -> Any:
+    return typer.Option(metavar=metavar, help=meaning, **limits)
+
+
+Text = str | None
+Texts = list[str] | None  # of an option that can be repeated
+
+Config = Annotated[Path, typer.Argument(help="The settings file.")]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A scan's output or a run's state folder.")]
-Out = Annotated[Path, typer.Option(metavar="DIR", help="Where results go.")]
-Workers = Annotated[int, typer.Option(min=1, max=MOST_WORKERS, metavar="N", help="Worker processes.")]
-BatchSize = Annotated[int, typer.Option(min=1, metavar="N", help="Rows in a batch. It changes no result.")]
+AlertId = Annotated[str, typer.Argument(metavar="ALERT_ID")]
+Out = Annotated[Path, option("DIR", "Where results go.")]
+Workers = Annotated[int, option("N", "Worker processes.", min=1, max=MOST_WORKERS)]
+BatchSize = Annotated[int, option("N", "Rows in a batch. It changes no result.", min=1)]
 Scores = Annotated[bool, typer.Option("--scores", help="Also write entity_scores.csv and record_scores.csv.")]
-Where = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="SQL", help="Skip rows for which this DuckDB expression is not true. It can be repeated."
-    ),
-]
-Derive = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME=SQL", help="A field computed from others. It can be repeated."),
-]
+Where = Annotated[Texts, option("SQL", "Skip rows for which this DuckDB expression is not true. Repeatable.")]
+Derive = Annotated[Texts, option("NAME=SQL", "A field computed from others. Repeatable.")]

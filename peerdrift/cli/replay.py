@@ -5,7 +5,14 @@ from typing import Annotated
 
 import typer
 
-from peerdrift.cli.options import BATCH_SIZE, BatchSize, Out, Scores, Workers
+from peerdrift.cli.options import (
+    BATCH_SIZE,
+    BatchSize,
+    Out,
+    Scores,
+    Workers,
+    option,
+)
 
 
 def replay(
@@ -13,9 +20,7 @@ def replay(
     start: Annotated[str, typer.Option("--from", metavar="T", help="An ISO 8601 time in the first window.")],
     end: Annotated[str, typer.Option("--to", metavar="T", help="Windows that start before it are replayed.")],
     out: Out = Path("peerdrift-replay"),
-    compare: Annotated[
-        Path | None, typer.Option(metavar="OTHER_CONFIG", help="Also try these settings.")
-    ] = None,
+    compare: Annotated[Path | None, option("OTHER_CONFIG", "Also try these settings.")] = None,
     scores: Scores = False,
     workers: Workers = 1,
     batch_size: BatchSize = BATCH_SIZE,

@@ -2,13 +2,12 @@
 
 import logging
 import signal
-from pathlib import Path
 from threading import Event, Thread
 from typing import Annotated
 
 import typer
 
-from peerdrift.cli.options import BATCH_SIZE, BatchSize, Workers
+from peerdrift.cli.options import BATCH_SIZE, BatchSize, Config, Texts, Workers, option
 from peerdrift.cli.terminal import start_logging
 from peerdrift.errors import UsageError
 
@@ -16,15 +15,10 @@ log = logging.getLogger(__name__)
 
 
 def run(
-    config: Annotated[Path, typer.Argument(help="The settings file.")],
+    config: Config,
     workers: Workers = 1,
-    warm_from: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FILE", help="Learn from this history first, notifying nobody."),
-    ] = None,
-    host: Annotated[
-        int, typer.Option(min=0, metavar="N", help="This machine's place in [cluster] hosts.")
-    ] = 0,
+    warm_from: Annotated[Texts, option("FILE", "Learn from this history first, notifying nobody.")] = None,
+    host: Annotated[int, option("N", "This machine's place in [cluster] hosts.", min=0)] = 0,
     json_logs: Annotated[bool, typer.Option("--json-logs", help="Write logs as JSON Lines.")] = False,
     batch_size: BatchSize = BATCH_SIZE,
 ) -> None:

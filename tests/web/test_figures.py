@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from peerdrift import story
-from peerdrift.cli.explanation import explain_subject
+from peerdrift.cli.explain_pages import explain_subject
 from tests.pipeline import append, peerdrift, read
 
 OPTIONS = (

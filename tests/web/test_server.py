@@ -9,7 +9,7 @@ import pytest
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from peerdrift.cli.serve import serve
+from peerdrift.cli.dashboard import serve
 from peerdrift.config.runtime import Address, WebSettings
 from peerdrift.errors import UsageError
 from peerdrift.web.access import Access

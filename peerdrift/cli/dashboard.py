@@ -1,4 +1,4 @@
-"""`peerdrift serve`."""
+"""`peerdrift serve` and `peerdrift report`."""
 
 import os
 import signal
@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from peerdrift.cli.options import LISTEN, Folder
+from peerdrift.cli.options import LISTEN, Folder, option
+from peerdrift.cli.terminal import plain
 
 TOKEN_VARIABLE = "PEERDRIFT_TOKEN"  # not an option, which other users of the machine could read
 
@@ -15,8 +16,7 @@ TOKEN_VARIABLE = "PEERDRIFT_TOKEN"  # not an option, which other users of the ma
 def serve(
     folder: Folder,
     listen: Annotated[
-        str,
-        typer.Option(metavar="HOST:PORT", help=f"Any host but loopback needs a token in ${TOKEN_VARIABLE}."),
+        str, option("HOST:PORT", f"Any host but loopback needs a token in ${TOKEN_VARIABLE}.")
     ] = LISTEN,
     url: Annotated[str, typer.Option(help="Its address as users see it, if that is another name.")] = "",
 ) -> None:
@@ -40,3 +40,10 @@ def serve(
         print(f"The dashboard is at {dashboard.url} until Ctrl-C.", flush=True)
         while True:
             signal.pause()
+
+
+def report(folder: Folder) -> None:
+    """Write DIR/report.html: the dashboard's views in one file that needs no network."""
+    from peerdrift.web.report import write_report
+
+    print(plain(str(write_report(folder))))

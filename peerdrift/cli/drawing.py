@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from peerdrift.alerting.explanation import Cell, TableBlock, spell, when
+from peerdrift.alerting.explanations.blocks import Cell, TableBlock, spell, when
 from peerdrift.state.queries.reader import Row
 from peerdrift.web.answers import Answers
 

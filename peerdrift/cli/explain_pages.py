@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from peerdrift.alerting.explanation import Cell, TableBlock, spell, when
-from peerdrift.alerting.explanation_verdicts import EntityWindow, most_telling, why_no_verdict
+from peerdrift.alerting.explanations.blocks import Cell, TableBlock, spell, when
+from peerdrift.alerting.explanations.verdicts import EntityWindow, most_telling, why_no_verdict
 from peerdrift.cli.drawing import alert_line, block_lines, risk_words, scope_words
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.core.windows import Windows, to_iso

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from peerdrift.alerting.explanation import KINDS, spell, when
-from peerdrift.alerting.explanation_run import warnings
+from peerdrift.alerting.explanations.blocks import KINDS, spell, when
+from peerdrift.alerting.explanations.run import warnings
 from peerdrift.cli.drawing import alert_line
 from peerdrift.cli.terminal import plain, say
 from peerdrift.core.alerts import AlertType

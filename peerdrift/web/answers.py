@@ -3,11 +3,11 @@
 from functools import cache, cached_property
 from typing import Any
 
-from peerdrift.alerting.explanation import KINDS, TableBlock, when
-from peerdrift.alerting.explanation_evidence import Names, evidence_blocks
-from peerdrift.alerting.explanation_labels import LABEL_REACH, label_blocks
-from peerdrift.alerting.explanation_run import warnings
-from peerdrift.alerting.explanation_verdicts import (
+from peerdrift.alerting.explanations.blocks import KINDS, TableBlock, when
+from peerdrift.alerting.explanations.evidence import Names, evidence_blocks
+from peerdrift.alerting.explanations.labels import LABEL_REACH, label_blocks
+from peerdrift.alerting.explanations.run import warnings
+from peerdrift.alerting.explanations.verdicts import (
     EntityWindow,
     WindowExplanation,
     entity_windows,

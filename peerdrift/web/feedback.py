@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from peerdrift.alerting.explanation_labels import label_words
+from peerdrift.alerting.explanations.labels import label_words
 from peerdrift.core.alerts import Alert, AlertType
 from peerdrift.core.feedback import Feedback, Label, Silence
 from peerdrift.core.windows import span_length, to_iso, to_stamp

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import orjson
 
-from peerdrift.alerting.explanation_verdicts import EntityWindow
+from peerdrift.alerting.explanations.verdicts import EntityWindow
 from peerdrift.state.queries import alerts, entities, groups, overview
 from peerdrift.state.queries.reader import Reader, Row, reading
 from peerdrift.state.queries.risk_map import SPANS, risk_map

@@ -4,7 +4,7 @@ import orjson
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from peerdrift.alerting.explanation_evidence import Names, evidence_blocks
+from peerdrift.alerting.explanations.evidence import Names, evidence_blocks
 
 KEYS = st.sampled_from(["signals", "record", "values", "left", "joined", "entities", "count", "id", "events"])
 VALUES = st.recursive(

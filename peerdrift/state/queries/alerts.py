@@ -6,8 +6,8 @@ from itertools import chain, zip_longest
 
 import orjson
 
-from peerdrift.alerting.explanation import when
-from peerdrift.alerting.explanation_labels import remarks
+from peerdrift.alerting.explanations.blocks import when
+from peerdrift.alerting.explanations.labels import remarks
 from peerdrift.core.alerts import Alert, AlertType
 from peerdrift.core.feedback import Silence
 from peerdrift.core.risk import severity_of

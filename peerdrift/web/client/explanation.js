@@ -1,4 +1,4 @@
-// Drawing explanations. alerting/explanation.py says what they are made of, and Python words them all.
+// Drawing explanations. alerting/explanations/blocks.py says what they are made of, and Python words them all.
 
 const LONGEST_UNBROKEN = 30; // characters; a narrow screen scrolls rather than break a time or a range
 

@@ -58,7 +58,7 @@ async function entityView(entity, { window, ...parameters }) {
   ];
 }
 
-/** The cells of EntityWindow in alerting/explanation_verdicts.py. */
+/** The cells of EntityWindow in alerting/explanations/verdicts.py. */
 function windowRow([window_start, records, score, risk, former_group, group, values, verdict, [type]]) {
   return {
     window_start,

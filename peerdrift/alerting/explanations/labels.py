@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from peerdrift.alerting.explanation import Cell, Span, TableBlock
+from peerdrift.alerting.explanations.blocks import Cell, Span, TableBlock
 from peerdrift.alerting.labels import SEVERAL, is_widespread
 from peerdrift.core.feedback import Label
 

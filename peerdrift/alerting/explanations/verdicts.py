@@ -6,7 +6,7 @@ from functools import cache
 from math import inf
 from typing import Any, NamedTuple, Self
 
-from peerdrift.alerting.explanation import KINDS, TableBlock, field_value, group_link, share, spell
+from peerdrift.alerting.explanations.blocks import KINDS, TableBlock, field_value, group_link, share, spell
 from peerdrift.core.alerts import AlertType
 from peerdrift.core.verdicts import MARKED_FALSE, NO_GROUP
 from peerdrift.core.wording import counted

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from peerdrift.alerting.explanation import (
+from peerdrift.alerting.explanations.blocks import (
     Cell,
     Span,
     TableBlock,

@@ -112,9 +112,6 @@ def main() -> None:
     if not streams:
         parser.error("no such stream or family")
 
-    import torch  # before the clock starts
-
-    torch.set_num_threads(1)
     threadpool_limits(1)
     for method, *values in product(options.methods, *swept.values()):
         changes = dict(zip(swept, values, strict=True))

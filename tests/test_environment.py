@@ -15,7 +15,7 @@ import os, sys
 exec(sys.argv[1])
 import numpy as np
 from peerdrift.detectors.estimators.network import affine
-assert affine(np.ones((1, 2)), np.ones((2, 1), np.float32), np.ones(1, np.float32)) == 3
+assert affine(np.ones((1, 2), np.float32), np.ones((2, 1), np.float32), np.ones(1, np.float32)) == 3
 folder = os.environ["NUMBA_CACHE_DIR"]
 print(folder, oct(os.stat(folder).st_mode & 0o777), len(os.listdir(folder)))
 """

@@ -3,16 +3,15 @@
 A network is a list of arrays: the first layer's weights and bias, then the second's, and so on.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from peerdrift.detectors.estimators.neighbours import Matrix
 from peerdrift.detectors.estimators.network import affine
 
-if TYPE_CHECKING:
-    from torch import Tensor
+Layer = Callable[[Matrix, Matrix, Matrix], Matrix]  # from rows, weights and bias
 
 
 def new_network(sizes: list[int], monotone: bool, random: np.random.Generator) -> list[Matrix]:
@@ -32,24 +31,40 @@ def keep_monotone(network: list[Matrix]) -> None:
 
 
 def log_odds(network: list[Matrix], messages: Matrix) -> Matrix:
-    values = affine(messages, *network[:2])
-    for weights, bias in zip(network[2::2], network[3::2], strict=True):
-        values = affine(np.tanh(values), weights, bias)
-    return values[:, 0]
+    return _forward(network, messages, affine)[-1][:, 0]
 
 
-def trainable_log_odds(network: list["Tensor"], messages: "Tensor") -> "Tensor":
-    """The same function in torch."""
-    values = network[1].addmm(messages, network[0])
-    for weights, bias in zip(network[2::2], network[3::2], strict=True):
-        values = bias.addmm(values.tanh(), weights)
-    return values.squeeze(1)
+def gradients(network: list[Matrix], messages: Matrix, labels: Matrix, *, squared: bool) -> list[Matrix]:
+    """Of the summed cross-entropy, or squared error, by backpropagation.
+
+    It is written out, because importing torch takes longer than all the training of a large scan.
+    """
+    *inputs, odds = _forward(network, messages, _product)
+    chances = (1 + np.tanh(odds / 2)) / 2
+    errors = (chances - labels[:, None]) * (2 * chances * (1 - chances) if squared else 1)
+    found: list[Matrix] = []
+    for values, weights in zip(inputs[::-1], network[-2::-2], strict=True):
+        found[:0] = values.T @ errors, np.ones(len(errors), np.float32) @ errors
+        if values is not messages:
+            errors = np.dot(errors, weights.T) * (1 - values * values)
+    return found
 
 
 def auc(network: list[Matrix], messages: Matrix, labels: Matrix) -> float:
     """How well the network ranks held-out examples."""
-    import torch
     from sklearn.metrics import roc_auc_score
 
-    odds = trainable_log_odds([torch.from_numpy(array) for array in network], torch.from_numpy(messages))
-    return float(roc_auc_score(labels, odds.numpy()))
+    return float(roc_auc_score(labels, _forward(network, messages, _product)[-1]))
+
+
+def _forward(network: list[Matrix], messages: Matrix, layer: Layer) -> list[Matrix]:
+    """Each layer's input, and then the log-odds."""
+    values = [messages]
+    for first in range(0, len(network) - 2, 2):
+        values.append(np.tanh(layer(values[-1], network[first], network[first + 1])))
+    return [*values, layer(values[-1], network[-2], network[-1])]
+
+
+def _product(rows: Matrix, weights: Matrix, bias: Matrix) -> Matrix:
+    """Faster than `affine` on large layers. Its last bits depend on the batch, which training may."""
+    return rows @ weights + bias

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, Literal, Self
+from functools import cache, partial
+from math import log
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -13,10 +15,7 @@ from peerdrift.detectors.estimators.graph import GraphLayer, GraphModel, edge_le
 from peerdrift.detectors.estimators.model import Share
 from peerdrift.detectors.estimators.negatives import make_negatives
 from peerdrift.detectors.estimators.neighbours import Matrix, bounded
-from peerdrift.detectors.estimators.network import descend
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from peerdrift.detectors.estimators.network import affine, descend
 
 PUBLISHED = {
     "n_neighbors": 100,
@@ -85,8 +84,9 @@ class LUNARModel(GraphModel):
         """Score rows from their `n_neighbors_` sorted distances to the scaled training rows."""
         messages = self._messages(distances)
         scores = aggregator.log_odds(self.network_, messages).astype(np.float64)
-        # tanh levels off, which would give all far rows one score.
-        return scores + TAIL_SLOPE * messages.mean(axis=1) if self.monotone else scores
+        if self.monotone:  # tanh levels off, which would give all far rows one score
+            scores += affine(messages, *_tail(self.n_neighbors_))[:, 0]
+        return scores
 
     def _layers(self) -> list[GraphLayer]:
         return [GraphLayer(edge_length, self.score_distances)]
@@ -109,13 +109,17 @@ class LUNARModel(GraphModel):
         return scores
 
     def _scaled(self, rows: Matrix) -> Matrix:
+        if self.scaling is None:
+            return rows if rows.dtype == np.float32 else bounded(rows, np.float32)
         with np.errstate(over="ignore"):  # infinity is clipped like any other huge value
-            return bounded(rows if self.scaling is None else (rows - self.centre_) / self.spread_, np.float32)
+            return bounded((rows - self.centre_) / self.spread_, np.float32)
 
     def _messages(self, distances: Matrix) -> Matrix:
-        distances = np.ascontiguousarray(distances, np.float64)
-        messages = np.log(distances / self.usual_distance_ + LOG_FLOOR) if self.monotone else distances
-        return messages.astype(np.float32)
+        distances = np.ascontiguousarray(distances, np.float32)
+        if not self.monotone:
+            return distances
+        # Not the logarithm of a quotient, which could overflow.
+        return np.log(distances + LOG_FLOOR * self.usual_distance_) - log(self.usual_distance_)
 
     def _negatives(self, count: int, outliers: Matrix | None, random: np.random.Generator) -> Matrix:
         negatives = make_negatives(
@@ -132,19 +136,12 @@ class LUNARModel(GraphModel):
 
     def _train(self, messages: Matrix, validation: Matrix | None, random: np.random.Generator) -> None:
         """In both sets of messages the first half comes from real rows, and the second from negatives."""
-        import torch
-
-        inputs, targets = torch.from_numpy(messages), torch.from_numpy(_labels(messages))
-
-        def loss(parameters: list["Tensor"]) -> "Tensor":
-            odds = aggregator.trainable_log_odds(parameters, inputs)
-            if self.monotone:
-                return torch.nn.functional.binary_cross_entropy_with_logits(odds, targets, reduction="sum")
-            return (odds.sigmoid() - targets).square().sum()
-
         network, steps = self._starting_point(random)
+        gradients = partial(
+            aggregator.gradients, network, messages, _labels(messages), squared=not self.monotone
+        )
         self.network_, best = network, 0.0
-        for _ in descend(network, loss, steps, self.learning_rate, self.weight_decay):
+        for _ in descend(network, gradients, steps, self.learning_rate, self.weight_decay):
             if self.monotone:
                 aggregator.keep_monotone(network)
             if (
@@ -159,6 +156,12 @@ class LUNARModel(GraphModel):
         if [array.shape for array in last] == [array.shape for array in fresh]:
             return [array.copy() for array in last], int(np.ceil(self.steps * WARM_SHARE))
         return fresh, self.steps
+
+
+@cache
+def _tail(neighbours: int) -> tuple[Matrix, Matrix]:
+    """A linear unit that gives a small share of the mean message."""
+    return np.full((neighbours, 1), TAIL_SLOPE / neighbours, np.float32), np.zeros(1, np.float32)
 
 
 def _labels(messages: Matrix) -> Matrix:

@@ -57,7 +57,9 @@ class RAMODOModel(OutlierModel):
         return self._new_detector().takes_sparse
 
     def transform_rows(self, rows: Rows) -> Matrix:
-        return np.maximum(affine(rows, self.weights_, self.bias_), 0)
+        if isinstance(rows, csr_array):  # a sparse product works row by row
+            return np.maximum(bounded_sparse(rows, np.float32) @ self.weights_ + self.bias_, 0)
+        return np.maximum(affine(bounded(rows, np.float32), self.weights_, self.bias_), 0)
 
     def score_rows(self, rows: Rows) -> Floats:
         return self.detector_.score_rows(self.transform_rows(rows))
@@ -87,14 +89,16 @@ class RAMODOModel(OutlierModel):
         bound = np.sqrt(6 / (pool.shape[1] + self.n_components))  # Glorot's start, as in the authors' code
         weights = random.uniform(-bound, bound, (pool.shape[1], self.n_components)).astype(np.float32)
         layer: list[Matrix] = [weights, np.zeros(self.n_components, np.float32)]
+        parameters = [torch.from_numpy(array).requires_grad_() for array in layer]
 
-        def loss(parameters: list["Tensor"]) -> "Tensor":
+        def gradients() -> list[Matrix]:
             drawn = triplets.draw(self.batch_size, self.query_size, random)
             distinct, places = np.unique(drawn, return_inverse=True)
             embedded = (_tensor(pool[distinct]) @ parameters[0] + parameters[1]).relu()
-            return ranking_loss(embedded[torch.from_numpy(places.reshape(drawn.shape))], self.margin)
+            loss = ranking_loss(embedded[torch.from_numpy(places.reshape(drawn.shape))], self.margin)
+            return [gradient.numpy() for gradient in torch.autograd.grad(loss, parameters)]
 
-        for _ in descend(layer, loss, self.steps, self.learning_rate):
+        for _ in descend(layer, gradients, self.steps, self.learning_rate):
             pass
         return layer
 

@@ -31,22 +31,28 @@ def seeded():
     return np.random.default_rng(0)
 
 
-def test_the_network_that_scores_is_the_one_that_was_trained():
-    network = aggregator.new_network([6, 8, 8, 1], False, seeded())
-    messages = ROWS.astype(np.float32)
-    trained = aggregator.trainable_log_odds(list(map(torch.from_numpy, network)), torch.from_numpy(messages))
-    assert aggregator.log_odds(network, messages) == pytest.approx(trained.numpy(), abs=1e-6)
+@pytest.mark.parametrize("squared", [False, True])
+@pytest.mark.parametrize("hidden", [[], [8], [8, 5]])
+def test_the_scores_and_the_gradients_equal_torchs(hidden, squared):
+    network = aggregator.new_network([6, *hidden, 1], False, seeded())
+    messages, labels = ROWS.astype(np.float32), (ROWS[:, 0] > 0).astype(np.float32)
+    parameters, odds = [torch.tensor(array, requires_grad=True) for array in network], torch.tensor(messages)
+    for first in range(0, len(network), 2):
+        odds = (odds.tanh() if first else odds) @ parameters[first] + parameters[first + 1]
+    loss = torch.nn.functional.mse_loss if squared else torch.nn.functional.binary_cross_entropy
+    loss(odds[:, 0].sigmoid(), torch.tensor(labels), reduction="sum").backward()
+    assert aggregator.log_odds(network, messages) == pytest.approx(odds[:, 0].detach().numpy(), abs=1e-6)
+    found = aggregator.gradients(network, messages, labels, squared=squared)
+    for ours, theirs in zip(found, parameters, strict=True):
+        assert ours == pytest.approx(theirs.grad.numpy(), abs=1e-4)
 
 
 def test_descent_equals_torchs_adam():
-    def loss(parameters):
-        return (parameters[0] - 3).square().sum()
-
     ours, theirs = np.ones(4, np.float32), torch.ones(4, requires_grad=True)
     optimiser = torch.optim.Adam([theirs], lr=0.1, weight_decay=0.5)
-    for _ in descend([ours], loss, 30, 0.1, 0.5):
+    for _ in descend([ours], lambda: [2 * (ours - 3)], 30, 0.1, 0.5):
         optimiser.zero_grad()
-        loss([theirs]).backward()
+        (theirs - 3).square().sum().backward()
         optimiser.step()
     assert ours == pytest.approx(theirs.detach().numpy(), rel=1e-5)
 

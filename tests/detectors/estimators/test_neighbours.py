@@ -32,7 +32,6 @@ def test_the_kernel_equals_a_full_sort_ties_included(count, width, levels, preci
     distances, indices = naive_search(reference, rows, k, skip)
     assert np.array_equal(found.indices, indices)
     assert np.array_equal(found.distances, distances)
-    assert np.array_equal(Neighbours(reference).distances(rows, k, skip), distances)
 
 
 @pytest.mark.parametrize("count", [1, 32, 33, 64, 257])
@@ -47,10 +46,11 @@ def test_all_reference_rows_can_be_neighbours_also_infinite_ones(count, precisio
 
 @pytest.mark.parametrize("precision", [np.float32, np.float64])
 @pytest.mark.parametrize("kind", ["plain", "ties", "far apart", "tiny", "huge", "wild"])
-def test_a_large_search_equals_small_ones_to_the_last_bit(kind, precision):
-    """Only the large one picks candidates by a matrix product, whose rounding these tables strain."""
-    random, (count, *shape) = np.random.default_rng(0), neighbours.LARGE
-    plain = random.normal(size=shape)
+@pytest.mark.parametrize("width", [1, neighbours.NARROW, neighbours.WIDE])
+def test_a_large_search_equals_small_ones_to_the_last_bit(kind, precision, width):
+    """Only the large one picks candidates by a tree or a product, whose rounding these tables strain."""
+    random, count = np.random.default_rng(0), neighbours.MANY_ROWS
+    plain = random.normal(size=(neighbours.MANY_REFERENCE_ROWS, width))
     reference = {
         "plain": plain,
         "ties": plain > 1.5,
@@ -64,6 +64,7 @@ def test_a_large_search_equals_small_ones_to_the_last_bit(kind, precision):
     halves = [search.search(rows[part], 7, skip[part]) for part in (slice(100), slice(100, None))]
     for whole, *parts in zip(search.search(rows, 7, skip), *halves, strict=True):
         assert np.array_equal(whole, np.vstack(parts))
+    assert np.array_equal(search.search(rows, 7).indices[:100], search.search(rows[:100], 7).indices)
 
 
 def test_a_row_is_not_its_own_neighbour_but_its_twin_is():

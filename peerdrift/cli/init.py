@@ -16,7 +16,8 @@ from peerdrift.cli.options import Derive, Where
 from peerdrift.errors import PeerdriftError, UsageError
 
 if TYPE_CHECKING:
-    from peerdrift.core.events import Ints
+    from peerdrift.config.fields import Fields
+    from peerdrift.core.events import Events, Ints
     from peerdrift.sources.inference.choices import Choices
     from peerdrift.sources.inputs import Inputs
 
@@ -67,9 +68,11 @@ def init(
         raise UsageError(f"{out} exists already, and is left as it is. Name another file with --out.")
     with TemporaryDirectory() as scratch:
         inputs = Inputs([file], Path(scratch))
-        choices = choose(inputs, field_options(options), window)
-    if not choices.fields.attributes + choices.fields.numbers:
-        raise UsageError(f"{inputs.name} has no categories or numbers to judge by. Export more fields.")
+        choices = choose(inputs, field_options(options))
+        if not choices.fields.attributes + choices.fields.numbers:
+            raise UsageError(f"{inputs.name} has no categories or numbers to judge by. Export more fields.")
+        # The rows that a live run will get may differ where these do not.
+        choices = choices.watching(choices.constants).with_window(window, _events(inputs, choices.fields))
     lines = [*_source(file, out, inputs), *_chosen(choices, inputs)]
     stamps = _stamps("\n".join(lines), out)
     text = "\n".join([*lines, *_lateness(stamps), *_state(stamps, choices.window)]) + "\n"
@@ -81,6 +84,15 @@ def init(
     typer.echo(
         f"Wrote {out}. It gives the reason for each choice. Give it to `check`, `run` or `scan --config`."
     )
+
+
+def _events(inputs: "Inputs", fields: "Fields") -> Iterator["Events"]:
+    from peerdrift.sources.decoder import Decoder
+
+    decoder, rows = Decoder(fields.changed(attributes=(), numbers=(), counters=(), keep=())), 0
+    for batch, _ in inputs.batches(fields):
+        yield decoder.decode(batch, rows).kept
+        rows += len(batch)
 
 
 def _stamps(draft: str, out: Path) -> list["Ints"]:

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,9 @@ from peerdrift.flows.supervisor import Workers
 from peerdrift.jobs.output import Output
 from peerdrift.jobs.preflight import check_store
 from peerdrift.jobs.results import Summary
-from peerdrift.sources.inference.choices import ROLES, Reason, choose
+from peerdrift.sources.inference.choices import ROLES, Choices, Reason, choose
 from peerdrift.sources.inputs import Inputs
-from peerdrift.sources.spool import spool
+from peerdrift.sources.spool import Spool, spool
 
 OF_ENTITIES = ("entities", "drift", "activity")  # the values of `only` that score no records
 
@@ -72,17 +72,22 @@ def scan(
         Workers(request.workers, trains=request.only not in OF_ENTITIES) as workers,
     ):
         inputs = Inputs(_paths(request, draft), output.scratch)
-        choices = choose(inputs, _given_fields(request, table), table["window"].get("size"))
-        explain(choices.reasons)
-        settings = _settings(draft, choices.fields, choices.window, request.only)
+        choices = choose(inputs, _given_fields(request, table))
+        if request.only in OF_ENTITIES and not choices.fields.entity:
+            explain(choices.reasons)
+            raise UsageError(f"--only {request.only} needs an entity: name its field with --entity.")
         rows = spool(
             inputs,
-            settings.fields,
+            choices.watching(choices.constants).fields,
             output.scratch / "spool",
             sort=request.lateness is None,
             share=workers.share,
             progress=lambda share: progress("Reading", share),
         )
+        choices, rows = settled_by(rows, choices, table["window"].get("size"))
+        explain(choices.reasons)
+        window = dict(draft.window) | {"size": choices.window}
+        settings = validate(Settings, dict(draft) | {"fields": choices.fields, "window": window})
         job = Job(
             settings,
             Scan(rows, is_sorted=request.lateness is None),
@@ -100,6 +105,12 @@ def scan(
                     f"Judging windows of {_spoken(settings.window.size)}", report.rows["read"] / rows.rows
                 )
         return output.finish(job)
+
+
+def settled_by(rows: Spool, choices: Choices, window: str | None) -> tuple[Choices, Spool]:
+    """These choices rest on all rows, so they wait for the spool, and no row is decoded twice."""
+    final = choices.watching(rows.varying(choices.constants)).with_window(window, rows.events())
+    return final, replace(rows, unused=tuple(set(choices.constants) - final.fields.needed))
 
 
 def _spoken(span: str) -> str:
@@ -143,10 +154,3 @@ def _paths(request: ScanRequest, draft: Settings) -> Sequence[str | Path] | Any:
     if draft.source and draft.source.type == "file":
         return [draft.source.path]
     raise UsageError("Name a file to scan, or give --config with a [source] of files.")
-
-
-def _settings(draft: Settings, fields: Fields, window: str, only: Only | None) -> Settings:
-    if only in OF_ENTITIES and not fields.entity:
-        raise UsageError(f"--only {only} needs an entity: name its field with --entity.")
-    sections = dict(draft) | {"fields": fields, "window": dict(draft.window) | {"size": window}}
-    return validate(Settings, sections)

@@ -45,12 +45,9 @@ def warm_up(job: Job, state: StateFolder, files: list[str], count: int, stopping
 def _read(job: Job, files: list[str], scratch: Path, stopping: Event) -> Spool:
     inputs, fields = Inputs(files, scratch), job.settings.fields
     given = fields.model_dump(include={*ROLES, "counters", *fields.model_fields_set})
-    settings = job.settings.model_copy(
-        update={"fields": choose(inputs, given, job.settings.window.size).fields}
-    )
     return spool(
         inputs,
-        settings.fields,
+        choose(inputs, given).fields,
         scratch,
         sort=True,
         progress=lambda _: _stop_if(stopping),

@@ -122,7 +122,7 @@ class Decoder:
         return [name for name in self.fields.named if name not in filled]
 
 
-_decoder_of = lru_cache(maxsize=64)(Decoder)
+decoder_of = lru_cache(maxsize=64)(Decoder)
 
 
 def to_events(fields: Fields, records: Sequence[Mapping[str, Any]]) -> Events:
@@ -131,7 +131,7 @@ def to_events(fields: Fields, records: Sequence[Mapping[str, Any]]) -> Events:
         Objects([each if isinstance(each, dict) else dict(each) for each in records]),
         CellFaults(),
     )
-    decoder = _decoder_of(fields)
+    decoder = decoder_of(fields)
     events = decoder.events(decoder.expressions.derive(table), np.zeros(len(records), np.int64), faults)
     for found in (table.faults, *faults.values()):
         if found:

@@ -18,7 +18,7 @@ import numpy as np
 from peerdrift.config.fields import Fields
 from peerdrift.core.events import BadCell, Events, Reject, State
 from peerdrift.errors import PeerdriftError, UsageError
-from peerdrift.sources.decoder import Decoder
+from peerdrift.sources.decoder import decoder_of
 from peerdrift.sources.formats.batch import Batch
 from peerdrift.sources.source import Chunk, Source
 
@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from peerdrift.sources.inputs import Inputs
 
 PARTITION = "input"
-SORTED_IN_MEMORY = 12_000_000  # bytes of spool; so few are sorted before DuckDB would have started
+SORTED_IN_MEMORY = 150_000_000  # bytes; DuckDB would take as many, and several times as long
+VALUE_BYTES = 16  # that a cell or a value of text takes in memory, beyond what it takes in a file
 
 
 class Decoded(NamedTuple):
@@ -35,6 +36,7 @@ class Decoded(NamedTuple):
     path: Path
     span: tuple[int, ...]  # its first and last time, if it has events
     is_sorted: bool
+    size: int  # about how many bytes it takes in memory
     causes: Counter[str]  # of its rejects
     skipped: int
     examples: dict[str, Reject | BadCell]  # a reject for each cause, and a bad cell for each field
@@ -48,9 +50,29 @@ Share = Callable[[Iterator[Callable[[], Decoded]]], Iterable[Decoded]]  # does t
 class Spool:
     rows: int
     paths: list[Path]
+    unused: tuple[str, ...] = ()  # columns that are left out in reading
 
     def open(self) -> Source:
         return SpoolSource(self)
+
+    def chunks(self) -> Iterator[Chunk]:
+        for chunk in map(_load, self.paths):
+            for name in self.unused:
+                del chunk.events.columns[name]
+            yield chunk
+
+    def events(self) -> Iterator[Events]:
+        return (chunk.kept for chunk in self.chunks())
+
+    def varying(self, names: Sequence[str]) -> list[str]:
+        """Those of these columns that have more than one value."""
+        seen: dict[str, set[str]] = {name: set() for name in names}
+        for events in self.events() if names else ():
+            for name, values in seen.items():
+                if len(values) < 2:
+                    column = events.texts(name)
+                    values.update(column.names[np.unique(column.codes)])
+        return [name for name in names if len(seen[name]) > 1]
 
 
 def spool(
@@ -89,17 +111,18 @@ def spool(
 
 
 def _decode(batch: Batch, first: int, fields: Fields, path: Path, sort: bool) -> Decoded:
-    decoder = Decoder(fields)
+    decoder = decoder_of(fields)
     chunk = decoder.decode(batch, first)
     if sort:
         chunk = replace(chunk, events=chunk.kept, usable=chunk.usable & ~chunk.skipped, origin=_no_origin)
-    times, rejects = chunk.events.time, chunk.rejects
+    times, rejects, columns = chunk.events.time, chunk.rejects, chunk.events.columns.values()
     examples: dict[str, Reject | BadCell] = {cell.field: cell for cell in reversed(chunk.bad_cells)}
     examples |= {reject.cause: reject for reject in reversed(rejects)}
     return Decoded(
         _store(chunk, path),
         (*times[:1].tolist(), *times[-1:].tolist()),
         bool((times[1:] >= times[:-1]).all()),
+        path.stat().st_size + VALUE_BYTES * sum(len(column) + len(column.codes) for column in columns),
         Counter(reject.cause for reject in rejects),
         int(chunk.skipped.sum()),
         {key: replace(example, raw="") for key, example in examples.items()},
@@ -139,15 +162,16 @@ def _sorted(parts: list[Decoded], folder: Path) -> Iterator[Chunk]:
         yield replace(
             chunk, events=chunk.events[:0], usable=chunk.usable[others], skipped=chunk.skipped[others]
         )
-    if sum(path.stat().st_size for path in paths) <= SORTED_IN_MEMORY:
+    if sum(part.size for part in parts) <= SORTED_IN_MEMORY:
         events = Events.concat(list(batches()))
-        ordered = iter([events[np.argsort(events.time, kind="stable")]])
+        pieces = np.array_split(np.argsort(events.time, kind="stable"), len(parts))
+        ordered: Iterator[Events] = (events[rows] for rows in pieces)
     else:
         from peerdrift.sources.sorting import sorted_by_time
 
         ordered = sorted_by_time(batches, folder)
-    for events in ordered:
-        yield Chunk(events, [], np.ones(len(events), bool), np.zeros(len(events), bool), _no_origin)
+    for each in ordered:
+        yield Chunk(each, [], np.ones(len(each), bool), np.zeros(len(each), bool), _no_origin)
     for path in paths:
         path.unlink()
 
@@ -170,7 +194,7 @@ class SpoolSource(Source):
     """One partition. It is never resumed: a scan or a warm-up that was cut off starts again."""
 
     def __init__(self, spool: Spool) -> None:
-        self._chunks = map(_load, spool.paths)
+        self._chunks = spool.chunks()
         self._rows, self._done = spool.rows, 0
         self._chunk: Chunk | None = None
         self._rows_taken = self._events_taken = self._rejects_taken = 0  # of that chunk

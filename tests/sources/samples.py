@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from peerdrift.core.events import Events
+from peerdrift.jobs.scan import settled_by
 from peerdrift.sources.inference.choices import choose
 from peerdrift.sources.inputs import Inputs
 from peerdrift.sources.spool import spool
@@ -71,8 +72,9 @@ def read(folder, given, window="1d", **options):
     """Everything that a scan learns of its input. `given` is what `Inputs` takes, or a file's content."""
     scratch = folder / mkdtemp(dir=folder)
     inputs = Inputs([save(folder, given)] if isinstance(given, str | bytes) else given, scratch)
-    choices = choose(inputs, options, window)
-    spooled = spool(inputs, choices.fields, scratch, sort=False)
+    choices = choose(inputs, options)
+    spooled = spool(inputs, choices.watching(choices.constants).fields, scratch, sort=False)
+    choices, spooled = settled_by(spooled, choices, window)
     chunks = drain(spooled.open())
     events = Events.concat([chunk.events for chunk in chunks])
     return SimpleNamespace(

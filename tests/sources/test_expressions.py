@@ -159,7 +159,7 @@ OPTIONS = {"derive": {"kb": "bytes // 1000", "city": "upper(city)"}, "where": "k
 def test_large_blocks_and_single_records_give_the_same_events(tmp_path, write, sort):
     rows = make_rows(2500)[::-1]
     inputs = Inputs([save(tmp_path, write(rows) + "{torn\n")], tmp_path)
-    fields = choose(inputs, OPTIONS | {"attributes": ("city",), "numbers": ("kb",)}, "1d").fields
+    fields = choose(inputs, OPTIONS | {"attributes": ("city",), "numbers": ("kb",)}).fields
     chunks = drain(spool(inputs, fields, tmp_path / "spool", sort=sort).open(), limit=700)
     wanted = {
         i: (row["city"].upper(), row["bytes"] // 1000)
@@ -193,6 +193,13 @@ def test_choices_rest_on_the_derived_fields_of_the_rows_that_are_kept(tmp_path):
         read(tmp_path, as_csv(ROWS), where='city = "Zürich"')
     with pytest.raises(UsageError, match="--where is true for no row"):
         read(tmp_path, as_csv(ROWS), where="bytes < 0")
+
+
+def test_a_derived_field_that_is_null_in_every_row_is_refused(tmp_path):
+    with pytest.raises(UsageError, match=r"--derive: kb is NULL in every row.*first row has city '[WZS]"):
+        read(tmp_path, as_csv(ROWS), derive={"kb": "city / 1000"})
+    only_skipped = {"derive": {"big": "CASE WHEN bytes > 80000 THEN 1 END"}, "where": "big IS NULL"}
+    assert read(tmp_path, as_csv(ROWS), **only_skipped).rows == len(ROWS)
 
 
 def test_skipped_rows_are_counted_raise_no_alarm_and_hold_no_partition_back():

@@ -1,6 +1,7 @@
 import random
 from datetime import datetime, timedelta
 
+import numpy as np
 import pytest
 
 from peerdrift.errors import UsageError
@@ -12,8 +13,8 @@ from tests.sources.samples import ROWS, as_csv, as_json_lines, expected, make_ro
 MANY = make_rows(600)
 
 
-def chosen(tmp_path, content, window="1d", **given):
-    return choose(Inputs([save(tmp_path, content)], tmp_path), given, window)
+def chosen(tmp_path, content, **given):
+    return choose(Inputs([save(tmp_path, content)], tmp_path), given)
 
 
 def extended(drop=(), **columns):
@@ -57,6 +58,17 @@ def test_ids_labels_and_parts_of_the_time_are_left_out_with_a_reason(tmp_path, w
         "user_name (not sh",
     ):
         assert left_out in why
+
+
+def test_a_scan_judges_a_category_that_varies_only_outside_its_sample(tmp_path, monkeypatch):
+    monkeypatch.setattr(sample, "MOST_ROWS", 200)
+    unsampled = int(sample.lots(np.arange(len(MANY))).argmax())
+    rows = extended(country=lambda row, i, draw: "KP" if i == unsampled else "DE", env=lambda *_: "prod")
+    assert chosen(tmp_path, as_csv(rows)).constants == ("country", "env")
+    found = read(tmp_path, as_csv(rows))
+    assert found.fields.attributes == ("city", "tags", "country")
+    assert found.reasons["--attributes"].why.endswith("differs: country; always the same: env")
+    assert (found.events.texts("country").cell(unsampled), "env" in found.events.columns) == (["KP"], False)
 
 
 def test_an_entity_with_an_unfamiliar_name_is_found_by_its_values(tmp_path):
@@ -247,4 +259,4 @@ def test_the_window_gives_entities_enough_records(
     start = datetime.fromisoformat("2024-01-01")
     rows = [{"ts": start + timedelta(minutes=minutes * i), "user": i % users, "ms": 1} for i in range(12_000)]
     given = {"time": "ts", "entity": entity, "record_id": "", "attributes": (), "numbers": ("ms",)}
-    assert chosen(tmp_path, as_csv(rows[:5000] if minutes == 1 else rows), None, **given).window == window
+    assert read(tmp_path, as_csv(rows[:5000] if minutes == 1 else rows), None, **given).window == window

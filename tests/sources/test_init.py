@@ -40,6 +40,23 @@ def test_options_settle_what_cannot_be_inferred(tmp_path):
     assert load_settings(tmp_path / "p.toml").fields.time_format == "day-first"
 
 
+def test_categories_that_have_not_yet_varied_are_watched_with_places_first(tmp_path):
+    constants = dict.fromkeys([*"abcdefg", "src_country", "label", "_index"], "x")
+    init(str(save(tmp_path, as_csv([row | constants for row in ROWS]))), out=tmp_path / "p.toml")
+    assert load_settings(tmp_path / "p.toml").fields.attributes == ("city", "tags", "src_country", *"abcde")
+
+
+def test_a_known_log_s_only_host_is_watched(tmp_path):
+    lines = (
+        f"2024-03-01T00:{i:02}:00Z web sshd[1]: Accepted key for u{i % 5} from 10.0.0.{i % 7} port 1"
+        for i in range(60)
+    )
+    init(str(save(tmp_path, "\n".join(lines))), out=tmp_path / "p.toml")
+    fields = load_settings(tmp_path / "p.toml").fields
+    assert "host" not in fields.entities
+    assert {"host", "outcome"} < set(fields.attributes)
+
+
 def test_an_existing_file_is_never_overwritten(tmp_path):
     out = save(tmp_path, "mine", "p.toml")
     with pytest.raises(UsageError, match="exists already"):

@@ -9,10 +9,13 @@ from peerdrift.sources.formats.tables import TEMPLATE
 from peerdrift.sources.inference.draft import Draft, listed
 from peerdrift.sources.inference.entities import FEW_ENTITIES
 from peerdrift.sources.inference.field_kinds import is_category, why_unfit
+from peerdrift.sources.inference.known_logs import Alternatives
 from peerdrift.sources.inference.profiles import Profile
 from peerdrift.sources.inference.spelling import MOST
+from peerdrift.sources.inference.vocabulary import PLACES
 
 KINDS = {"attributes": "categories whose values recur", "numbers": "fields that hold quantities"}
+CONSTANT = "always the same"
 REPEATED = 0.25  # an attribute shows who is alike only if this share of its values occur again
 MANY_ATTRIBUTES = 12  # with more, chance agreements drown the few that matter
 FEW_ATTRIBUTES = 6  # are then taken
@@ -41,6 +44,8 @@ def choose_measures(draft: Draft) -> None:
                 kind = f"few of {len(known[key]) + len(chosen)} categories that best tell entities apart"
                 chosen = _most_telling(chosen, entities[0], known[key])
             chosen += _of_each_other(entities)
+            draft.constants = _constants(draft, [*log.attributes, *passed_over], taken, unfit)
+            unfit = {p: why for p, why in unfit.items() if p.name not in draft.constants}
         why = f"{'the' if chosen else 'there are no'} {kind}"
         if known[key]:
             why = f"what tells most in {log.name} logs" + (
@@ -59,12 +64,26 @@ def _why_not(draft: Draft, profile: Profile, entities: Sequence[Profile]) -> str
     if 2 * draft.sample.names()[f"{profile.name}.{TEMPLATE}"] > len(profile.present):
         return "its template stands for it"
     if len(profile.counts) < 2:
-        return "always the same"
+        return CONSTANT
     if profile.repeated_share < REPEATED:
         return "an id or free text"
     if entities and len(profile.counts) >= FEW_ENTITIES and profile.determines(entities[0]) >= MOST:
         return "not shared between entities"
     return ""
+
+
+def _constants(
+    draft: Draft, places: list[Alternatives], taken: list[Profile], unfit: dict[Profile, str]
+) -> tuple[str, ...]:
+    """A few of the categories that have one value in the sample. A second one would be news."""
+    free, known = draft.free(), []
+    for place in places:
+        if not any(p.name in place for p in taken):
+            known += [p for p in map(draft.profile, place) if p in free and p.present][:1]
+    others = sorted(
+        (p for p, why in unfit.items() if why == CONSTANT), key=lambda p: PLACES.isdisjoint(p.words)
+    )
+    return tuple(dict.fromkeys(p.name for p in known + others))[:FEW_ATTRIBUTES]
 
 
 def _of_each_other(entities: Sequence[Profile]) -> list[Profile]:

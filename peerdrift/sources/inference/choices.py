@@ -1,20 +1,21 @@
 """Every choice that the user left open, made from the input and explained."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from peerdrift.config.fields import Fields
+from peerdrift.core.events import Events
 from peerdrift.core.windows import EARLIEST, parse_span
 from peerdrift.errors import UsageError
 from peerdrift.sources import advice
 from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.inference import attributes, entities, event_time, spelling
 from peerdrift.sources.inference.counters import steps_of
-from peerdrift.sources.inference.draft import HEAD_ROWS, Draft, Reason, option_of
-from peerdrift.sources.inference.named_fields import ROLES, find_named
+from peerdrift.sources.inference.draft import HEAD_ROWS, Draft, Reason, listed, option_of
+from peerdrift.sources.inference.named_fields import ROLES, find_named, refuse_null_derived
 from peerdrift.sources.inference.window_size import pick_window
 from peerdrift.sources.inputs import Inputs
 from peerdrift.sources.values.times import TimeReader
@@ -32,11 +33,36 @@ DETECTED = {  # what goes without saying, and the reason for anything else
 @dataclass(frozen=True)
 class Choices:
     fields: Fields
-    window: str
     reasons: list[Reason]
+    constants: tuple[str, ...]  # categories that would be attributes, had they varied in the sample
+    window: str = ""
+
+    def watching(self, constants: Sequence[str]) -> Self:
+        """With these of its constants among the attributes, and the others left out for good."""
+        if not self.constants:
+            return self
+        fields = self.fields.changed(attributes=(*self.fields.attributes, *constants))
+        why = f"; kept for the rare row that differs: {listed(constants)}" if constants else ""
+        if others := [name for name in self.constants if name not in constants]:
+            why += f"; always the same: {listed(others)}"
+        reasons = [
+            Reason(r.option, ",".join(fields.attributes), r.why + why) if r.option == "--attributes" else r
+            for r in self.reasons
+        ]
+        return replace(self, fields=fields, reasons=reasons, constants=())
+
+    def with_window(self, given: str | None, batches: Iterable[Events]) -> Self:
+        """The events are read only if no window is given."""
+        window, why = pick_window(batches, self.fields) if given is None else (given, "")
+        try:
+            window = "{}{}".format(*parse_span(window))
+        except ValueError as error:
+            raise UsageError(f"--window: {error}.") from None
+        reasons = [Reason("--window", window, why)] if why else []
+        return replace(self, window=window, reasons=self.reasons + reasons)
 
 
-def choose(inputs: Inputs, given: dict[str, Any], window: str | None) -> Choices:
+def choose(inputs: Inputs, given: dict[str, Any]) -> Choices:
     """`given` holds the keys of `Fields` that the user set. A key left out is inferred."""
     if given.get("time") == "":
         raise UsageError("Events need a time. Name its field with --time, or leave the option out.")
@@ -46,14 +72,7 @@ def choose(inputs: Inputs, given: dict[str, Any], window: str | None) -> Choices
             draft = _settled(Draft(inputs, given, head_only=True))
     if not draft or draft.is_unsure:
         draft = _settled(Draft(inputs, given, head_only=False))
-    if window is None:
-        window, why = pick_window(draft.batches(), draft.fields)
-        draft.reasons.append(Reason("--window", window, why))
-    try:
-        window = "{}{}".format(*parse_span(window))
-    except ValueError as error:
-        raise UsageError(f"--window: {error}.") from None
-    return Choices(draft.fields, window, draft.reasons + list(_detected(inputs, draft.fields)))
+    return Choices(draft.fields, draft.reasons + list(_detected(inputs, draft.fields)), draft.constants)
 
 
 def _settled(draft: Draft) -> Draft:
@@ -62,6 +81,7 @@ def _settled(draft: Draft) -> Draft:
     event_time.choose_time(draft)
     if draft.fields.where or draft.fields.derive:
         draft.apply_expressions()
+        refuse_null_derived(draft)
     entities.choose_record_id(draft)
     entities.choose_entities(draft)
     attributes.choose_measures(draft)

@@ -33,6 +33,7 @@ class Draft:
         self.inputs, self.given = inputs, set(given)
         self.fields = validated({"time": "", **given})
         self.reasons: list[Reason] = []
+        self.constants: tuple[str, ...] = ()
         self.is_unsure = False  # whether more rows could change a choice
         self.expressions, self._head_only = Expressions(self.fields), head_only
         self._draw(self.batches())

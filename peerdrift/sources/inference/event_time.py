@@ -12,7 +12,7 @@ from peerdrift.sources.inference.field_kinds import is_time
 from peerdrift.sources.inference.profiles import Profile
 from peerdrift.sources.inference.vocabulary import LATER_TIME, OWN_TIME, TIME_PARTS
 from peerdrift.sources.inference.year import choose_year
-from peerdrift.sources.values.column import BadValue, quoted
+from peerdrift.sources.values.column import BadValue, Column, quoted
 from peerdrift.sources.values.times import TimeReader
 
 EPOCH_DIGITS = 9  # shorter numbers are too easily something else to be taken for times without a telling name
@@ -111,7 +111,7 @@ def _check_times(draft: Draft, time: Profile) -> None:
         raise UsageError(
             f"No row has a usable time. {draft.sample.position(0)}: {faults[0]}.{draft.inputs.shown}"
         )
-    for value in time.present if "timezone" not in draft.given else ():
+    for value in Column(time.present).coded()[0] if "timezone" not in draft.given else ():
         with suppress(BadValue):
             if reader.moment(value).tzinfo is None:
                 draft.choose("timezone", "UTC", f"times such as {quoted(value)} name no zone")

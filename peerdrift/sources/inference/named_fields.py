@@ -7,6 +7,7 @@ from peerdrift.core.events import WHOLE_ROW
 from peerdrift.errors import UsageError
 from peerdrift.sources.formats.tables import Table, plain_name
 from peerdrift.sources.inference.draft import Draft, listed, option_of, validated
+from peerdrift.sources.values.column import quoted
 from peerdrift.sources.values.times import time_column
 
 ROLES = ("time", "entity", "record_id", "attributes", "numbers")
@@ -24,6 +25,21 @@ def find_named(draft: Draft) -> None:
             is_one = isinstance(named, str)
             names[key] = _find(draft, key, named) if is_one else [_find(draft, key, name) for name in named]
     draft.fields = validated(given | names)
+
+
+def refuse_null_derived(draft: Draft) -> None:
+    """An expression gives NULL where it fails, so this is how a mistake about the values shows."""
+    for name, expression in draft.fields.derive:
+        if not (
+            _has(draft.sample, name) or any(_has(draft.table_of(batch), name) for batch in draft.batches())
+        ):
+            first = next(draft.batches()).take([0]).table()
+            read = [each for each in draft.expressions.inputs if each in expression]
+            values = listed(f"{each} {quoted(first.column(each).values[0])}" for each in read)
+            raise UsageError(
+                f"--derive: {name} is NULL in every row of {draft.inputs.name}. Check its expression against "
+                "the data." + (f" The first row has {values}." if read else "")
+            )
 
 
 def _find(draft: Draft, key: str, name: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from peerdrift.config.fields import Fields
 from peerdrift.errors import UsageError
 from peerdrift.sources.values.column import BadValue, quoted
-from peerdrift.sources.values.dates import ORDERED_DATES
+from peerdrift.sources.values.dates import ORDERED_DATES, AmbiguousDate
 from peerdrift.sources.values.numbers import readings, unit_of
 from peerdrift.sources.values.times import TimeReader
 
@@ -43,8 +43,17 @@ def time_formats(values: Sequence[Any], fields: Fields) -> list[str]:
             return [pattern]
     if texts and sum(bool(EXCEL_DAYS.fullmatch(text)) for text in texts) >= enough:
         return ["excel"]
-    evident = stamps(values, fields, "")
-    return _date_orders([value for index, value in enumerate(values) if index not in evident], fields)
+    return _date_orders(list(_ambiguous(values, fields)), fields)
+
+
+def _ambiguous(values: Sequence[Any], fields: Fields) -> Iterator[str]:
+    moment = TimeReader(fields.model_copy(update={"time_format": ""})).moment
+    for text in (value for value in values if isinstance(value, str)):
+        try:
+            moment(text)
+        except BadValue as error:
+            if isinstance(error, AmbiguousDate):
+                yield text
 
 
 def _date_orders(values: Sequence[Any], fields: Fields) -> list[str]:

@@ -38,6 +38,7 @@ ENTITIES = (  # a person is a likelier entity than the machine they use, and tha
     ),
     _words("ip addr clientip ipaddress srcip srcaddr"),
 )
+PLACES = _words("country region city location site")
 TARGETS = _words("dst dest destination target resp upstream to recipient")  # what is reached, not who acts
 PASSING = _words("connection conn flow process thread session request trace span correlation logon")
 COMMAND_LINES = _words("commandline cmdline cmd line args argv argument")

@@ -7,10 +7,8 @@ from zlib import crc32
 import numpy as np
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Ints
+from peerdrift.core.events import Events, Ints
 from peerdrift.core.windows import DAY, Windows, span_length
-from peerdrift.sources.decoder import Decoder
-from peerdrift.sources.formats.batch import Batch
 from peerdrift.sources.inference.sample import lots
 
 SIZES = ("1s", "10s", "1m", "5m", "15m", "1h", "6h", "1d", "1w", "1mo", "3mo", "1y", "2y", "5y", "10y")
@@ -28,7 +26,7 @@ class WindowTrial(NamedTuple):
     records: float  # of the median entity in a window
 
 
-def pick_window(batches: Iterable[Batch], fields: Fields) -> tuple[str, str]:
+def pick_window(batches: Iterable[Events], fields: Fields) -> tuple[str, str]:
     times, owners, weight = _follow(batches, fields)
     if not len(times):
         return "1d", "no row has both a time and an entity"
@@ -46,16 +44,12 @@ def pick_window(batches: Iterable[Batch], fields: Fields) -> tuple[str, str]:
     return size, f"it gives {windows:,} windows, with {records:,.0f} records {each}"
 
 
-def _follow(batches: Iterable[Batch], fields: Fields) -> tuple[Ints, Ints, int]:
+def _follow(batches: Iterable[Events], fields: Fields) -> tuple[Ints, Ints, int]:
     """The times and owners of the records of some entities, and how many records each one kept stands for."""
-    unused = {"record_id", "attributes", "numbers", "counters", "peers", "partition_by", "keep"}
-    decoder = Decoder(Fields(**fields.about(fields.entity).model_dump(exclude=unused)))
     kept = [np.empty((3, 0), np.int64)]  # time, owner, row
-    held = rows = 0
+    held = 0
     owner_step = row_step = 1
-    for batch in batches:
-        events = decoder.decode(batch, rows).kept
-        rows += len(batch)
+    for events in batches:
         at, owners = np.arange(len(events)), np.zeros(len(events), np.int64)
         if fields.entity:
             at = events.entities.owners

@@ -27,6 +27,10 @@ DATE_LIKE = re.compile(
 MOST_WORDS = 3  # in a time: a weekday, a month and a zone
 
 
+class AmbiguousDate(BadValue):
+    """One of `ORDERED_DATES` would read it."""
+
+
 def may_be_time(text: str) -> bool:
     """Whether some strptime pattern could read it.
 
@@ -55,7 +59,7 @@ def written_day(text: str, order: str, earliest: int = 0) -> datetime:
     if any(_first_match(words, patterns) for patterns in ORDERED_DATES.values()):
         if order in ORDERED_DATES:
             raise BadValue(f"is not a {order} date")
-        raise BadValue("could be day-first or month-first", "set --time-format to one of them")
+        raise AmbiguousDate("could be day-first or month-first", "set --time-format to one of them")
     raise ValueError(text)
 
 

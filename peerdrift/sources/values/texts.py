@@ -6,6 +6,7 @@ import unicodedata
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ class TextReader:
     def __init__(self, name: str, fields: Fields) -> None:
         self._name = name
         self._missing = {"", *fields.missing}
-        self._respelled = self._missing | set(BOOLEANS)
+        self._respelled: dict[Any, str] = {**BOOLEANS, **dict.fromkeys([None, *self._missing], "")}
         self._separator = fields.list_separator if plain_name(name) in map(plain_name, fields.lists) else ""
 
     def column(self, column: Column, faults: Faults) -> Texts:
@@ -47,7 +48,8 @@ class TextReader:
         elif not self._separator:
             values, codes = column.coded()
             if names := self._all_plain(values):
-                return Texts(np.arange(len(codes) + 1), np.fromiter(names, object, len(names)), codes)
+                texts = Texts(np.arange(len(codes) + 1), np.fromiter(names, object, len(names)), codes)
+                return texts if all(names) else texts.only(texts.names.astype(bool)[codes])
         cells, codes = column.exact().read_each(self.read, list[str](), self._name, faults)
         texts = Texts.from_cells(cells)
         return texts if len(cells) == len(codes) else texts[codes]  # values are coded as they first come
@@ -72,18 +74,19 @@ class TextReader:
         return Texts.from_codes(np.bincount(owners[kept], minlength=len(lengths)), names, codes[kept])
 
     def _all_plain(self, values: Sequence[Any]) -> Sequence[str]:
-        """The values as texts if `read` would leave each as it is, or else none. It is much faster."""
+        """What `_one` gives for each value, many times faster. There is none if any needs a closer look."""
         kinds = set(map(type, values))
-        if kinds not in ({str}, {int}):
+        if not kinds <= {str, int, NoneType}:
             return []
-        texts = values if kinds == {str} else list(map(str, values))
+        texts = [value if value is None else str(value) for value in values] if int in kinds else values
+        if not self._respelled.keys().isdisjoint(texts):
+            texts = list(map(self._respelled.get, texts, texts))
         joined = "\n".join(("", *texts, ""))
         is_plain = (
-            joined.isascii()
+            (joined.isascii() or (unicodedata.is_normalized("NFC", joined) and not UNDECODED.search(joined)))
             and "\n[" not in joined
             and ".0\n" not in joined
-            and self._respelled.isdisjoint(texts)
-            and sum(map(len, map(str.strip, texts))) == len(joined) - len(texts) - 1
+            and list(map(str.strip, texts)) == list(texts)
         )
         return texts if is_plain else []
 

@@ -127,10 +127,10 @@ def test_a_run_reads_a_mixed_log_by_the_settings_of_init_as_a_scan_does(tmp_path
     lines = ["starting", *LOGS["access"][1][:60], *LOGS["rsyslog"][1][60:]]
     path = save(logs, text_of(lines), "app.log")
     init(str(path), out=tmp_path / "p.toml", entity="client_ip")
-    source = follow(decoder=Decoder(load_settings(tmp_path / "p.toml").fields)).source
-    events = Events.concat([chunk.events for chunk in drain(source)])
+    fields = load_settings(tmp_path / "p.toml").fields
+    events = Events.concat([chunk.events for chunk in drain(follow(decoder=Decoder(fields)).source)])
     assert events.time.tolist() == [time for time, *_ in EXPECTED]
-    assert listed(events) == read(tmp_path, [path], entity="client_ip").listed
+    assert listed(events) == read(tmp_path, [path], entity="client_ip", attributes=fields.attributes).listed
 
 
 @pytest.mark.parametrize("indent", [None, 2])

@@ -1,13 +1,17 @@
 """A log's lines as rows. Each is read in the format that it shows, so one file or topic may mix several."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from peerdrift.sources.formats.batch import BLANK, Format, Framed, MaySpan
 from peerdrift.sources.formats.json_lines import parse_json
 from peerdrift.sources.formats.logs import access, cef, directives, journald, logfmt, otlp, syslog, vpc_flow
-from peerdrift.sources.formats.logs.containers import Piece, unwrapped, whole_lines
+from peerdrift.sources.formats.logs.containers import CRI, Piece, unwrapped, whole_lines
 from peerdrift.sources.formats.logs.rows import ReadLine, Row, enclosed
 from peerdrift.sources.formats.tables import Objects, Unreadable
 from peerdrift.sources.values.json_text import as_written, object_in
@@ -24,6 +28,7 @@ READERS: dict[str, ReadLine] = {
 }
 # JSON that holds none of these is read as it is.
 JSON_MARKS = (b'"stream"', b'"resourceLogs"', b'"resourceSpans"', journald.TIME.encode())
+NOT_BARE = re.compile(rf"[\s{BLANK}]*+(?:\{{|$)")  # a blank line, or JSON, as Docker's wrapper and OTLP are
 UNKNOWN = "not a line of a known log format: describe it with --pattern"
 
 
@@ -41,7 +46,14 @@ class Logs(Format):
     header: str = ""
 
     def frame(self, lines: Sequence[str], first: int, more_to_come: bool, may_span: MaySpan) -> Framed:
-        lines, pieces = list(lines), list(map(unwrapped, lines))
+        lines = list(lines)
+        if self._are_bare(lines):
+            return (
+                np.arange(len(lines)),
+                list(map(LogLine, lines, lines, repeat({}), repeat(self.header))),
+                len(lines),
+            )
+        pieces = list(map(unwrapped, lines))
         starts: list[int] = []
         rows: list[LogLine] = []
         header, start = self.header, 0
@@ -96,6 +108,11 @@ class Logs(Format):
             if (self.only in ("", name) or carries_cef) and (row := read(line.text)):
                 return name, row
         return "", None
+
+    def _are_bare(self, lines: list[str]) -> bool:
+        """Whether each line is one row, with no wrapper. A whole block is tested many times faster."""
+        marks = (NOT_BARE, CRI, *(kind.DIRECTIVE for kind in directives.HEADED.values()))
+        return self.only != "otlp" and not any(any(map(mark.match, lines)) for mark in marks)
 
     def _after(self, header: str, piece: Piece) -> str | None:
         return None if self.pattern or piece.is_partial else directives.following(header, piece.text)

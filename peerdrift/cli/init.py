@@ -146,7 +146,7 @@ def _chosen(choices: "Choices", inputs: "Inputs") -> Iterator[str]:
 
 def _lateness(stamps: list["Ints"]) -> Iterator[str]:
     from peerdrift.config.runtime import WindowSettings
-    from peerdrift.ordering.lateness import fitting_lateness, straggler_share
+    from peerdrift.ordering.lateness_advice import fitting_lateness, straggler_share
 
     lateness = fitting_lateness(stamps)
     reason = f"{1 - straggler_share(stamps, lateness):.1%} of the rows come within it" if stamps else ""

@@ -2,7 +2,7 @@
 
 from peerdrift.core.events import State
 from peerdrift.flows.job import Job, Live, Replay, Scan, WarmUp
-from peerdrift.ordering.reader import JournalledReader, ReadMode
+from peerdrift.ordering.journalled_reader import JournalledReader, ReadMode
 from peerdrift.ordering.sequencer import Sequencer
 from peerdrift.ordering.sorted_reader import SortedReader
 from peerdrift.sources.source import Source

@@ -11,7 +11,7 @@ from peerdrift.core.windows import span_length
 from peerdrift.jobs.preflight import check_store, refuse_loops
 from peerdrift.jobs.repair import check_state
 from peerdrift.jobs.state_folder import StateFolder
-from peerdrift.ordering.lateness import ODD_SHARE, fitting_lateness, read_stamps, straggler_share
+from peerdrift.ordering.lateness_advice import ODD_SHARE, fitting_lateness, read_stamps, straggler_share
 from peerdrift.sinks.check import check as check_sink
 from peerdrift.sinks.cursors import name_sinks
 from peerdrift.sources import live

@@ -23,13 +23,13 @@ log = logging.getLogger(__name__)
 
 def check_state(state: StateFolder) -> None:
     """Read all that cannot be made again, and change nothing."""
-    from peerdrift.sources.live.files.checkpoints import CheckpointLog  # a scan has no use for it
+    from peerdrift.sources.live.files.ledger import Ledger  # a scan has no use for it
 
     if state.history.exists():
         with naming_damage(state.history, RESTORE):
             check_integrity(state.history)
     _check_snapshots(state)
-    CheckpointLog(state.path, writable=False).load(0)
+    Ledger(state.path, writable=False).load(0)
 
 
 def mend(state: StateFolder) -> None:

@@ -26,7 +26,7 @@ class CatchUp:
 
     def read(self, lacking: dict[str, int], limit: int) -> tuple[str, Chunk] | None:
         name = min(lacking, key=self._sequencer.progress)
-        chunk = self._source.read(name, min(limit, lacking[name]))
+        chunk = self._source.read(name, limit, lacking[name])
         if chunk or not (self._source.ended(name) or self._source.caught_up(name)):
             self._missing_since = 0
             return (name, chunk) if chunk else None

@@ -91,7 +91,7 @@ class Decoder:
             for index, name, why in sorted(cells)
             if index in texts
         ]
-        origin = partial(_origin, batch, raw, np.flatnonzero(usable))
+        origin = partial(origin_in, batch, raw, np.flatnonzero(usable))
         return Chunk(events[usable] if faults else events, rejects, usable, skipped, origin, bad_cells)
 
     def events(self, table: Table, time: Ints, faults: CellFaults) -> Events:
@@ -139,5 +139,5 @@ def to_events(fields: Fields, records: Sequence[Mapping[str, Any]]) -> Events:
     return events
 
 
-def _origin(batch: Batch, raw: Raw, kept: Ints, event: int) -> tuple[str, str]:
+def origin_in(batch: Batch, raw: Raw, kept: Ints, event: int) -> tuple[str, str]:
     return batch.position(kept[event]), storable(raw(kept[event]))

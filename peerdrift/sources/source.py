@@ -51,14 +51,15 @@ class Chunk:
         return self.origin(cut + index)
 
 
-class Source(Protocol):
+def no_origin(index: int) -> tuple[str, str]:
+    raise AssertionError("the text of these rows was not kept")
+
+
+class Partitioned(Protocol):
     """Partitions that give the same rows in the same order, whenever they are read from the same position."""
 
     def partitions(self) -> Sequence[str]:
         """The names known now. It is called often, and a name means the same after a restart."""
-
-    def read(self, partition: str, limit: int) -> Chunk | None:
-        """Up to `limit` further rows, or None if there is none at hand. It does not wait."""
 
     def caught_up(self, partition: str) -> bool:
         """Whether it is known that all there is has been read. In an outage it is not."""
@@ -74,9 +75,6 @@ class Source(Protocol):
     def ended(self, partition: str) -> bool:
         """Whether it will never give another row."""
 
-    def positions(self) -> State:
-        """Where to resume in order to get the rows that `read` has not yet returned."""
-
     def acknowledge(self, positions: State) -> None:
         """A snapshot holds these earlier `positions`, so the rows before them will not be needed again."""
         return
@@ -87,3 +85,15 @@ class Source(Protocol):
     def close(self) -> None:
         """Let go of its handles and connections."""
         return
+
+
+class Source(Partitioned, Protocol):
+    def read(self, partition: str, limit: int, ahead: int = 0) -> Chunk | None:
+        """Up to `limit` further rows, or None if there is none at hand. It does not wait.
+
+        With `ahead`, it goes no further than so many rows. Other workers may decode them, and it is None
+        until the first are done. They come in portions of this `limit`, even to a read with a smaller one.
+        """
+
+    def positions(self) -> State:
+        """Where to resume in order to get the rows that `read` has not yet returned."""

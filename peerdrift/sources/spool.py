@@ -20,7 +20,7 @@ from peerdrift.core.events import BadCell, Events, Reject, State
 from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.sources.decoder import decoder_of
 from peerdrift.sources.formats.batch import Batch
-from peerdrift.sources.source import Chunk, Source
+from peerdrift.sources.source import Chunk, Source, no_origin
 
 if TYPE_CHECKING:
     from peerdrift.sources.inputs import Inputs
@@ -114,7 +114,7 @@ def _decode(batch: Batch, first: int, fields: Fields, path: Path, sort: bool) ->
     decoder = decoder_of(fields)
     chunk = decoder.decode(batch, first)
     if sort:
-        chunk = replace(chunk, events=chunk.kept, usable=chunk.usable & ~chunk.skipped, origin=_no_origin)
+        chunk = replace(chunk, events=chunk.kept, usable=chunk.usable & ~chunk.skipped, origin=no_origin)
     times, rejects, columns = chunk.events.time, chunk.rejects, chunk.events.columns.values()
     examples: dict[str, Reject | BadCell] = {cell.field: cell for cell in reversed(chunk.bad_cells)}
     examples |= {reject.cause: reject for reject in reversed(rejects)}
@@ -171,13 +171,9 @@ def _sorted(parts: list[Decoded], folder: Path) -> Iterator[Chunk]:
 
         ordered = sorted_by_time(batches, folder)
     for each in ordered:
-        yield Chunk(each, [], np.ones(len(each), bool), np.zeros(len(each), bool), _no_origin)
+        yield Chunk(each, [], np.ones(len(each), bool), np.zeros(len(each), bool), no_origin)
     for path in paths:
         path.unlink()
-
-
-def _no_origin(index: int) -> tuple[str, str]:
-    raise AssertionError("a sorted event cannot be late")
 
 
 def _store(chunk: Chunk, path: Path) -> Path:
@@ -202,7 +198,7 @@ class SpoolSource(Source):
     def partitions(self) -> Sequence[str]:
         return [PARTITION]
 
-    def read(self, partition: str, limit: int) -> Chunk | None:
+    def read(self, partition: str, limit: int, ahead: int = 0) -> Chunk | None:
         bad_cells: list[BadCell] = []
         while self._chunk is None or self._rows_taken == len(self._chunk):
             self._chunk = next(self._chunks, None)
@@ -211,7 +207,7 @@ class SpoolSource(Source):
                 return None
             bad_cells += self._chunk.bad_cells
         chunk, first_event, first_reject = self._chunk, self._events_taken, self._rejects_taken
-        rows = slice(self._rows_taken, self._rows_taken + limit)
+        rows = slice(self._rows_taken, self._rows_taken + min(limit, ahead or limit))
         usable, skipped = chunk.usable[rows], chunk.skipped[rows]
         self._done += len(usable)
         self._rows_taken += len(usable)

@@ -93,8 +93,8 @@ class Lists:
     def partitions(self):
         return list(self.rows)
 
-    def read(self, partition, limit):
-        first = self.done[partition]
+    def read(self, partition, limit, ahead=0):
+        first, limit = self.done[partition], min(limit, ahead or limit)
         seconds = [] if self.is_down else self.rows[partition][first : first + limit]
         self.done[partition] += len(seconds)
         return chunk(partition, seconds, first) if seconds else None

@@ -10,8 +10,8 @@ from peerdrift.core.alerts import Alert
 from peerdrift.core.feedback import Silence
 from peerdrift.core.windows import SECOND, Windows
 from peerdrift.errors import UsageError
+from peerdrift.ordering.journalled_reader import JournalledReader, ReadMode
 from peerdrift.ordering.marks import Close, Look, Pause, Recalled
-from peerdrift.ordering.reader import JournalledReader, ReadMode
 from peerdrift.ordering.sequencer import Sequencer
 from peerdrift.state.codec import decode, encode
 from peerdrift.state.database import connect

@@ -8,17 +8,19 @@ from difflib import get_close_matches
 import numpy as np
 
 from peerdrift.config.source import FileSource, KafkaSource, SourceSettings
-from peerdrift.core.events import Ints, Reject
+from peerdrift.core.events import Reject
 from peerdrift.core.windows import to_iso
 from peerdrift.core.wording import counted
 from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.sources.advice import first_line_of
-from peerdrift.sources.decoder import Decoder, Raw
+from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.encoding import refuse_wide_encoding
-from peerdrift.sources.formats.batch import Batch
-from peerdrift.sources.live.files.follower import FileFollower
+from peerdrift.sources.expressions.derived import Expressions
+from peerdrift.sources.formats.tables import Table
+from peerdrift.sources.live.files.reader import FileReader
 from peerdrift.sources.live.kafka.reader import KafkaReader
-from peerdrift.sources.source import Chunk, Source
+from peerdrift.sources.live.rows import RawRows, RowSource
+from peerdrift.sources.source import Chunk
 
 SAMPLE_ROWS = 2000  # enough to show that the fields fit the data
 TELLING_ROWS = 30  # fewer may be a stray start, and do not keep a run from beginning
@@ -102,45 +104,38 @@ def _refuse_misfit(trial: Trial, decoder: Decoder) -> None:
         raise UsageError("The rows come newest first, so nearly all would be late. Sort them, or use `scan`.")
 
 
-class _Observer(Decoder):
-    def __init__(self, decoder: Decoder) -> None:
-        super().__init__(decoder.fields)
-        self.names: set[str] = set()
-
-    def decode(self, batch: Batch, rows: int | Ints, raw: Raw | None = None) -> Chunk:
-        table = batch.table()
-        self.names.update(self.expressions.derive(table).names())
-        self.names.update(
-            n for n in self.expressions.inputs if any(v is not None for v in table.column(n).values)
-        )
-        return super().decode(batch, rows, raw)
-
-
 def _try(settings: KafkaSource | FileSource, decoder: Decoder) -> Trial:
-    source: Source
-    observer = _Observer(decoder)
+    source: RowSource
     if isinstance(settings, KafkaSource):
         finite = settings.model_copy(update={"follow": False})
-        source, nouns = KafkaReader(finite, observer, None, True, None), ("partition", "message")
+        source, nouns = KafkaReader(finite, decoder, None, True, None), ("partition", "message")
     else:
         refuse_wide_encoding(decoder.fields.encoding)
-        source, nouns = FileFollower(settings, observer, None, None, False), ("file", "byte")
+        source, nouns = FileReader(settings, decoder.fields, None, None, False), ("file", "byte")
     with closing(source):
         size = f"{counted(len(source.partitions()), nouns[0])} with {counted(source.lag(), nouns[1])}"
-        chunks, unanswered = _sample(source)
-        is_stuck = isinstance(settings, FileSource) and not chunks and source.lag() > 0
-    return Trial(size, chunks, observer.names, unanswered, is_stuck)
+        sample, unanswered = _sample(source)
+        is_stuck = isinstance(settings, FileSource) and not sample and source.lag() > 0
+    chunks = [decoder.decode(rows.batch, rows.numbers) for rows in sample]
+    names = {name for rows in sample for name in _names_in(rows.batch.table(), decoder.expressions)}
+    return Trial(size, chunks, names, unanswered, is_stuck)
 
 
-def _sample(source: Source) -> tuple[list[Chunk], list[str]]:
+def _names_in(table: Table, expressions: Expressions) -> list[str]:
+    inputs = (name for name in expressions.inputs if any(v is not None for v in table.column(name).values))
+    return [*expressions.derive(table).names(), *inputs]
+
+
+def _sample(source: RowSource) -> tuple[list[RawRows], list[str]]:
     deadline, waiting = time.monotonic() + SAMPLE_SECONDS, list(source.partitions())
-    chunks: list[Chunk] = []
-    while waiting and (wanted := SAMPLE_ROWS - sum(map(len, chunks))) and time.monotonic() < deadline:
+    sample, wanted = [], SAMPLE_ROWS
+    while waiting and wanted and time.monotonic() < deadline:
         name = waiting.pop(0)
-        if (chunk := source.read(name, wanted)) is not None:
-            chunks.append(chunk)
+        if rows := source.read(name, wanted):
+            sample.append(rows)
+            wanted -= len(rows.batch)
         elif not source.caught_up(name):
             time.sleep(POLL_SECONDS)
         if not source.caught_up(name):
             waiting.append(name)
-    return chunks, waiting
+    return sample, waiting

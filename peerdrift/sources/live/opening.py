@@ -1,5 +1,6 @@
 """From the `[source]` settings to a source."""
 
+from concurrent.futures import Executor
 from pathlib import Path
 
 from peerdrift.config.source import FileSource, KafkaSource, SourceSettings
@@ -7,10 +8,11 @@ from peerdrift.core.events import State
 from peerdrift.errors import UsageError
 from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.encoding import refuse_wide_encoding
-from peerdrift.sources.live.files.follower import FileFollower
+from peerdrift.sources.live.files.reader import FileReader
 from peerdrift.sources.live.kafka.reader import KafkaReader
+from peerdrift.sources.live.read_ahead import ReadAhead
+from peerdrift.sources.live.rows import RowSource
 from peerdrift.sources.live.stdin import StdinReader
-from peerdrift.sources.source import Source
 
 
 def open_source(
@@ -21,7 +23,8 @@ def open_source(
     *,
     replaying: bool = False,
     since: int | None = None,
-) -> Source:
+    pool: Executor | None = None,
+) -> ReadAhead:
     """Resume at `positions`, or begin where the first run does.
 
     A replay may run beside the live run: it changes nothing, and ends where the input now ends. With `since`
@@ -34,10 +37,14 @@ def open_source(
         )
     if replaying:
         settings = settings.model_copy(update={"follow": False})
+    rows: RowSource
     if isinstance(settings, KafkaSource):
-        return KafkaReader(settings, decoder, positions, replaying, since)
-    refuse_wide_encoding(decoder.fields.encoding)
-    if isinstance(settings, FileSource):
-        ignores_past_runs = replaying and positions is None and since is not None
-        return FileFollower(settings, decoder, positions, None if ignores_past_runs else state_dir, replaying)
-    return StdinReader(settings, decoder, positions, state_dir, replaying)
+        rows = KafkaReader(settings, decoder, positions, replaying, since)
+    elif isinstance(settings, FileSource):
+        refuse_wide_encoding(decoder.fields.encoding)
+        ledger_dir = None if replaying and positions is None and since is not None else state_dir
+        rows = FileReader(settings, decoder.fields, positions, ledger_dir, replaying)
+    else:
+        refuse_wide_encoding(decoder.fields.encoding)
+        rows = StdinReader(settings, decoder.fields, positions, state_dir, replaying)
+    return ReadAhead(rows, decoder, pool)

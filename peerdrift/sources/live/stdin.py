@@ -6,21 +6,21 @@ Each run's input is a partition of its own, so half a line from one run never jo
 import os
 import select
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from peerdrift.config.fields import Fields
 from peerdrift.config.source import StdinSource
 from peerdrift.core.events import State
 from peerdrift.errors import PeerdriftError, UsageError
-from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.formats.csv import Delimited
 from peerdrift.sources.formats.headers import column_names
 from peerdrift.sources.formats.json_lines import JsonLines
 from peerdrift.sources.formats.logs.lines import Logs
 from peerdrift.sources.line_reader import SEAL_BYTES, LineCursor, LineReader
+from peerdrift.sources.live.rows import RawRows, RowSource
 from peerdrift.sources.live.segments import Segments
-from peerdrift.sources.source import Chunk, Source
 from peerdrift.sources.values.years import earliest_month
 
 STDIN = 0
@@ -44,16 +44,16 @@ class Input:
         return self.closed and not self.unread
 
 
-class StdinReader(Source):
+class StdinReader(RowSource):
     def __init__(
         self,
         settings: StdinSource,
-        decoder: Decoder,
+        fields: Fields,
         positions: State | None,
         state_dir: Path,
         replaying: bool,
     ) -> None:
-        self._settings, self._decoder, self._replaying = settings, decoder, replaying
+        self._settings, self._fields, self._replaying = settings, settings.with_format(fields), replaying
         self._folder = state_dir / "stdin"
         self._inputs: dict[str, Input] = {}
         stored = positions["inputs"] if positions else {}
@@ -68,7 +68,7 @@ class StdinReader(Source):
     def partitions(self) -> Sequence[str]:
         return list(self._inputs)
 
-    def read(self, partition: str, limit: int) -> Chunk | None:
+    def read(self, partition: str, limit: int) -> RawRows | None:
         source = self._inputs.get(partition)
         if source is None or source.ended:
             return None
@@ -77,12 +77,15 @@ class StdinReader(Source):
         if source.starved:
             return None
         end = source.spool.length if source.closed else None
+        start, cursor = _place(source), source.reader.cursor
         try:
             batch = source.reader.read(source.spool.read, limit, partition, end)
         except FileNotFoundError:  # the live run trimmed it under a replay
             raise self._gone(source, Segments(self._folder / str(source.run)).first_kept) from None
         source.starved = batch is None
-        return self._decoder.decode(batch, source.reader.cursor.row - len(batch)) if batch else None
+        return (
+            RawRows(batch, cursor.row, start, source.reader.cursor.offset - cursor.offset) if batch else None
+        )
 
     def caught_up(self, partition: str) -> bool:
         if self.ended(partition):
@@ -95,13 +98,13 @@ class StdinReader(Source):
     def ended(self, partition: str) -> bool:
         return partition not in self._inputs or self._inputs[partition].ended
 
-    def positions(self) -> State:
+    def positions(self, unused: Mapping[str, State]) -> State:
         inputs = list(self._inputs.items())
-        while len(inputs) > 1 and inputs[0][1].ended:
+        while len(inputs) > 1 and inputs[0][1].ended and inputs[0][0] not in unused:
             del inputs[0]
         for _, source in inputs:
             source.spool.sync()
-        return {"type": "stdin", "inputs": {name: _place(source) for name, source in inputs}}
+        return {"type": "stdin", "inputs": {name: _place(source) for name, source in inputs} | dict(unused)}
 
     def acknowledge(self, positions: State) -> None:
         first = min((place["run"] for place in positions["inputs"].values()), default=0)
@@ -116,10 +119,9 @@ class StdinReader(Source):
 
     def _add(self, run: int, place: State | None, closed: bool) -> None:
         cursor = LineCursor(*place["cursor"]) if place else LineCursor()
-        fields = self._settings.with_format(self._decoder.fields)
         reached = max((each.reader.cursor.month for each in self._inputs.values()), default=0)
-        earliest = earliest_month(fields.year, time.time(), reached)
-        reader = LineReader(None, fields, self._settings.max_row_bytes, cursor, earliest)
+        earliest = earliest_month(self._fields.year, time.time(), reached)
+        reader = LineReader(None, self._fields, self._settings.max_row_bytes, cursor, earliest)
         if place and place["header"] is not None:  # the top of the input may have been trimmed away
             separator, header = place["separator"], place["header"]
             heading = place.get("heading", separator.join(header))  # 0.1.0 did not store it

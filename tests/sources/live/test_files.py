@@ -7,7 +7,8 @@ import pytest
 from peerdrift.config.source import FileSource
 from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.sources.live import check, open_source
-from peerdrift.sources.live.files import disk_file, follower
+from peerdrift.sources.live.files import disk_file
+from peerdrift.sources.live.files import reader as file_reader
 from peerdrift.state import codec
 from tests.sources.live.reading import DECODER, START, Reader, append, lines
 
@@ -146,7 +147,7 @@ def test_unread_rows_that_are_truncated_away_are_reported(logs, follow):
 
 
 def test_a_replay_names_a_deleted_file_that_came_after_its_checkpoint(logs, follow, monkeypatch):
-    monkeypatch.setattr(follower, "RETIREMENT_SECONDS", 0)
+    monkeypatch.setattr(file_reader, "RETIREMENT_SECONDS", 0)
     monkeypatch.setattr(disk_file, "SETTLE_SECONDS", 0)
     reader = follow("*.log")
     checkpoint = reader.positions()
@@ -190,7 +191,7 @@ def test_half_a_record_in_the_ledger_is_dropped_and_a_lost_ledger_is_refused(log
 
 
 def test_many_finished_files_take_few_handles_and_small_positions(logs, follow, monkeypatch):
-    monkeypatch.setattr(follower, "LISTING_SECONDS", 60)
+    monkeypatch.setattr(file_reader, "LISTING_SECONDS", 60)
     for number in range(600):
         data = lines(2 * number, 2 * number + 2)
         append(logs / f"{number}.log", gzip.compress(data) if number % 2 else data)

@@ -83,7 +83,7 @@ def test_a_backlog_in_one_partition_is_bounded_and_starves_no_other(kafka, topic
     monkeypatch.setattr(buffers, "LEAST_BYTES", 300_000)
     kafka.produce(topic, rows(0, 20_000), partition=0)
     reader = consume()
-    backlog = reader.source._buffers.by_name[f"{topic}/0"]
+    backlog = reader.source.rows._buffers.by_name[f"{topic}/0"]
     wait_until(lambda: reader.read(f"{topic}/1") or backlog.paused)
     kafka.produce(topic, rows(20_000, 20_001), partition=1)
     wait_until(lambda: reader.read(f"{topic}/1"))
@@ -187,7 +187,7 @@ def test_a_running_reader_goes_on_in_a_recreated_topic_with_fewer_partitions(
     recreate(kafka, topic, 1)
     kafka.produce(topic, rows(5, 7))
     reader.rows(7)
-    assert reader.until(lambda: reader.source._watcher.ends[topic, 0] == 2).drain() == list(range(7))
+    assert reader.until(lambda: reader.source.rows._watcher.ends[topic, 0] == 2).drain() == list(range(7))
     assert "recreated" in caplog.text
 
 

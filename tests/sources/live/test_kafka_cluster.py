@@ -87,7 +87,7 @@ def test_many_topics_take_one_request_and_a_slow_one_leaves_a_quiet_partition_id
     try:
         reader.until(lambda: len(asked) > 2)
         kafka.produce(topics[7], rows(5))
-        reader.until(lambda: reader.source._watcher.ends[topics[7], 0] == 5)
+        reader.until(lambda: reader.source.rows._watcher.ends[topics[7], 0] == 5)
         assert reader.drain() == list(range(5))
         assert asked == [None] * 3
     finally:

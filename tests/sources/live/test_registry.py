@@ -17,7 +17,7 @@ from peerdrift.config.fields import Fields
 from peerdrift.core.windows import SECOND
 from peerdrift.errors import PeerdriftError
 from peerdrift.sources.decoder import Decoder
-from peerdrift.sources.live.kafka import registry as registry_module
+from peerdrift.sources.live.kafka import schemas
 from tests.sources.live.reading import START, row
 
 SOURCE = {
@@ -88,12 +88,12 @@ def registry():
 
 @pytest.fixture(autouse=True)
 def hurry(monkeypatch):
-    monkeypatch.setattr(registry_module, "RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(schemas, "RETRY_SECONDS", 0.01)
 
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(registry_module, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(schemas, "PATIENCE_SECONDS", 0.05)
 
 
 def framed(number, payload):
@@ -157,7 +157,7 @@ def test_a_schema_that_was_missing_is_asked_for_again(
     reader = consume(schema_registry=registry.url)
     assert reader.drain() == [] and len(reader.rejects) == 1
     monkeypatch.setitem(ANSWERS, "/schemas/ids/7", ANSWERS["/schemas/ids/5"])
-    monkeypatch.setattr(registry_module, "MISS_SECONDS", 0)
+    monkeypatch.setattr(schemas, "MISS_SECONDS", 0)
     kafka.produce(topic, [framed(7, login(1))])
     assert reader.rows(2) == [1]
 

@@ -8,7 +8,7 @@ import pytest
 
 from peerdrift.config.runtime import WindowSettings
 from peerdrift.core.windows import Windows
-from peerdrift.ordering.reader import JournalledReader, ReadMode
+from peerdrift.ordering.journalled_reader import JournalledReader, ReadMode
 from peerdrift.ordering.sequencer import Sequencer
 from tests.servers import wait_until
 from tests.sources.live.reading import append, lines
@@ -162,7 +162,7 @@ def test_rotation_between_any_two_system_calls_gives_each_row_once(logs, follow,
     reader, writer, chance = follow(pattern), write(), random.Random(0)
     with monkeypatch.context() as patch:
         # The writer moves only with the reader, so on a busy machine a rotation outlasts the tests' patience.
-        patch.setattr("peerdrift.sources.live.files.follower.ROTATION_SECONDS", 60)
+        patch.setattr("peerdrift.sources.live.files.reader.ROTATION_SECONDS", 60)
         for name in ("open", "stat", "fstat", "pread", "scandir"):
             patch.setattr(os, name, partial(interrupted, getattr(os, name)))
         reader.until(lambda: writer.gi_frame is None, 60)

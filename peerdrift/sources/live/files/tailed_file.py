@@ -4,13 +4,13 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from peerdrift.config.fields import Fields
 from peerdrift.config.source import FileSource
-from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.line_reader import Diverged, LineReader
-from peerdrift.sources.live.files.checkpoints import UNKNOWN, Checkpoint, CheckpointLog, KnownFile
 from peerdrift.sources.live.files.disk_file import DiskFile, Inode, Quiet
 from peerdrift.sources.live.files.identity import HEAD_BYTES, Head, compatible, is_whole_object, read_head
-from peerdrift.sources.source import Chunk
+from peerdrift.sources.live.files.ledger import UNKNOWN, FilePosition, KnownFile, Ledger
+from peerdrift.sources.live.rows import RawRows
 
 
 def ends_a_row(file: DiskFile, unfinished: bytes, follow: bool, rotated: bool) -> bool:
@@ -26,10 +26,10 @@ class TailedFile:
     def __init__(
         self,
         entry: KnownFile,
-        mark: Checkpoint,
+        mark: FilePosition,
         settings: FileSource,
-        decoder: Decoder,
-        checkpoints: CheckpointLog,
+        fields: Fields,
+        ledger: Ledger,
     ):
         self.entry = entry
         self.csv = settings.is_csv(entry.path)
@@ -42,10 +42,9 @@ class TailedFile:
         self._packed = mark.packed
         self._unfinished = b""  # what follows the last whole row
         self._reader = LineReader(
-            None, settings.with_format(decoder.fields), settings.max_row_bytes, mark.cursor, entry.earliest
+            None, settings.with_format(fields), settings.max_row_bytes, mark.cursor, entry.earliest
         )
-        self._decoder = decoder
-        self._follow, self._log = settings.follow, checkpoints
+        self._follow, self._ledger = settings.follow, ledger
         self._update()
 
     @property
@@ -82,7 +81,7 @@ class TailedFile:
         """Accept the loss of what is missing."""
         self.length = self.entry.length = self.offset
         self._unfinished, self.damaged = b"", ""
-        self._log.note(self.entry)
+        self._ledger.note(self.entry)
         self._update()
 
     def poll(self) -> None:
@@ -91,16 +90,16 @@ class TailedFile:
             if file.growing and (not file.look_through_handle() or file.look != file.exhausted):
                 self._update()
 
-    def read(self, limit: int) -> Chunk | None:
-        chunk = None
+    def read(self, limit: int) -> RawRows | None:
+        rows = None
         for file in list(self.copies):
-            if file.look != file.exhausted and (chunk := self._read_copy(file, limit)) is not None:
+            if file.look != file.exhausted and (rows := self._read_copy(file, limit)) is not None:
                 break
         self._update()
         if self._unfinished and not self.awake and all(map(self._is_over, self.copies)):
             self._cut()
             return self.read(limit)
-        return chunk
+        return rows
 
     def _update(self) -> None:
         """These are asked for far more often than they change, and of thousands of tails."""
@@ -110,7 +109,7 @@ class TailedFile:
         self.changed_at = time.monotonic()
         self.awake = any(file.look != file.exhausted for file in self.copies)  # a copy may have another row
         self.growing = any(file.growing for file in self.copies)
-        self.mark = Checkpoint(tuple(self._reader.cursor), self.length, self._packed)
+        self.mark = FilePosition(tuple(self._reader.cursor), self.length, self._packed)
         if self.length == UNKNOWN:  # at least as much is unread as is packed
             self.unread = max([1, *(file.look.size - self.offset for file in self.copies)])
             missing = not self.copies
@@ -119,9 +118,9 @@ class TailedFile:
             missing = self.unread > len(self._unfinished)
         self.short = not self.awake and (missing or bool(self.damaged))  # no copy has what was seen
 
-    def _read_copy(self, file: DiskFile, limit: int) -> Chunk | None:
+    def _read_copy(self, file: DiskFile, limit: int) -> RawRows | None:
         reader = self._reader
-        start = reader.cursor
+        start, position = reader.cursor, self.mark
         cut = next((cut for cut in self.entry.cuts if cut > start.offset), None)
         try:
             batch = reader.read(file.read, limit, Path(file.path).name.encode(errors="replace").decode(), cut)
@@ -139,7 +138,8 @@ class TailedFile:
             self._unfinished = b""
             self.length = self.length if self.length == UNKNOWN else max(self.length, self.offset)
         if batch:
-            return self._decoder.decode(replace(batch, lasting_source=f"{self.entry.path}:"), start.row)
+            batch = replace(batch, lasting_source=f"{self.entry.path}:")
+            return RawRows(batch, start.row, position, self.offset - start.offset)
         if self.offset != cut:
             self._exhaust(file)
         return None
@@ -149,12 +149,12 @@ class TailedFile:
         if not compatible(head, self.entry.head):
             raise Diverged
         self._extend_head(head)
-        self._log.flush()
+        self._ledger.flush()
 
     def _extend_head(self, head: Head) -> None:
         if len(head) > len(self.entry.head):
             self.entry.head = head
-            self._log.note(self.entry)
+            self._ledger.note(self.entry)
 
     def _exhaust(self, file: DiskFile) -> None:
         file.exhausted = file.look
@@ -177,8 +177,8 @@ class TailedFile:
     def _cut(self) -> None:
         """Take the last line as it is. Should it grow after all, a replay must still cut it here."""
         self.entry.cuts.append(self.offset + len(self._unfinished))
-        self._log.note(self.entry)
-        self._log.flush()
+        self._ledger.note(self.entry)
+        self._ledger.flush()
         self._unfinished = b""
         for file in self.copies:
             file.exhausted = None

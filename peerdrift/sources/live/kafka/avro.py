@@ -14,13 +14,10 @@ from fastavro.read import LOGICAL_READERS
 from peerdrift.sources.formats.tables import Unreadable
 from peerdrift.sources.values.plain import plain
 
-Decoded = Any  # of a message: JSON as bytes, another value that is already parsed, or `Unreadable`
-Decode = Callable[[bytes], Decoded]
-
 LENIENT = "or-underlying"  # a logical type of our own, so that fastavro stays as it is for other programs
 
 
-def avro_reader(schemas: Mapping[str, str]) -> Decode:
+def avro_reader(schemas: Mapping[str, str]) -> Callable[[bytes], Any]:
     """For the last of these schemas, which may use the types of those before it."""
     texts = list(schemas.values())
     try:
@@ -71,7 +68,7 @@ for underlying in ("int", "long", "string", "bytes", "fixed"):
     LOGICAL_READERS[f"{underlying}-{LENIENT}"] = _logical_or_underlying
 
 
-def _read(schemas: Sequence[Any], has_bytes: bool, payload: bytes) -> Decoded:
+def _read(schemas: Sequence[Any], has_bytes: bool, payload: bytes) -> Any:
     for schema in schemas:
         try:
             whole: Any = fastavro.schemaless_reader(io.BytesIO(payload), schema, None)

@@ -1,7 +1,11 @@
 """librdkafka's one queue, sorted into a bounded buffer for each partition."""
 
 import logging
+from bisect import bisect_left
 from dataclasses import dataclass, field
+from itertools import groupby, islice, repeat
+from operator import is_
+from typing import cast
 
 from confluent_kafka import KafkaError, Message, TopicPartition
 
@@ -21,8 +25,13 @@ MOST_BATCHES = 20  # in one go, so that a flood cannot keep the reader from its 
 SKIPS_MESSAGES = (KafkaError._BAD_MSG, KafkaError._BAD_COMPRESSION, KafkaError._NOT_IMPLEMENTED)
 
 
-def _size(message: Message) -> int:
-    return len(message) + len(message.key() or b"") + MESSAGE_BYTES
+def _size(messages: list[Message]) -> int:
+    keys = filter(None, map(Message.key, messages))
+    return sum(map(len, messages)) + sum(map(len, keys)) + MESSAGE_BYTES * len(messages)
+
+
+def _offset(message: Message) -> int:
+    return message.offset() or 0
 
 
 @dataclass(slots=True)
@@ -41,13 +50,27 @@ class PartitionBuffer:
 
     @property
     def position(self) -> int:
-        return (self.waiting[0].offset() or 0) if self.waiting else self.fetched
+        return _offset(self.waiting[0]) if self.waiting else self.fetched
 
     @property
     def fetched_all(self) -> bool:
         return (
             self.stop is not None and self.fetched >= self.stop and not (self.rewinding or self.out_of_range)
         )
+
+    def add(self, messages: list[Message]) -> None:
+        """The next ones that were fetched. Those that were read before are only compared."""
+        while messages and not self.out_of_range and (self.rewinding or _offset(messages[0]) < self.fetched):
+            message = messages.pop(0)
+            if self.rewinding or _offset(message) in self.landmarks:
+                self.settle(self.landmarks.get(_offset(message)) == checksum(message))
+        if messages and not self.out_of_range:
+            wanted = (
+                messages if self.stop is None else messages[: bisect_left(messages, self.stop, key=_offset)]
+            )
+            self.waiting += wanted
+            self.size += _size(wanted)
+            self.reach(_offset(messages[-1]) + 1)
 
     def reach(self, offset: int) -> None:
         """Pass offsets that hold no message: those of transaction markers, and those compacted away."""
@@ -92,8 +115,7 @@ class PartitionBuffers:
             messages = self._consumer.consume(BATCH, 0)
             if not messages:
                 return
-            for message in messages:
-                self._sort(message)
+            self._sort(messages)
             capacity = self._capacity
             for buffer in self.by_name.values():
                 if not buffer.paused and (buffer.size > capacity or buffer.fetched_all):
@@ -104,29 +126,25 @@ class PartitionBuffers:
         buffer.reach(self._consumer.position([TopicPartition(*buffer.place)])[0].offset)
 
     def drop(self, buffer: PartitionBuffer, count: int) -> None:
-        buffer.size -= sum(map(_size, buffer.waiting[:count]))
+        buffer.size -= _size(buffer.waiting[:count])
         buffer.landmarks = advanced(buffer.landmarks, buffer.waiting[:count])
         del buffer.waiting[:count]
         if buffer.paused and buffer.size < self._capacity // 2 and not buffer.fetched_all:
             self._consumer.resume([TopicPartition(*buffer.place)])
             buffer.paused = False
 
-    def _sort(self, message: Message) -> None:
-        buffer = self._by_place.get((message.topic(), message.partition()))
-        offset = message.offset() or 0
-        if (error := message.error()) is not None:
-            self._handle(error, buffer, offset)
-        elif buffer is None or buffer.out_of_range:
-            return
-        elif buffer.rewinding or offset in buffer.landmarks:
-            buffer.settle(buffer.landmarks.get(offset) == checksum(message))
-        elif offset >= buffer.fetched:
-            if buffer.stop is None or offset < buffer.stop:
-                buffer.waiting.append(message)
-                buffer.size += _size(message)
-                buffer.fetched = offset + 1
-            else:
-                buffer.reach(offset)
+    def _sort(self, messages: list[Message]) -> None:
+        """They come in long runs of one partition, so no line of Python runs for each."""
+        are_sound = map(is_, map(Message.error, messages), repeat(None))
+        keys = zip(map(Message.topic, messages), map(Message.partition, messages), are_sound, strict=True)
+        rest = iter(messages)
+        for (topic, number, is_sound), like in groupby(keys):
+            buffer, run = self._by_place.get((topic, number)), list(islice(rest, len(list(like))))
+            if not is_sound:
+                for message in run:
+                    self._handle(cast(KafkaError, message.error()), buffer, _offset(message))
+            elif buffer:
+                buffer.add(run)
 
     def _handle(self, error: KafkaError, buffer: PartitionBuffer | None, offset: int) -> None:
         where = name_of(buffer.place) if buffer else "Kafka"

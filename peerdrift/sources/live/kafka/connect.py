@@ -9,7 +9,7 @@ from typing import Any
 from peerdrift.sources.decoder import TOMBSTONE
 from peerdrift.sources.values.plain import plain
 
-MARK = b'"payload"'
+MARK = '"payload"'
 DECIMAL = "org.apache.kafka.connect.data.Decimal"
 
 

@@ -3,7 +3,7 @@
 import base64
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -15,14 +15,13 @@ from google.protobuf.json_format import MessageToDict
 from google.protobuf.message_factory import GetMessageClass
 
 from peerdrift.sources.formats.tables import Unreadable
-from peerdrift.sources.live.kafka.avro import Decode, Decoded
 
 BUILT_IN = re.compile(
     r"((?:google/protobuf|google/type|confluent)(?:/\w+)+)\.proto"
 )  # no registry lists these
 
 
-def protobuf_reader(schemas: Mapping[str, str]) -> Decode:
+def protobuf_reader(schemas: Mapping[str, str]) -> Callable[[bytes], Any]:
     """For the last of these files, which may import the others. Each is a descriptor in base64."""
     pool = DescriptorPool()
     try:
@@ -49,7 +48,7 @@ def _added(name: str, schemas: Mapping[str, str], pool: Any, done: set[str]) -> 
     return file
 
 
-def _read(file: Any, pool: Any, payload: bytes) -> Decoded:
+def _read(file: Any, pool: Any, payload: bytes) -> Any:
     """The payload begins with the way to its type among the file's, in the integers that Avro has too."""
     try:
         integer = partial(fastavro.schemaless_reader, stream := io.BytesIO(payload), "int", None)

@@ -3,8 +3,9 @@
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from typing import NamedTuple
 
 from confluent_kafka import KafkaException
 
@@ -15,11 +16,11 @@ from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.live.kafka.buffers import PartitionBuffer, PartitionBuffers
 from peerdrift.sources.live.kafka.client import KafkaClient, PartitionId, name_of
 from peerdrift.sources.live.kafka.gaps import GapPolicy
-from peerdrift.sources.live.kafka.landmarks import from_stored, to_stored
-from peerdrift.sources.live.kafka.messages import MessageDecoder
+from peerdrift.sources.live.kafka.landmarks import Landmarks, from_stored, to_stored
+from peerdrift.sources.live.kafka.messages import MessageSplitter
 from peerdrift.sources.live.kafka.seeking import Seeker
 from peerdrift.sources.live.kafka.watcher import Watcher
-from peerdrift.sources.source import Chunk
+from peerdrift.sources.live.rows import RawRows, RowSource
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,13 @@ FILL_SECONDS = 0.001  # one look at an empty queue serves all the partitions tha
 STALL_SECONDS = 30.0  # most transactions are over long before
 
 
-class KafkaReader:
+class Bookmark(NamedTuple):
+    offset: int
+    given: int  # rows of the message there, as one of OTLP holds many
+    landmarks: Landmarks
+
+
+class KafkaReader(RowSource):
     def __init__(
         self,
         settings: KafkaSource,
@@ -36,16 +43,16 @@ class KafkaReader:
         replaying: bool,
         since: int | None,
     ) -> None:
-        self._settings, self._replaying = settings, replaying
+        self._settings, self._decoder, self._replaying = settings, decoder, replaying
         self._gaps = GapPolicy(settings, replaying)
         self._filled = 0.0
         # The offset of a message that holds many rows, and how many of them have been given.
         self._begun: dict[str, tuple[int, int]] = dict((positions or {}).get("begun", {}))
         with ExitStack() as parts:
-            self._messages = MessageDecoder(settings, decoder)
-            if registry := self._messages.registry:
-                parts.callback(registry.close)
-                registry.client.probe()
+            self._messages = MessageSplitter(settings, decoder.reading)
+            if schemas := self._messages.schemas:
+                parts.callback(schemas.close)
+                schemas.registry.probe()
             self._watcher = Watcher(settings)
             parts.callback(self._watcher.close)
             self._client = KafkaClient(settings)
@@ -64,7 +71,7 @@ class KafkaReader:
             )
         return self._names
 
-    def read(self, partition: str, limit: int) -> Chunk | None:
+    def read(self, partition: str, limit: int) -> RawRows | None:
         buffer = self._buffers.by_name.get(partition)
         if buffer is None:
             return None
@@ -74,16 +81,13 @@ class KafkaReader:
             if buffer.out_of_range:
                 self._recover(buffer)
             return None
-        offset, given = self._begun.get(partition, (0, 0))
-        read = self._messages.decode(
-            partition, buffer.waiting[:limit], limit, given * (offset == buffer.position)
-        )
-        if read is None:
+        start = self._bookmark(partition)
+        if (split := self._messages.split(partition, buffer.waiting[:limit], limit, start.given)) is None:
             return None
-        if read.messages:
-            self._buffers.drop(buffer, read.messages)
-        self._begun[partition] = (buffer.position, read.given)
-        return read.chunk
+        if split.messages:
+            self._buffers.drop(buffer, split.messages)
+        self._begun[partition] = (buffer.position, split.given)
+        return RawRows(split.batch, split.offsets, start, buffer.position - start.offset)
 
     def caught_up(self, partition: str) -> bool:
         if self.ended(partition):
@@ -95,27 +99,20 @@ class KafkaReader:
             return False
         return buffer.fetched >= self._watcher.ends[buffer.place] and self._watcher.is_fresh(buffer.place)
 
-    def dormant(self, partition: str) -> bool:
-        return False
-
-    def superseded(self, partition: str) -> bool:
-        return False
-
     def ended(self, partition: str) -> bool:
         buffer = self._buffers.by_name.get(partition)
         return buffer is None or (buffer.fetched_all and not buffer.waiting)
 
-    def positions(self) -> State:
-        offsets: dict[str, dict[str, int]] = {}
-        landmarks: dict[str, list[int]] = {}
+    def positions(self, unused: Mapping[str, Bookmark]) -> State:
+        positions: State = {"type": "kafka", "offsets": {}, "landmarks": {}, "begun": {}}
         for name, buffer in self._buffers.by_name.items():
-            offsets.setdefault(buffer.place[0], {})[str(buffer.place[1])] = buffer.position
-            if buffer.landmarks:
-                landmarks[name] = to_stored(buffer.landmarks)
-        begun = {name: list(place) for name, place in self._begun.items() if place[1]}
-        return {"type": "kafka", "offsets": offsets, "landmarks": landmarks} | (
-            {"begun": begun} if begun else {}
-        )
+            offset, given, landmarks = unused.get(name) or self._bookmark(name)
+            positions["offsets"].setdefault(buffer.place[0], {})[str(buffer.place[1])] = offset
+            if landmarks:
+                positions["landmarks"][name] = to_stored(landmarks)
+            if given:
+                positions["begun"][name] = [offset, given]
+        return positions
 
     def acknowledge(self, positions: State) -> None:
         if not self._replaying:
@@ -134,6 +131,10 @@ class KafkaReader:
 
     def close(self) -> None:
         self._parts.close()
+
+    def _bookmark(self, name: str) -> Bookmark:
+        buffer, (offset, given) = self._buffers.by_name[name], self._begun.get(name, (0, 0))
+        return Bookmark(buffer.position, given * (offset == buffer.position), buffer.landmarks)
 
     def _fill(self, buffer: PartitionBuffer) -> None:
         if time.monotonic() - self._filled > FILL_SECONDS:
@@ -178,7 +179,7 @@ class KafkaReader:
         return self._buffer(place, self._first_ends[place] if at_end else earliest)
 
     def _seek(self, place: PartitionId, since: int, earliest: int) -> int:
-        seeker, end = Seeker(self._client, self._messages), self._first_ends[place]
+        seeker, end = Seeker(self._client, self._messages, self._decoder), self._first_ends[place]
         offset = seeker.offset_before(place, since, earliest, end)
         if 0 < offset == earliest and len(times := seeker.times(place, offset, end)) and times.min() > since:
             self._gaps.report(

@@ -7,8 +7,9 @@ from confluent_kafka import KafkaError, Message, TopicPartition
 
 from peerdrift.core.events import Ints
 from peerdrift.errors import PeerdriftError
+from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.live.kafka.client import KafkaClient, PartitionId, name_of
-from peerdrift.sources.live.kafka.messages import MessageDecoder
+from peerdrift.sources.live.kafka.messages import MessageSplitter
 
 SAMPLE = 15  # messages; a few wrong stamps do not move their median
 NEAR_ENOUGH = 1000  # messages; reading them costs less than another probe
@@ -17,8 +18,8 @@ POLL_SECONDS = 0.01
 
 
 class Seeker:
-    def __init__(self, client: KafkaClient, messages: MessageDecoder) -> None:
-        self._consumer, self._messages = client.consumer, messages
+    def __init__(self, client: KafkaClient, messages: MessageSplitter, decoder: Decoder) -> None:
+        self._consumer, self._messages, self._decoder = client.consumer, messages, decoder
 
     def offset_before(self, place: PartitionId, since: int, low: int, high: int) -> int:
         """An offset shortly before the first event at `since`. When in doubt, it is an earlier one."""
@@ -47,9 +48,9 @@ class Seeker:
                 break
         self._consumer.incremental_unassign([TopicPartition(*place)])
         while sample:
-            read = self._messages.decode(name_of(place), sample, len(sample))
-            if read is not None and len(read.chunk) == len(sample):
-                return read.chunk.events.time
+            split = self._messages.split(name_of(place), sample, len(sample))
+            if split is not None and len(split.batch) == len(sample):
+                return self._decoder.decode(split.batch, split.offsets).events.time
             self._mind(deadline, place)
             time.sleep(POLL_SECONDS)
         return np.empty(0, np.int64)

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
+from peerdrift.config.fields import Fields
 from peerdrift.config.source import FileSource
 from peerdrift.errors import UsageError
-from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.live.files import identity
-from peerdrift.sources.live.files.checkpoints import UNKNOWN, Checkpoint, CheckpointLog, KnownFile
 from peerdrift.sources.live.files.disk_file import DiskFile, Handles, Inode, Quiet, inode_of
 from peerdrift.sources.live.files.identity import Head, key_length
+from peerdrift.sources.live.files.ledger import UNKNOWN, FilePosition, KnownFile, Ledger
 from peerdrift.sources.live.files.listing import Listed, Listing, before_rotation
 from peerdrift.sources.live.files.tailed_file import TailedFile, ends_a_row
 from peerdrift.sources.values.years import earliest_month
@@ -19,12 +19,10 @@ from peerdrift.sources.values.years import earliest_month
 log = logging.getLogger(__name__)
 
 
-class FileRegistry:
-    def __init__(
-        self, settings: FileSource, decoder: Decoder, listing: Listing, checkpoints: CheckpointLog
-    ) -> None:
+class FileMatcher:
+    def __init__(self, settings: FileSource, fields: Fields, listing: Listing, ledger: Ledger) -> None:
         self.tails: dict[str, TailedFile] = {}
-        self._settings, self._decoder, self._listing, self._log = settings, decoder, listing, checkpoints
+        self._settings, self._fields, self._listing, self._ledger = settings, fields, listing, ledger
         self._by_key: defaultdict[Head, list[TailedFile]] = defaultdict(list)
         self._names: set[str] = set()  # also of retired tails: a name is never given twice
         self._newest: dict[str, str] = {}  # for each path, the tail that began there last
@@ -42,11 +40,13 @@ class FileRegistry:
     def has_successor(self, tail: TailedFile) -> bool:
         return self._newest[tail.entry.path] != tail.entry.name
 
-    def add(self, entry: KnownFile, mark: Checkpoint) -> None:
+    def add(self, entry: KnownFile, mark: FilePosition) -> None:
         self._names.add(entry.name)
         self._newest[entry.path] = entry.name
         if not mark.retired:
-            tail = self.tails[entry.name] = TailedFile(entry, mark, self._settings, self._decoder, self._log)
+            tail = self.tails[entry.name] = TailedFile(
+                entry, mark, self._settings, self._fields, self._ledger
+            )
             self._by_key[entry.head[: key_length(tail.csv)]].append(tail)
 
     def remove(self, tail: TailedFile) -> None:
@@ -81,15 +81,15 @@ class FileRegistry:
         orphans = orphans + self._examine_changed()
         if orphans:
             self.search(orphans)
-        if self._log.passed_over is None and self._log.writable:
-            self._log.note_start(self._passed_over)
-        self._log.flush()
+        if self._ledger.passed_over is None and self._ledger.writable:
+            self._ledger.note_start(self._passed_over)
+        self._ledger.flush()
         self._started = True
 
     def search(self, tails: list[TailedFile]) -> None:
         self._see(self._listing.near(tail.entry.path for tail in tails), wanted=False)
         self._examine_changed()
-        self._log.flush()
+        self._ledger.flush()
 
     def _see(self, listed: Iterable[Listed], wanted: bool) -> set[Inode]:
         seen = set()
@@ -170,8 +170,8 @@ class FileRegistry:
         return True
 
     def _begin(self, file: DiskFile, head: Head, length: int) -> TailedFile | None:
-        passed_over = self._log.passed_over
-        if not file.matched and passed_over is None and self._log.writable:
+        passed_over = self._ledger.passed_over
+        if not file.matched and passed_over is None and self._ledger.writable:
             self._passed_over.add(head)
         if not file.matched and head in (passed_over or self._passed_over):
             return None
@@ -180,11 +180,11 @@ class FileRegistry:
         name = f"{before_rotation(path)}#{identity.short_name(key)}"
         if name in self._names:
             name = f"{name}-{len(self._names)}"
-        year = self._decoder.fields.year
+        year = self._fields.year
         reached = max((tail.month for tail in self.tails.values()), default=0) if year else 0
         entry = KnownFile(name, path, head, length, earliest=earliest_month(year, file.written, reached))
-        self._log.note(entry)
-        self.add(entry, Checkpoint())
+        self._ledger.note(entry)
+        self.add(entry, FilePosition())
         return self.tails[name]
 
     def _complain(self, file: DiskFile, error: OSError) -> None:

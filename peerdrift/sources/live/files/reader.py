@@ -2,19 +2,19 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from peerdrift.config.fields import Fields
 from peerdrift.config.source import FileSource
 from peerdrift.core.events import State
 from peerdrift.errors import PeerdriftError, UsageError
-from peerdrift.sources.decoder import Decoder
-from peerdrift.sources.live.files.checkpoints import UNKNOWN, Checkpoint, CheckpointLog
 from peerdrift.sources.live.files.disk_file import Quiet
+from peerdrift.sources.live.files.ledger import UNKNOWN, FilePosition, Ledger
 from peerdrift.sources.live.files.listing import Listing
-from peerdrift.sources.live.files.registry import FileRegistry
+from peerdrift.sources.live.files.matcher import FileMatcher
 from peerdrift.sources.live.files.tailed_file import TailedFile
-from peerdrift.sources.source import Chunk
+from peerdrift.sources.live.rows import RawRows, RowSource
 
 log = logging.getLogger(__name__)
 
@@ -22,41 +22,41 @@ LISTING_SECONDS = 0.05  # a new file is noticed this soon,
 LISTING_SHARE = 0.01  # unless listing would then take more than this share of a core
 ROTATION_SECONDS = 3.0  # missing bytes may turn up in a copy for this long
 RETIREMENT_SECONDS = 3600.0  # a file that is back within this time, as after a lost mount, is not read again
-MOST_MARKS = 64  # in a snapshot; beyond this, the marks of finished files move to the checkpoint log
+MOST_MARKS = 64  # in a snapshot; beyond this, the marks of finished files move to the ledger
 
 
-class FileFollower:
+class FileReader(RowSource):
     def __init__(
         self,
         settings: FileSource,
-        decoder: Decoder,
+        fields: Fields,
         positions: State | None,
         state_dir: Path | None,
         replaying: bool,
     ) -> None:
         self._settings, self._follow, self._replaying = settings, settings.follow, replaying
         self._listing = Listing(settings.path, state_dir)
-        self._log = CheckpointLog(state_dir, writable=not replaying)
-        self._registry = FileRegistry(settings, decoder, self._listing, self._log)
-        self._tails = self._registry.tails
+        self._ledger = Ledger(state_dir, writable=not replaying)
+        self._matcher = FileMatcher(settings, fields, self._listing, self._ledger)
+        self._tails = self._matcher.tails
         self._names: list[str] = []
         self._next_listing = 0.0
         marks = positions["marks"] if positions else {}
-        for entry, mark in self._log.load(positions["ledger"] if positions else 0):
-            self._registry.add(
-                entry, Checkpoint.from_list(marks[entry.name]) if entry.name in marks else mark
+        for entry, mark in self._ledger.load(positions["ledger"] if positions else 0):
+            self._matcher.add(
+                entry, FilePosition.from_list(marks[entry.name]) if entry.name in marks else mark
             )
         try:
             self._start()
         except PeerdriftError:
-            self._registry.close()
+            self._matcher.close()
             raise
 
     def partitions(self) -> Sequence[str]:
         self._list_when_due()
         return self._names
 
-    def read(self, partition: str, limit: int) -> Chunk | None:
+    def read(self, partition: str, limit: int) -> RawRows | None:
         tail = self._tails.get(partition)
         if tail is None or tail.ended:
             return None
@@ -88,8 +88,7 @@ class FileFollower:
         """Whether a new file has begun in its place, and its last rows have had time to arrive."""
         tail = self._tails.get(partition)
         return tail is None or (
-            self._registry.has_successor(tail)
-            and all(file.look.quiet >= Quiet.PAUSED for file in tail.copies)
+            self._matcher.has_successor(tail) and all(file.look.quiet >= Quiet.PAUSED for file in tail.copies)
         )
 
     def ended(self, partition: str) -> bool:
@@ -98,30 +97,28 @@ class FileFollower:
             tail.ended = tail.finished
         return tail is None or tail.ended
 
-    def positions(self) -> State:
+    def positions(self, unused: Mapping[str, FilePosition]) -> State:
         moved = [tail for tail in self._tails.values() if tail.mark != tail.entry.mark]
         if len(moved) > MOST_MARKS:
             for tail in moved:
                 if not (tail.offset and (tail.unread or tail.growing)):
-                    self._log.note_checkpoint(tail.entry, tail.mark)
-        self._log.flush()
+                    self._ledger.note_position(tail.entry, tail.mark)
+        self._ledger.flush()
         marks = {tail.entry.name: list(tail.mark) for tail in moved if tail.mark != tail.entry.mark}
-        return {"type": "file", "ledger": self._log.records, "marks": marks}
-
-    def acknowledge(self, positions: State) -> None:
-        """The files are the user's, so there is nothing to trim."""
+        marks |= {name: list(start) for name, start in unused.items()}
+        return {"type": "file", "ledger": self._ledger.records, "marks": marks}
 
     def lag(self) -> int:
         return sum(tail.unread for tail in self._tails.values())
 
     def close(self) -> None:
-        self._registry.close()
+        self._matcher.close()
 
     def _start(self) -> None:
-        self._registry.identify(self._registry.look_around())
+        self._matcher.identify(self._matcher.look_around())
         if missing := [tail for tail in self._tails.values() if not tail.copies]:
-            self._registry.search(missing)
-        if not self._registry.has_files:
+            self._matcher.search(missing)
+        if not self._matcher.has_files:
             nothing = f"No file matches {self._listing.shown}"
             if not self._listing.root.is_dir():
                 raise UsageError(f"{nothing}: {self._listing.root} is not a folder. Check source.path.")
@@ -140,9 +137,9 @@ class FileFollower:
         if (now := time.monotonic()) < self._next_listing:
             return
         began = time.thread_time()
-        orphans = self._registry.look_around()
+        orphans = self._matcher.look_around()
         self._next_listing = now + max(LISTING_SECONDS, (time.thread_time() - began) / LISTING_SHARE)
-        self._registry.identify(orphans)
+        self._matcher.identify(orphans)
         for tail in [tail for tail in self._tails.values() if not tail.copies]:
             gone_for_good = not self._follow or now - tail.changed_at >= RETIREMENT_SECONDS
             if gone_for_good and tail.finished and not self._replaying:
@@ -152,13 +149,13 @@ class FileFollower:
 
     def _retire(self, tail: TailedFile) -> None:
         tail.entry.length = tail.offset  # a replay from an earlier position learns from it what it misses
-        self._log.note(tail.entry)
-        self._log.note_checkpoint(tail.entry, Checkpoint(retired=True))
-        self._registry.remove(tail)
+        self._ledger.note(tail.entry)
+        self._ledger.note_position(tail.entry, FilePosition(retired=True))
+        self._matcher.remove(tail)
 
     def _wait_for_missing_bytes(self, tail: TailedFile) -> None:
         if time.monotonic() - tail.changed_at >= ROTATION_SECONDS:
-            self._registry.identify([*self._registry.look_around(), tail])
+            self._matcher.identify([*self._matcher.look_around(), tail])
             if tail.short:
                 self._report_loss(tail)
 

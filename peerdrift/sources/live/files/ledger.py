@@ -16,12 +16,12 @@ import orjson
 from peerdrift.errors import UsageError, refuse_newer
 from peerdrift.sources.live.files.identity import Head
 
-LOG_NAME = "files.ledger"
+LEDGER_NAME = "files.ledger"
 VERSION = 1
 UNKNOWN = -1  # the length of a compressed file until it has been read
 
 
-class Checkpoint(NamedTuple):
+class FilePosition(NamedTuple):
     """How far one file has been read."""
 
     cursor: tuple[Any, ...] = ()
@@ -30,7 +30,7 @@ class Checkpoint(NamedTuple):
     retired: bool = False
 
     @classmethod
-    def from_list(cls, values: list[Any]) -> "Checkpoint":
+    def from_list(cls, values: list[Any]) -> "FilePosition":
         return cls(tuple(values[0]), *values[1:])
 
 
@@ -41,20 +41,20 @@ class KnownFile:
     head: Head
     length: int  # the most bytes that it was seen to have
     cuts: list[int] = field(default_factory=list)  # offsets at which a row was taken without its line end
-    mark: Checkpoint = field(default_factory=Checkpoint)  # the last one written here
+    mark: FilePosition = field(default_factory=FilePosition)  # the last one written here
     earliest: int = 0  # the first month in which it may begin, if its times name no year
 
 
-class CheckpointLog:
+class Ledger:
     def __init__(self, state_dir: Path | None, writable: bool) -> None:
         self.writable = writable
         self.records = 0
         self.passed_over: set[Head] | None = None  # files rotated away before the first run; None until then
-        self._path = state_dir / LOG_NAME if state_dir else None
+        self._path = state_dir / LEDGER_NAME if state_dir else None
         self._pending: list[bytes] = []
         self._intact_bytes = 0
 
-    def load(self, snapshot_records: int) -> list[tuple[KnownFile, Checkpoint]]:
+    def load(self, snapshot_records: int) -> list[tuple[KnownFile, FilePosition]]:
         """Each file, with the mark that it had when the log was so many records long."""
         try:
             return self._load(snapshot_records)
@@ -63,20 +63,20 @@ class CheckpointLog:
                 f"{self._path} is damaged. Restore it, or start with an empty state folder."
             ) from None
 
-    def _load(self, snapshot_records: int) -> list[tuple[KnownFile, Checkpoint]]:
+    def _load(self, snapshot_records: int) -> list[tuple[KnownFile, FilePosition]]:
         entries: dict[str, KnownFile] = {}
-        marks: dict[str, Checkpoint] = {}
+        marks: dict[str, FilePosition] = {}
         for record in self._read():
             match record:
                 case {"version": version, "passed_over": heads}:
                     refuse_newer(str(self._path), version, VERSION)
                     self.passed_over = set(map(tuple, heads))
                 case {"name": name, "mark": values}:
-                    entries[name].mark = Checkpoint.from_list(values)
+                    entries[name].mark = FilePosition.from_list(values)
                     if self.records < snapshot_records:
                         marks[name] = entries[name].mark
                 case {"name": name, "path": path, "head": head, "length": length, "cuts": cuts}:
-                    mark = entries[name].mark if name in entries else Checkpoint()
+                    mark = entries[name].mark if name in entries else FilePosition()
                     entries[name] = KnownFile(
                         name, path, tuple(head), length, cuts, mark, record.get("earliest", 0)
                     )
@@ -88,14 +88,14 @@ class CheckpointLog:
                 f"{self._path} is missing or cut short, so it is not known which files were read. "
                 "Restore it, or start with an empty state folder."
             )
-        return [(entry, marks.get(name, Checkpoint())) for name, entry in entries.items()]
+        return [(entry, marks.get(name, FilePosition())) for name, entry in entries.items()]
 
     def note(self, entry: KnownFile) -> None:
         self._add(
             {key: getattr(entry, key) for key in ("name", "path", "head", "length", "cuts", "earliest")}
         )
 
-    def note_checkpoint(self, entry: KnownFile, mark: Checkpoint) -> None:
+    def note_position(self, entry: KnownFile, mark: FilePosition) -> None:
         if self.writable:
             entry.mark = mark
             self._add({"name": entry.name, "mark": list(mark)})

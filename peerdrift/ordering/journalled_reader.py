@@ -1,5 +1,6 @@
 """Feeding the sequencer from a source: by the journal as far as that goes, and then by new decisions."""
 
+import sys
 import time
 from collections import deque
 from collections.abc import Generator, Iterator
@@ -67,8 +68,9 @@ class JournalledReader:
             yield from self._repeat(self._journalled, limit)
         else:
             yield from self._review()
-            while limit > 0 and (rows := (yield from self._read_slowest(limit))):
-                limit -= rows
+            rows = 0
+            while 2 * rows < limit and (more := (yield from self._read_slowest(limit))):
+                rows += more
 
     def reached(self) -> tuple[int, dict[str, int]]:
         """The number of the next decision, and where it would take effect."""
@@ -104,7 +106,8 @@ class JournalledReader:
             if stamp > turns[0][0] or (turn == 1 and sequencer.waiting > CROWDED):
                 break
             is_new = sequencer.partitions[name].watermark.frontier < EARLIEST
-            if chunk := self.source.read(name, min(limit, FIRST_ROWS) if is_new else limit):
+            sizes = (min(limit, FIRST_ROWS), 0) if is_new else (limit, sys.maxsize)
+            if chunk := self.source.read(name, *sizes):
                 if wall_clock() > sequencer.present + STALE:
                     yield from self._decide(Decision(present=wall_clock()))
                 for rewind, piece in self._rewinds.review(name, chunk):

@@ -7,8 +7,7 @@ from uuid import UUID
 import httpx
 
 from peerdrift.errors import PeerdriftError, UsageError
-from peerdrift.sources.formats.tables import Unreadable
-from peerdrift.sources.live.kafka.avro import Decode, avro_reader
+from peerdrift.sources.live.kafka.payloads import WriterSchema
 
 if TYPE_CHECKING:
     from confluent_kafka.schema_registry import Schema
@@ -24,7 +23,7 @@ class SchemaKey(NamedTuple):
     subject: str
 
 
-class RegistryClient:
+class SchemaRegistry:
     def __init__(self, url: str) -> None:
         from confluent_kafka.schema_registry import SchemaRegistryClient  # it is slow to import
 
@@ -48,22 +47,16 @@ class RegistryClient:
         except Exception as error:  # the client lets through the errors of whichever HTTP library it uses
             raise PeerdriftError(f"{self.failure(error)} Check source.schema_registry.") from None
 
-    def reader(self, key: SchemaKey) -> Decode | None:
-        """How to read the schema's messages, or None if the registry says that it has no such schema."""
-        if not (schema := self._find(key, None)):
+    def fetch(self, key: SchemaKey) -> WriterSchema | None:
+        """None if the registry says that it has no such schema."""
+        schema, form = self._find(key, None), None
+        if schema and schema.schema_type == "PROTOBUF":
+            self._client.clear_caches()  # they would give the schema in the form first asked for
+            schema, form = self._find(key, DESCRIPTOR), DESCRIPTOR
+        if not schema:
             return None
-        if schema.schema_type == "JSON":
-            return lambda payload: payload
-        if schema.schema_type == "AVRO":
-            return avro_reader(self._texts(schema, None, set()))
-        if schema.schema_type != "PROTOBUF":
-            unreadable = Unreadable(f"unknown kind of schema: {key.id} is {schema.schema_type}")
-            return lambda _: unreadable
-        from peerdrift.sources.live.kafka.protobuf import protobuf_reader
-
-        self._client.clear_caches()  # they would give the schema in the form first asked for
-        schema = self._find(key, DESCRIPTOR)
-        return protobuf_reader(self._texts(schema, DESCRIPTOR, set())) if schema else None
+        texts = self._texts(schema, form, set()) if schema.schema_type != "JSON" else {}
+        return WriterSchema(schema.schema_type, tuple(texts.items()))
 
     def failure(self, error: BaseException) -> str:
         """The body of an answer is left out, since a proxy's may quote the login."""

@@ -43,7 +43,7 @@ class ReadStep:
         if not job.is_durable:
             self._sequencer.outcomes.subtract(Counter(self._sequencer.outcomes))  # a replay counts its own
             self._sequencer.bad_cells.clear()
-        self._reader = open_reader(job, self._sequencer, state.get("reader"))
+        self._reader = open_reader(job, self._sequencer, state.get("reader"), context.pool)
         self._most_rows = min(ROWS_IN_FLIGHT, NUMBERS_IN_FLIGHT / max(1, len(job.settings.fields.numbers)))
         self._in_flight: deque[tuple[int, int]] = deque()  # each read's next sequence number and rows
         self._positions: deque[State] = deque(maxlen=RECENT_SNAPSHOTS)

@@ -83,7 +83,7 @@ class ReadAhead(Source):
             if self._pool and ahead and len(rows.batch) >= LEAST_SHARED:
                 future = self._pool.submit(_decode, self._decoder.fields, rows.batch, rows.numbers)
             queue.append((rows, future))
-            if future is None or future.done():  # there is no backlog, or no other worker
+            if future is None:  # there is no backlog, or no other worker
                 return
             room -= len(rows.batch)
 

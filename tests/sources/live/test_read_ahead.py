@@ -51,7 +51,11 @@ def start(request, monkeypatch):
             positions=positions, pool=pool, **keys
         )
         source = (reader[0] if kind == "stdin" else reader).source
-        return source, source.partitions()[0]
+        name = source.partitions()[0]
+        if kind in ("kafka", "avro"):
+            buffers = source.rows._buffers
+            wait_until(lambda: buffers.fill() or buffers.by_name[name].fetched == ROWS)
+        return source, name
 
     return opened
 
@@ -75,7 +79,7 @@ def test_a_restart_at_any_moment_gives_each_row_once(start):
         if len(given) == ROWS:
             return True
         assert not (source.caught_up(name) or source.ended(name))
-        if pool.calls and len(given) > 90 * restarts:
+        if source.lag() > source.rows.lag() and len(given) > 90 * restarts:
             positions, restarts = source.positions(), restarts + 1
             source.close()
             source, _ = start(positions, pool)

@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 
 from peerdrift.config.fields import Fields
 from peerdrift.core.events import Ints, State
-from peerdrift.sources.decoder import Decoder, origin_in
+from peerdrift.sources.decoder import Decoder, decoder_of, origin_in
 from peerdrift.sources.formats.batch import Batch
 from peerdrift.sources.live.rows import RawRows, RowSource
 from peerdrift.sources.source import Chunk, Source, no_origin
@@ -17,8 +17,6 @@ LEAST_SHARED = 1024  # rows; fewer are decoded before another worker would have 
 MOST_AHEAD = 16  # reads of all partitions together, though each may have one
 
 Queue = deque[tuple[RawRows, Future[Chunk] | None]]
-
-_decoder_of = lru_cache(maxsize=4)(Decoder)
 
 
 class ReadAhead(Source):
@@ -90,4 +88,4 @@ class ReadAhead(Source):
 
 def _decode(fields: Fields, batch: Batch, numbers: int | Ints) -> Chunk:
     """The rows' text stays behind, since the sender still has it."""
-    return replace(_decoder_of(fields).decode(batch, numbers), origin=no_origin)
+    return replace(decoder_of(fields).decode(batch, numbers), origin=no_origin)

@@ -1,8 +1,10 @@
 """The `peerdrift` command, and how its failures are told."""
 
+import atexit
 import errno
 import gc
 import logging
+import os
 import signal
 import sys
 import traceback
@@ -44,6 +46,8 @@ def _peerdrift(
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.set_threshold(50_000)  # decoding makes millions of short-lived dicts, none of them in a cycle
+    atexit.register(gc.freeze)  # or Python searches all objects once more as it ends
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and only workers compute
     start_logging(logging.WARNING)
     # An exit, unlike the default, removes the scratch files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -37,9 +37,7 @@ log = logging.getLogger(__name__)
 class Workers:
     """They start at once and import what they need, while the caller prepares their job."""
 
-    def __init__(
-        self, count: int, *, trains: bool, lock: int | None = None, reads_stdin: bool = False
-    ) -> None:
+    def __init__(self, count: int, *, lock: int | None = None, reads_stdin: bool = False) -> None:
         self._exits = ExitStack()
         self._output = self._exits.enter_context(TemporaryFile())  # noqa: SIM115
         self._links: list[Connection] = []
@@ -48,7 +46,7 @@ class Workers:
             ours, theirs = zip(*(Pipe() for _ in range(size)), strict=True)
             descriptors = [end.fileno() for end in theirs]
             process = subprocess.Popen(
-                [*COMMAND, ",".join(map(str, descriptors)), *(["torch"] if trains else [])],
+                [*COMMAND, ",".join(map(str, descriptors))],
                 stdin=None if reads_stdin else subprocess.DEVNULL,
                 stdout=self._output,
                 stderr=self._output,

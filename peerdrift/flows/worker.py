@@ -10,7 +10,6 @@ import sys
 import traceback
 from collections.abc import Callable
 from enum import Enum
-from importlib import import_module
 from logging.handlers import QueueHandler
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
@@ -53,11 +52,11 @@ class Link:
             os._exit(1)  # the supervisor is gone
 
 
-def main(descriptors: list[int], extras: list[str]) -> NoReturn:
+def main(descriptors: list[int]) -> NoReturn:
     signal(SIGTERM, SIG_IGN)  # a service manager signals every process; the supervisor decides how to stop
     link = first = Link(descriptors[0])
     try:
-        _preload(["peerdrift.flows.execution", *extras])  # while the supervisor reads the input
+        _preload()  # while the supervisor reads the input
         own, forks = _fork(descriptors)
         link = first if own == descriptors[0] else Link(own)
         _work(link, forks)
@@ -66,13 +65,24 @@ def main(descriptors: list[int], extras: list[str]) -> NoReturn:
     os._exit(0)
 
 
-def _preload(modules: list[str]) -> None:
+def _preload() -> None:
+    """All that takes long to load, so that it is loaded only once for all workers."""
     gc.disable()  # imports make little garbage and many objects
-    for name in modules:
-        import_module(name)
+    from numba import njit
+
+    import peerdrift.flows.execution  # noqa: F401
+    from peerdrift.detectors.registry import ENTITY_DETECTORS, entity_detector
+
+    for name in ENTITY_DETECTORS:
+        entity_detector(name)
+    njit("void()", cache=True)(_empty_kernel)
     gc.freeze()
     gc.set_threshold(YOUNG_OBJECTS)
     gc.enable()
+
+
+def _empty_kernel() -> None:
+    """numba imports most of itself only for its first kernel."""
 
 
 def _fork(descriptors: list[int]) -> tuple[int, list[int]]:
@@ -110,4 +120,4 @@ def _work(link: Link, forks: list[int]) -> None:
 
 
 if __name__ == "__main__":
-    main(list(map(int, sys.argv[1].split(","))), sys.argv[2:])
+    main(list(map(int, sys.argv[1].split(","))))

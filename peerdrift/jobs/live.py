@@ -113,7 +113,7 @@ def _reports(
 ) -> Iterator[Status | Logged | None]:
     reads_stdin = job.settings.source is not None and job.settings.source.type == "stdin"
     with (
-        Workers(count, trains=True, lock=lock, reads_stdin=reads_stdin) as workers,
+        Workers(count, lock=lock, reads_stdin=reads_stdin) as workers,
         Cluster(job.settings, host, count) as cluster,
     ):
         if stopping.is_set() or not cluster.assemble(stopping):

@@ -119,7 +119,7 @@ def _task(settings: Settings, span: Window, history: Path, recovery: Recovery) -
 
 def _run(job: Job, count: int, stage: str, progress: Progress) -> None:
     first = None
-    with Workers(count, trains=True) as workers:
+    with Workers(count) as workers:
         for report in workers.run(job):
             if isinstance(report, Status) and report.clock is not None:
                 first = first or report.clock

@@ -69,7 +69,7 @@ def scan(
     check_store(draft)
     with (
         Output(request.out) as output,
-        Workers(request.workers, trains=request.only not in OF_ENTITIES) as workers,
+        Workers(request.workers) as workers,
     ):
         inputs = Inputs(_paths(request, draft), output.scratch)
         choices = choose(inputs, _given_fields(request, table))

@@ -27,7 +27,7 @@ def warm_up(job: Job, state: StateFolder, files: list[str], count: int, stopping
         return
     scratch = state.path / "warm-up"
     try:
-        with Workers(count, trains=True, lock=state.lock) as workers:
+        with Workers(count, lock=state.lock) as workers:
             scratch.mkdir(0o700, exist_ok=True)
             rows = _read(job, files, scratch, stopping)
             log.info("learning from %d rows of history", rows.rows)

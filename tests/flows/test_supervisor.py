@@ -26,7 +26,7 @@ def test_a_worker_that_is_up_shares_tasks_in_order_and_has_no_bytewax_settings(t
                 return
             yield partial(numbered, number, tmp_path, os.getpid())
 
-    with Workers(2, trains=False) as workers:
+    with Workers(2) as workers:
         results = workers.share(tasks())
         assert results == list(range(len(results)))
         assert workers.share([partial(os.getenv, "BYTEWAX_DATAFLOW_API_ENABLED", "unset")]) == ["unset"]

@@ -42,7 +42,7 @@ def demo(
         if live:
             _stream(list(lines), log, listen)
         else:
-            log.writeoption("".join(lines))
+            log.write_text("".join(lines))
             _scan(log, out)
 
 

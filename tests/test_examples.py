@@ -1,19 +1,16 @@
 import json
-import os
 import shutil
 import subprocess
-import sys
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 from threading import Thread
+
+import pytest
 
 from peerdrift import story
 from tests.kafka import KafkaCluster
+from tests.manual import ENVIRONMENT, ROOT, Terminal
 from tests.pipeline import read
 from tests.servers import require, wait_until
-
-ROOT = Path(__file__).parents[1]
-ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
 def run_example(name, folder):
@@ -23,9 +20,11 @@ def run_example(name, folder):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_the_flights_are_all_used_and_give_both_kinds_of_alert(tmp_path):
-    run_example("flights", tmp_path)
-    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    Terminal(tmp_path).follow("examples/README.md")
+    summary = json.loads((tmp_path / "examples/flights/out/summary.json").read_text())
     assert summary["rows"]["used"] == 336_776
     assert summary["alerts_by_type"].keys() >= {"entity.drifted", "record.outlier"}
 
@@ -46,12 +45,14 @@ def test_the_ssh_log_needs_no_option_and_both_attacks_name_their_source(tmp_path
     assert len(alerts) <= 15
 
 
+@pytest.mark.slow
 def test_the_operators_and_the_estimator_work_in_a_users_own_program(tmp_path):
     printed = run_example("own-flow", tmp_path)
     assert all(user in printed for user in [*story.DRIFTERS, *(user for user, _ in story.ODD_RECORDS)])
     assert float(printed.split("AUC ")[1]) > 0.9
 
 
+@pytest.mark.slow
 def test_logins_in_kafka_reach_slack(tmp_path):
     require("kcat", "kcat")
     posted = []

@@ -9,8 +9,8 @@ import pytest
 import peerdrift as package
 from peerdrift.config.runtime import WebSettings
 from peerdrift.web.server import Dashboard
+from tests.manual import ROOT, blocks
 from tests.pipeline import OPTIONS, append, configure, peerdrift, read, stream
-from tests.test_docs import ROOT, blocks
 from tests.web.conftest import browser, tab  # noqa: F401
 
 EVENTS = stream(hours=4, users=15, odd_every=10**6)

@@ -17,7 +17,7 @@ Relative paths start at the settings file. `${NAME}` in any text reads the envir
 error. A length of time is a whole number and one of `s m h d w mo y`.
 
 `[source]` and `[fields]` are needed. Without `[[sinks]]`, alerts go to standard output.
-[Running](running.md#changing-settings) says which settings can change between runs.
+[State](state.md#changing-settings) says which settings can change between runs.
 
 <!-- Made from peerdrift/config by `python -m tests.config.reference`. -->
 """

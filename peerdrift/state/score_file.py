@@ -19,4 +19,4 @@ def pack_scores(rows: Ints, scores: ArrayLike, flagged: ArrayLike) -> bytes:
 
 def read_scores(path: Path) -> NDArray[Any]:
     """In the order of the stream."""
-    return np.fromfile(path, SCORE)
+    return np.fromfile(path, SCORE) if path.exists() else np.empty(0, SCORE)

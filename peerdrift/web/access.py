@@ -1,6 +1,10 @@
-"""Who may ask the dashboard: only its own pages, under its own names, and with the token if one is set."""
+"""Who may ask the dashboard: only its own pages, under its own names, and with the token if one is set.
+
+Without a token, it shows the history only to those who could read its folder: its own user and root.
+"""
 
 import hmac
+import os
 import socket
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -9,11 +13,13 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from peerdrift.config.runtime import Address, WebSettings
+from peerdrift.web.callers import can_tell_users, user_of
 
 
 class Access:
     def __init__(self, web: WebSettings, address: Address) -> None:
         self._token = web.token.get_secret_value().encode() if web.token else b""
+        self._checks_user = not self._token and can_tell_users()
         self._public = urlsplit(web.url.lower())
         self._is_exposed = not address.is_loopback
         self._names = {address.host.lower(), self._public.hostname}
@@ -29,6 +35,10 @@ class Access:
     def check_data(self, request: Request) -> None:
         self.check_host(request)
         self._check_caller(request)
+        ends = request.scope["client"], request.scope["server"]
+        if self._checks_user and not (all(ends) and user_of(*ends) in (0, os.geteuid())):
+            advice = "To share it, give it a token: $PEERDRIFT_TOKEN for `serve`, or [web] token for `run`."
+            raise HTTPException(403, f"This dashboard is open only to the user who started it. {advice}")
 
     def check_metrics(self, request: Request) -> None:
         """Prometheus calls by whatever name it discovered, and the token vouches for it."""

@@ -1,7 +1,11 @@
 """The server, asked as a script or another site's page would ask it."""
 
+import os
 import re
+import socket
 import sys
+from contextlib import closing
+from http.client import HTTPConnection
 from subprocess import PIPE, Popen
 
 import httpx
@@ -13,6 +17,7 @@ from peerdrift.cli.dashboard import serve
 from peerdrift.config.runtime import Address, WebSettings
 from peerdrift.errors import UsageError
 from peerdrift.web.access import Access
+from peerdrift.web.callers import user_of
 from peerdrift.web.server import Dashboard
 from tests.servers import free_port, listening
 from tests.web.sample import DRIFTS
@@ -73,6 +78,42 @@ def test_a_token_guards_all_but_the_probes(client, folder):
             503,
             200,
         ]
+
+
+def status_for_another_user(url, path, monkeypatch, headers=()):
+    """Only root can open a socket as somebody else. For any other user, the server changes its own."""
+    connection = HTTPConnection(url.removeprefix("http://"))
+    with monkeypatch.context() as patch, closing(connection):
+        if os.geteuid():
+            patch.setattr(os, "geteuid", lambda: -1)
+        else:
+            os.seteuid(65534)
+            try:
+                connection.sock = socket.socket()
+            finally:
+                os.seteuid(0)
+            connection.sock.connect((connection.host, connection.port))
+        connection.request("GET", path, headers=dict(headers))
+        return connection.getresponse().status
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says whose a connection is")
+def test_another_user_of_the_machine_gets_the_metrics_but_needs_a_token_for_the_history(
+    url, folder, monkeypatch
+):
+    paths = "/api/alerts", "/metrics", "/healthz"
+    assert [status_for_another_user(url, path, monkeypatch) for path in paths] == [403, 200, 200]
+    with Dashboard(folder, WebSettings(token=TOKEN)) as shared:
+        assert status_for_another_user(shared.url, "/api/alerts", monkeypatch, BEARER) == 200
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says whose a connection is")
+def test_a_caller_that_has_hung_up_is_nobody():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        with socket.create_connection(server.getsockname()) as caller:
+            ends = caller.getsockname(), server.getsockname()
+            assert user_of(*ends) == os.geteuid()
+        assert user_of(*ends) is None
 
 
 def test_it_answers_under_its_public_name_behind_a_proxy(client, folder):

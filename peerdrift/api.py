@@ -101,7 +101,7 @@ def scan(
             batch_size=batch_size,
             sections={name: _section(name, settings) for name in SECTIONS},
         )
-        results = _tables(request.out, job.scan(request).figures)
+        results = _tables(request.out, job.scan(request))
     if isinstance(data, pd.DataFrame):
         results.record_scores.index = data.index[results.record_scores["row"]]
     return results

@@ -29,8 +29,7 @@ def print_choices(reasons: list[Reason]) -> None:
         say(plain(f"  {reason.option} {shlex.quote(reason.value)}: {reason.why}"))
 
 
-def print_findings(summary: Summary, out: Path) -> None:
-    figures = summary.figures
+def print_findings(figures: Summary, out: Path) -> None:
     lines = [
         *(line for words in warnings(figures, f"{out}/") for line in (f"Warning: {words}", "")),
         _counts(figures),
@@ -39,7 +38,7 @@ def print_findings(summary: Summary, out: Path) -> None:
         lines.append(
             "No entity could be judged for drift: that takes several windows. Try a shorter --window."
         )
-    if figures["only"] in (None, "records") and not summary.oddest:
+    if figures["only"] in (None, "records") and not figures["oddest_records"]:
         lines.append(
             "No record could be scored: that takes 256 records, from which to learn what is ordinary."
         )

@@ -16,6 +16,7 @@ from peerdrift.flows.job import Live, Status, retained_since
 from peerdrift.flows.messages import ReadProgress, Scored, Volume
 from peerdrift.state.alert_log import AlertLog
 from peerdrift.state.codec import DamagedState
+from peerdrift.state.database import read_facts
 from peerdrift.state.history import History
 from peerdrift.state.recovery import RECENT_SNAPSHOTS
 from peerdrift.state.rejects import RejectFile
@@ -31,7 +32,7 @@ class HistoryWriter:
         self._context, self._job, self._log = context, context.job, log
         self._history = History(self._job.history, is_draft=not self._job.is_durable)
         self._read: int = state.get("read", 0)  # the rows that the history is known to cover
-        if self._job.is_durable and self._history.facts().get("rows", {}).get("read", 0) < self._read:
+        if self._job.is_durable and read_facts(self._job.history).get("rows", {}).get("read", 0) < self._read:
             raise DamagedState("it is older than the snapshot, so it lacks alerts", self._job.history)
         self._rejects = RejectFile(self._job.folder / "rejects.jsonl", state.get("rejects", 0))
         self._bad_cells = RejectFile(self._job.folder / "bad_cells.jsonl", state.get("bad_cells", 0))

@@ -1,7 +1,6 @@
 """What other settings would have made of the same range."""
 
 from collections import Counter, defaultdict
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +14,8 @@ from peerdrift.state.alert_log import AlertLog
 from peerdrift.state.feedback_log import FeedbackLog
 from peerdrift.state.history import History
 
-DEPLOYMENT = {
-    "source",
-    "state",
-    "web",
-    "cluster",
-    "sinks",
-}  # these sections may hold secrets, and judge nothing
+# These sections may hold secrets, and judge nothing.
+DEPLOYMENT = {"source", "state", "web", "cluster", "sinks"}
 
 
 def compare(job: Job, rival: Job, name: str) -> None:
@@ -35,7 +29,7 @@ def compare(job: Job, rival: Job, name: str) -> None:
         {key: alert for key, alert in side.items() if key in kept or _is_within(alert, span)}
         for side in (ours, theirs)
     )
-    with closing(FeedbackLog(job.history)) as log:
+    with FeedbackLog(job.history) as log:
         labels = log.labels()
     comparison = {
         "other": name,
@@ -47,7 +41,7 @@ def compare(job: Job, rival: Job, name: str) -> None:
         "lost": [alert for key, alert in ours.items() if key not in theirs],
         "precision": {"this": _labelled(ours, labels), "other": _labelled(theirs, labels)},
     }
-    with closing(History(job.history)) as history:
+    with History(job.history) as history:
         history.set_facts(comparison=comparison)
     (job.folder / "comparison.json").write_bytes(orjson.dumps(comparison, option=orjson.OPT_APPEND_NEWLINE))
 
@@ -57,7 +51,7 @@ def _learned_anew(job: Job) -> bool:
 
 
 def _findings(history: Path) -> dict[str, Alert]:
-    with closing(AlertLog(history)) as log:
+    with AlertLog(history) as log:
         return {alert.id: alert for alert in log if not alert.type.startswith("pipeline.")}
 
 

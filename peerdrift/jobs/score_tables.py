@@ -27,14 +27,15 @@ PLAIN = re.compile(r'\w[^,"\r\n]*').fullmatch  # a text that needs neither quote
 Columns = list[Iterable[str]]
 
 
-def write_score_tables(job: Job, history: History) -> None:
+def write_score_tables(job: Job) -> None:
     populations = ["population"] if job.settings.fields.partition_by else []
     header = ["entity", "window_start", "score", "group", *populations, "field", "risk"]
-    _write(job.folder / "entity_scores.csv", header, _entities(history, has_populations=bool(populations)))
+    with History(job.history) as history:
+        _write(job.folder / "entity_scores.csv", header, _entities(history, bool(populations)))
     _write(job.folder / "record_scores.csv", ["row", "score", "flagged"], _records(job))
 
 
-def _entities(history: History, *, has_populations: bool) -> Iterator[Columns]:
+def _entities(history: History, has_populations: bool) -> Iterator[Columns]:
     for start, population, field, block in history.entity_blocks():
         groups = block.figures["group"]
         yield [

@@ -5,6 +5,7 @@ Every write is keyed by event data, so that work redone after a crash changes no
 
 from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
+from sqlite3 import Connection
 from typing import Any, Literal, NamedTuple, Self
 
 import orjson
@@ -52,6 +53,11 @@ def find_history(folder: Path) -> Path:
     return path
 
 
+def read_block(db: Connection, id: int) -> EntityBlock:
+    query = "select names, figures, words from entity_blocks where id = ?"
+    return EntityBlock(*db.execute(query, (id,)).fetchone())
+
+
 class History(HistoryConnection):
     def __init__(self, path: Path, *, is_draft: bool = False) -> None:
         """A draft is thrown away after a crash, so its writes need not wait for the disk."""
@@ -59,11 +65,8 @@ class History(HistoryConnection):
         if is_draft:
             self._db.execute("pragma synchronous = off")
 
-    def facts(self) -> dict[str, Any]:
-        """What is known of the run as a whole, such as its `fields`, `window`, `rows` and `clock`."""
-        return {name: orjson.loads(value) for name, value in self._db.execute("select * from facts")}
-
     def set_facts(self, **facts: Any) -> None:
+        """What is known of the run as a whole, such as its `fields`, `window`, `rows` and `clock`."""
         with self._db:
             rows = [(name, _json(value)) for name, value in facts.items()]
             self._db.executemany("insert or replace into facts values (?, ?)", rows)
@@ -77,8 +80,7 @@ class History(HistoryConnection):
             order by 2 {order}, 3, 4, first_entity
         """
         for id, start, population, field in self._db.execute(query):
-            parts = self._db.execute("select names, figures, words from entity_blocks where id = ?", (id,))
-            yield start, population, field, EntityBlock(*parts.fetchone())
+            yield start, population, field, read_block(self._db, id)
 
     def entity_scores(self) -> Iterator[tuple[str, str, float | None, int, str, str, float | None]]:
         """Entity, window, score, group, population, field and risk."""
@@ -89,23 +91,9 @@ class History(HistoryConnection):
             ):
                 yield name, start, score, group, population, field, risk
 
-    def oddest_records(self) -> list[OddRecord]:
-        rows = self._db.execute(f"select ordinal, row, score, flagged, body from {THE_ODDEST}")
-        return [
-            OddRecord(n, row, score, bool(flag), Alert.from_json(body)) for n, row, score, flag, body in rows
-        ]
-
     def first_window(self) -> str | None:
         start: str | None = self._db.execute("select min(window_start) from windows").fetchone()[0]
         return start
-
-    def totals(self) -> dict[str, int]:
-        queries = {
-            "windows": "select count(*) from windows",
-            "entities": "select count(*) from entities",
-            "judged": "select coalesce(sum(judged), 0) from moves",
-        }
-        return {name: self._db.execute(query).fetchone()[0] for name, query in queries.items()}
 
     def count_records(self, counts: Mapping[Window, int], closed: Container[Window] = ()) -> None:
         with self._db:

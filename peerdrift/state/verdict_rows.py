@@ -46,12 +46,13 @@ def portions(population: str, report: WindowReport) -> Iterator[Portion]:
 
 def _moves(verdict: Verdict) -> list[Row]:
     """From each group to each other, how many entities went, and how many of those were judged."""
-    pairs = (verdict.former - NO_GROUP << 32) + (verdict.groups - NO_GROUP)
-    entities, judged = (
-        Counter(dict(zip(*(each.tolist() for each in np.unique(own, return_counts=True)), strict=True)))
-        for own in (pairs, pairs[~np.isnan(verdict.scores)])
-    )
+    moves = (verdict.former - NO_GROUP << 32) + (verdict.groups - NO_GROUP)
+    kinds, counts = np.unique(2 * moves + np.isfinite(verdict.scores), return_counts=True)
+    entities, judged = Counter[int](), Counter[int]()
+    for kind, count in zip(kinds.tolist(), counts.tolist(), strict=True):
+        entities[kind // 2] += count
+        judged[kind // 2] += count * (kind % 2)
     return [
-        (*(group + NO_GROUP for group in divmod(pair, 2**32)), count, judged[pair])
-        for pair, count in entities.items()
+        (move // 2**32 + NO_GROUP, move % 2**32 + NO_GROUP, count, judged[move])
+        for move, count in entities.items()
     ]

@@ -1,7 +1,6 @@
 """Giving labels and silences, with the same checks for the dashboard and the command line."""
 
 import os
-from contextlib import closing
 from dataclasses import asdict, fields, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -43,6 +42,8 @@ def give_label(folder: Path, id: str, is_true: bool | None, everybody: bool = Fa
         )
     if everybody and is_true is not False:
         raise UsageError("Only a false label can cover everybody. Leave that out.")
+    if is_true is None and found["label"] is None:
+        return f"{id} has no label, so nothing was cleared."
     label = Label(alert, is_true, everybody)
     return f"{label_words(label)} {_add(folder, run, label)}"
 
@@ -149,6 +150,6 @@ def _add(folder: Path, run: Row, feedback: Feedback) -> str:
     path = find_history(folder)
     if not os.access(path, os.W_OK) or not os.access(folder, os.W_OK):
         raise UsageError(f"{path} is read-only. Check its permissions and its folder's.")
-    with closing(FeedbackLog(path)) as log:
+    with FeedbackLog(path) as log:
         log.add(feedback)
     return WHEN_IT_COUNTS[mode]

@@ -28,9 +28,9 @@ def build_page(embedded: object = None) -> bytes:
     )
     if embedded is None:
         policy += "; connect-src 'self'"
-    frame = Template((CLIENT / "page.html").read_text("utf-8"))
-    data = embeddable(embedded).decode()
-    return frame.substitute(policy=policy, style=style, script=script, data=data).encode()
+    before, after = (CLIENT / "page.html").read_text("utf-8").split("$data")
+    parts = {"policy": policy, "style": style, "script": script}
+    return embeddable(embedded).join(Template(text).substitute(parts).encode() for text in (before, after))
 
 
 def _joined(suffix: str) -> str:

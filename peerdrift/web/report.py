@@ -9,6 +9,7 @@ import orjson
 
 from peerdrift.alerting.explanations.verdicts import EntityWindow
 from peerdrift.state.queries import alerts, entities, groups, overview
+from peerdrift.state.queries.blocks import KEY, key_of
 from peerdrift.state.queries.reader import Reader, Row, reading
 from peerdrift.state.queries.risk_map import SPANS, risk_map
 from peerdrift.state.queries.silences import silences
@@ -88,20 +89,22 @@ def _contents(db: Reader) -> Row:
     ranges = (
         groups.window_ranges(db, {**scope, "start": start}) for start, *_ in windows for scope in scopes
     )
+    maps = [risk_map(db, latest=span, field=field) for field in fields for span in SPANS]
     lists: dict[str, Sequence[object]] = {
         "populations": populations,
         "silences": silences(db),
         "labels": overview.given_labels(db),
         "windows": windows,
-        "maps": [risk_map(db, latest=span, field=field) for field in fields for span in SPANS],
+        "maps": maps,
         "oddest": answers.oddest(),
         "groups": groups.every_group(db),
     }
+    known = entities.many_entities(db, _mapped_first(listed["rows"], maps), MOST_WINDOWS)
     parts: dict[str, tuple[Iterable[object], int]] = {  # each with the number of all its items
         **{name: (items, len(items)) for name, items in lists.items()},
         "alerts": (map(answers.with_evidence, alerts.highest_first(db)), summary["alerts"].total()),
         "entities": (
-            map(verdicts.page, entities.many_entities(db, listed["rows"], MOST_WINDOWS)),
+            map(verdicts.page, known),
             listed["total"],
         ),
         "verdicts": (verdicts, 0),
@@ -122,6 +125,15 @@ def _contents(db: Reader) -> Row:
         "overview": summary,
         "comparison": comparison,
     }
+
+
+def _mapped_first(listed: list[Row], maps: list[Row]) -> list[Row]:
+    """The first page links to them, also if they have no alert."""
+    unalerted = {"risk": None, "alerts": 0, "severity": None}
+    mapped = {
+        key_of(row): {name: row[name] for name in KEY} | unalerted for each in maps for row in each["rows"]
+    }
+    return list((mapped | {key_of(row): row for row in listed}).values())
 
 
 def _fit(items: Iterable[object], room: int) -> tuple[list[orjson.Fragment], int]:

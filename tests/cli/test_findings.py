@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 from peerdrift.cli.findings import print_findings
-from peerdrift.jobs.results import Summary
 from tests.web.sample import DRIFTS, add_alerts, odd_record, unusual, write_history
 
 
@@ -13,7 +12,7 @@ def test_a_scan_lists_the_highest_risks_of_all_types_after_what_it_could_not_rea
     figures = {"rows": rows, "bad_cells": {"bytes": 2}, "window": "1d", "only": None, "labels": 0}
     figures |= dict.fromkeys(["entities", "entity_windows_judged", "windows", "alerts"], 4)
     figures["alerts_by_type"] = {"entity.drifted": 5, "entity.unusual": 1, "record.outlier": 57}
-    print_findings(Summary(figures, []), tmp_path)
+    print_findings(figures | {"oddest_records": []}, tmp_path)
     lines = capsys.readouterr().out.splitlines()
     assert lines[0].startswith("Warning: 2 cells could not be read")
     first = lines.index("By risk: 1 activity alert, 5 drifters, 57 odd records; the highest 15") + 1

@@ -19,7 +19,7 @@ from peerdrift.state.history import History
 from peerdrift.state.migrations.dataflow import upgrade_steps
 from tests.alerting.test_alerter import finding
 from tests.pipeline import FIELDS
-from tests.web.sample import verdict
+from tests.web.sample import totals_of, verdict
 
 
 def writer(folder, task, saved, **sections):
@@ -30,7 +30,7 @@ def writer(folder, task, saved, **sections):
 
 def stored(folder):
     with closing(History(folder / "history.db")) as history:
-        return [entity for entity, *_ in history.entity_scores()], history.totals()["entities"]
+        return [entity for entity, *_ in history.entity_scores()], totals_of(folder)["entities"]
 
 
 def test_a_snapshot_carries_the_rest_of_a_verdict_and_does_not_wait_for_it(tmp_path, monkeypatch):
@@ -74,8 +74,7 @@ def test_a_second_verdict_on_a_window_replaces_the_first(tmp_path):
     for own in (replace(found, groups=found.groups + 50), found):
         history.add_verdict("", WindowReport("user", [], own, np.zeros(len(found.entities))))
     history.close()
-    with History(tmp_path / "history.db") as kept:
-        assert kept.totals()["judged"] == np.count_nonzero(~np.isnan(found.scores))
+    assert totals_of(tmp_path)["entity_windows_judged"] == np.count_nonzero(~np.isnan(found.scores))
 
 
 def test_a_stragglers_alert_is_kept_for_the_retention_and_until_a_snapshot_lies_past_it(tmp_path):

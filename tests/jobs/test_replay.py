@@ -9,6 +9,8 @@ from peerdrift.core.windows import from_iso
 from peerdrift.jobs.state_folder import StateFolder
 from peerdrift.state.history import ODDEST, History
 from peerdrift.state.journal import Journal
+from peerdrift.state.queries.alerts import oddest_records
+from peerdrift.state.queries.reader import reading
 from tests.pipeline import (
     DRIFTER,
     OPTIONS,
@@ -148,7 +150,8 @@ def test_the_oddest_records_are_those_of_the_windows_that_retention_has_kept(tmp
         wait_until(lambda: rows_read(tmp_path / "state") == len(events))
         with closing(History(tmp_path / "state/history.db")) as history:
             wait_until(lambda: history.first_window() == at(3))
-            listed = [record.score for record in history.oddest_records()]
+        with reading(tmp_path / "state") as db:
+            listed = [record["score"] for record in oddest_records(db)]
     assert listed == pytest.approx(sorted(kept, reverse=True)[:ODDEST], rel=1e-3)
 
 

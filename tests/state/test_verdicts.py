@@ -16,7 +16,7 @@ from peerdrift.state.history import History
 from peerdrift.state.queries import entities, groups
 from peerdrift.state.queries.reader import reading
 from peerdrift.state.queries.risk_map import risk_map
-from tests.web.sample import ODD_NAMES, window
+from tests.web.sample import ODD_NAMES, totals_of, window
 
 NAMES = [*ODD_NAMES, "a\0b", "a", "\uffff", "\U0001f600", *(f"u{n}" for n in range(30))]
 VALUES = [f"resource=r{n}" for n in range(200)]
@@ -74,7 +74,7 @@ def test_scores_come_back_in_order_and_in_full_precision(rows, tmp_path):
         assert list(history.entity_scores()) == [
             (r.entity, r.start, r.score, r.group, r.population, "user", r.risk) for r in rows
         ]
-        assert history.totals()["judged"] == sum(row.score is not None for row in rows)
+        assert totals_of(tmp_path)["entity_windows_judged"] == sum(row.score is not None for row in rows)
 
 
 def test_an_entity_has_its_windows_alone_and_among_many(rows, tmp_path):
@@ -111,7 +111,7 @@ def test_an_entity_is_forgotten_with_its_last_window(rows, tmp_path):
     kept = [row for row in rows if row.start == rows[-1].start]
     with History(tmp_path / "history.db") as history:
         history.forget_before(window(DAYS - 1).start)
-        assert len(list(history.entity_scores())) == history.totals()["entities"] == len(kept)
+        assert len(list(history.entity_scores())) == totals_of(tmp_path)["entities"] == len(kept)
 
 
 def test_withdrawn_windows_leave_their_entities_as_they_were_before(rows, tmp_path):
@@ -119,9 +119,9 @@ def test_withdrawn_windows_leave_their_entities_as_they_were_before(rows, tmp_pa
         history.forget_from(window(2).start)
         kept = [row for row in rows if row.start < to_iso(window(2).start)]
         assert len(list(history.entity_scores())) == len(kept)
-        assert history.totals()["entities"] == len({(row.entity, row.population) for row in kept})
+        assert totals_of(tmp_path)["entities"] == len({(row.entity, row.population) for row in kept})
         history.forget_before(window(1).start)
-        assert history.totals()["entities"] == sum(row.start == kept[-1].start for row in kept)
+        assert totals_of(tmp_path)["entities"] == sum(row.start == kept[-1].start for row in kept)
 
 
 def test_an_entity_and_window_takes_at_most_80_bytes(tmp_path):

@@ -15,6 +15,8 @@ from peerdrift.core.windows import DAY, Window
 from peerdrift.state.alert_log import AlertLog
 from peerdrift.state.feedback_log import FeedbackLog
 from peerdrift.state.history import FlaggedRecord, History, OddRecord
+from peerdrift.state.queries.overview import totals
+from peerdrift.state.queries.reader import reading
 from peerdrift.state.verdict_rows import portions
 
 SCRIPT = "</script><script>document.title='run'</script><img src=x>"
@@ -151,6 +153,11 @@ def write_history(folder, days=4, populations=("",), mode="run", entity_fields=(
             [OddRecord(0, 7, 3.0, False, NEAR_MISS.within(last))],
         )
     return folder
+
+
+def totals_of(folder):
+    with reading(folder) as db:
+        return totals(db)
 
 
 def given(folder):

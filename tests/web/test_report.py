@@ -3,8 +3,9 @@ from contextlib import closing
 from playwright.sync_api import expect
 
 from peerdrift.state.alert_log import AlertLog
+from peerdrift.state.history import History
 from peerdrift.web.report import write_report
-from tests.web.sample import DRIFTS, odd_record
+from tests.web.sample import DRIFTS, NAMES, odd_record, window
 
 
 def test_it_is_one_file_that_asks_for_nothing_and_leaves_nothing(tab, folder):
@@ -28,8 +29,19 @@ def test_it_stays_small_keeps_the_highest_of_each_type_and_says_what_it_leaves_o
     expect(tab.go(f"alerts/{bulky[0].id}")).to_contain_text("is not in this report")
 
 
-def test_it_does_not_deny_the_members_that_it_left_out(tab, folder, monkeypatch):
+def test_it_holds_those_whom_its_first_page_names(tab, folder, monkeypatch):
     monkeypatch.setattr("peerdrift.web.report.MOST_ENTITIES", 3)
+    with AlertLog(folder / "history.db") as log:
+        log.forget_before("9999", log.last_position())
+    with History(folder / "history.db") as history:
+        history.forget_from(window(2).start)
+    tab.open(write_report(folder).as_uri()).main.locator(".map .name").first.click()
+    expect(tab.main.locator("h1")).to_have_text("user56")
+    assert tab.go("entities").locator(".name").all_inner_texts() == [*NAMES[:3], "user56"]
+
+
+def test_it_does_not_deny_the_members_that_it_left_out(tab, folder, monkeypatch):
+    monkeypatch.setattr("peerdrift.web.report.MOST_WINDOWS", 8)
     tab.open(write_report(folder).as_uri()).go("groups/1?window=2025-01-04")
     expect(tab.card("Members").last).to_contain_text("This report holds none of them.")
     expect(tab.go("entities/user07")).to_contain_text("is not in this report")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from math import inf
 from typing import Any, NamedTuple, Self
 
@@ -16,7 +16,8 @@ Row = dict[str, Any]
 NO_VERDICT = (None, None, None, None, NO_GROUP, NO_GROUP, None, ())
 
 
-class WindowOutcome(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class WindowOutcome:
     """What became of one entity in one window."""
 
     alerts: tuple[str, ...]  # the types of those that name it
@@ -25,8 +26,7 @@ class WindowOutcome(NamedTuple):
     has_score: bool  # for drift
     is_risky: bool  # its risk is past the limit
 
-    @property
-    @cache  # noqa: B019, since there are few outcomes
+    @cached_property
     def flagged(self) -> list[str]:
         """The types of finding."""
         has_drifted = self.has_score and not self.reason
@@ -37,8 +37,7 @@ class WindowOutcome(NamedTuple):
         ]
         return [kind for kind in KINDS if kind in found]
 
-    @property
-    @cache  # noqa: B019
+    @cached_property
     def kept_quiet(self) -> list[str]:
         """The types of finding that it may have had without an alert."""
         if self.is_risky and not self.flagged:
@@ -46,14 +45,13 @@ class WindowOutcome(NamedTuple):
         excused = [AlertType.ENTITY_DRIFTED] * (self.reason == MARKED_FALSE)
         return [kind for kind in (*self.flagged, *excused) if kind not in self.alerts]
 
-    @property
+    @cached_property
     def may_be_excused(self) -> list[str]:
         """Unusual activity that a label kept quiet leaves no trace beside another detector's alert."""
         is_hidden = self.is_risky and AlertType.ENTITY_UNUSUAL not in self.alerts
         return self.kept_quiet + [AlertType.ENTITY_UNUSUAL] * is_hidden
 
-    @property
-    @cache  # noqa: B019
+    @cached_property
     def words(self) -> str:
         """
         >>> WindowOutcome(("entity.unusual",), True, "like its peers", True, True).words
@@ -70,6 +68,9 @@ class WindowOutcome(NamedTuple):
         if self.has_score:
             return f"Not flagged: {self.reason}"
         return f"Not flagged. Not judged for drift: {self.reason}" if self.reason else "Not flagged"
+
+
+_outcome = cache(WindowOutcome)  # there are few, so each is worded once
 
 
 class EntityWindow(NamedTuple):
@@ -101,7 +102,7 @@ def entity_windows(known: Row, limit: float, *, seeks_drift: bool) -> list[Entit
             score = reason = None
         types, highest = alerted.get(start, ((), None))
         risk = risk if highest is None else max(risk or 0, highest)
-        outcome = WindowOutcome(types, start in odd, reason, score is not None, (risk or 0) > limit)
+        outcome = _outcome(types, start in odd, reason, score is not None, (risk or 0) > limit)
         rows.append(EntityWindow(start, records, score, risk, former, group, values, outcome))
     return rows
 

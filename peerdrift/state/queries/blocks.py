@@ -2,22 +2,21 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from operator import itemgetter
 
 from peerdrift.state.entity_block import EntityBlock
 from peerdrift.state.queries.reader import IN_SCOPE, IN_WINDOW, Reader, Row
 
-Key = tuple[str, str, str]  # entity, population and field
-
-
-def key_of(row: Row) -> Key:
-    return row["entity"], row["population"], row["field"]
+KEY = "entity", "population", "field"
+Key = tuple[str, str, str]
+key_of: Callable[[Row], Key] = itemgetter(*KEY)
 
 
 def blocks_of_window(db: Reader, key: Row) -> Iterator[EntityBlock]:
     """`key` is a scope and a window's `start`. They come in the order of their names."""
     found = db.tuples(f"select id from entity_blocks where {IN_WINDOW} order by first_entity", **key)
-    return (_block(db, id) for (id,) in found)
+    return (db.block(id) for (id,) in found)
 
 
 def blocks_holding(
@@ -39,10 +38,6 @@ def blocks_holding(
         )
         for id, start, first, last in found:
             if bisect_left(names, first) < bisect_right(names, last):
-                block = _block(db, id)
+                block = db.block(id)
                 if rows := {row: wanted[name] for row, name in enumerate(block.names) if name in wanted}:
                     yield start, block, rows
-
-
-def _block(db: Reader, id: int) -> EntityBlock:
-    return EntityBlock(*db.tuples("select names, figures, words from entity_blocks where id = :id", id=id)[0])

@@ -4,11 +4,10 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import accumulate
-from typing import Any
 
 import orjson
 
-from peerdrift.state.queries.alerts import NAMED, severity
+from peerdrift.state.queries.alert_rows import NAMED, severity
 from peerdrift.state.queries.blocks import Key, blocks_holding, key_of
 from peerdrift.state.queries.reader import IN_SCOPE, PAGE, Reader, Row
 from peerdrift.state.queries.search import holds_words
@@ -45,7 +44,7 @@ def entities(db: Reader, *, search: str = "", field: str = "", offset: int = 0, 
 def entity(db: Reader, *, entity: str, population: str = "", field: str = "") -> Row | None:
     """Its `windows` have the cells of an `EntityBlock`. `alerted` and `odd` give its findings by window."""
     key = {"entity": entity, **db.scope(population, field)}
-    known = _with_findings(db, key, _windows(db, [key])[key_of(key)], alert_types(db, MINE, **key))
+    [known] = _completed(db, [key], MINE, **key)
     exists = known["windows"] or known["alerted"] or known["odd"]
     return known if exists or db.value(f"select 1 from entities where {MINE}", **key) else None
 
@@ -54,10 +53,11 @@ def many_entities(db: Reader, listed: list[Row], most_windows: int) -> Iterator[
     """The first listed rows with what `entity` answers, until they have about that many windows together."""
     if db.value("select count(*) from entity_blocks") > MOST_BLOCKS:
         listed = listed[: 1 + MOST_BLOCKS // db.value("select count(*) from windows")]
-    counts = Counter(key for *_, rows in blocks_holding(db, map(key_of, listed)) for key in rows.values())
-    listed = listed[: 1 + bisect_right(list(accumulate(counts[key_of(row)] for row in listed)), most_windows)]
-    windows, alerted = _windows(db, listed), alert_types(db, "true")
-    return (_with_findings(db, row, windows[key_of(row)], alerted) for row in listed)
+    counts: Counter[Key] = Counter()
+    for *_, rows in blocks_holding(db, map(key_of, listed)):
+        counts.update(rows.values())
+    fitting = bisect_right(list(accumulate(counts[key_of(row)] for row in listed)), most_windows)
+    return _completed(db, listed[: fitting + 1], "true")
 
 
 def alert_types(db: Reader, where: str, /, **values: object) -> AlertTypes:
@@ -71,14 +71,17 @@ def alert_types(db: Reader, where: str, /, **values: object) -> AlertTypes:
     return found
 
 
-def odd_records(db: Reader, key: Row) -> dict[str, int]:
-    """How many it has in each window. Times compare as text only without a fraction of a second."""
+def odd_records(db: Reader, where: str, /, **values: object) -> defaultdict[Key, dict[str, int]]:
+    """How many each entity has in each window. Times compare as text only without a fraction of a second."""
+    found: defaultdict[Key, dict[str, int]] = defaultdict(dict)
     query = f"""
-        select (select max(window_start) from windows where window_start <= substr(time, 1, 19) || 'Z'),
-            count(*)
-        from flagged_records where {MINE} group by 1
+        select entity, population, field,
+            (select max(window_start) from windows where window_start <= substr(time, 1, 19) || 'Z'), count(*)
+        from flagged_records where {where} group by 1, 2, 3, 4
     """
-    return dict(db.tuples(query, **key))
+    for entity, population, field, start, count in db.tuples(query, **values):
+        found[entity, population, field][start] = count
+    return found
 
 
 def names_like(db: Reader, name: str) -> list[str]:
@@ -100,22 +103,16 @@ def scopes_of(
     return [row for row in found if population in (None, row["population"]) and field in (None, row["field"])]
 
 
-def _windows(db: Reader, listed: list[Row]) -> defaultdict[Key, list[tuple[Any, ...]]]:
-    found = defaultdict(list)
+def _completed(db: Reader, listed: list[Row], where: str, /, **values: object) -> Iterator[Row]:
+    """`where` is true of at least those entities."""
+    windows = defaultdict(list)
     for start, block, rows in blocks_holding(db, map(key_of, listed)):
         for key, cells in zip(rows.values(), block.cells(start, list(rows)), strict=True):
-            found[key].append(cells)
-    return found
-
-
-def _with_findings(db: Reader, key: Row, windows: list[tuple[Any, ...]], alerted: AlertTypes) -> Row:
-    odd = odd_records(db, key)
+            windows[key].append(cells)
+    alerted, odd = alert_types(db, where, **values), odd_records(db, where, **values)
     query = f"select time, score, record from flagged_records where {MINE} order by ordinal desc limit :most"
-    records = db.rows(query, most=MOST_RECORDS, **key) if odd else []
-    return {
-        **key,
-        "windows": windows,
-        "alerted": alerted[key_of(key)],
-        "odd": odd,
-        "records": [{**row, "record": orjson.loads(row["record"])} for row in records],
-    }
+    for row in listed:
+        key = key_of(row)
+        records = db.rows(query, most=MOST_RECORDS, **row) if odd[key] else []
+        records = [{**each, "record": orjson.loads(each["record"])} for each in records]
+        yield {**row, "windows": windows[key], "alerted": alerted[key], "odd": odd[key], "records": records}

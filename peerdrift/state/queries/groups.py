@@ -3,13 +3,14 @@
 from collections import defaultdict
 from itertools import chain, islice
 from math import inf
+from typing import Any
 
 import numpy as np
 import orjson
 
-from peerdrift.state.queries.alerts import LISTED, NAMED
+from peerdrift.state.queries.alert_rows import LISTED, NAMED
 from peerdrift.state.queries.blocks import blocks_of_window, key_of
-from peerdrift.state.queries.entities import alert_types, odd_records
+from peerdrift.state.queries.entities import MINE, alert_types, odd_records
 from peerdrift.state.queries.reader import IN_SCOPE, IN_WINDOW, PAGE, Reader, Row
 
 STEPS = 13  # from window to window in one flow diagram; more would not fit a laptop's screen
@@ -135,7 +136,8 @@ def members(
 ) -> Row:
     """The highest risk first. Each is in the form of `entities.entity`, with this window alone."""
     scope = db.scope(population, field)
-    key, found = {**scope, "start": window}, []
+    key = {**scope, "start": window}
+    found: list[tuple[str, tuple[Any, ...]]] = []
     for block in blocks_of_window(db, key):
         if own := np.flatnonzero(block.figures["group"] == id).tolist():
             found += zip([block.names[row] for row in own], block.cells(window, own), strict=True)
@@ -143,7 +145,8 @@ def members(
     alerted, rows = alert_types(db, IN_WINDOW, **key), []
     for entity, cells in found[offset : offset + limit]:
         member = {"entity": entity, **scope}
-        odd = {window: count} if (count := odd_records(db, member).get(window)) else {}
+        counts = odd_records(db, MINE, **member)[key_of(member)]
+        odd = {window: counts[window]} if window in counts else {}
         rows.append({**member, "windows": [cells], "alerted": alerted[key_of(member)], "odd": odd})
     return {"total": len(found), "rows": rows}
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import orjson
 
-from peerdrift.state.queries.alerts import LISTED, completed
+from peerdrift.state.queries.alert_rows import LISTED, completed
 from peerdrift.state.queries.reader import Reader, Row
 
 MOST_BARS = 120  # on the timeline; with more windows, a bar stands for several
@@ -39,18 +39,19 @@ def overview(db: Reader) -> Row:
     counts = db.tuples(f"select window_start, type, count(*) from {LISTED} group by 1, 2")
     step = math.ceil(len(windows) / MOST_BARS) or 1
     bars = [_bar(windows[first : first + step]) for first in range(0, len(windows), step)]
-    starts, totals = [bar["start"] for bar in bars], Counter[str]()
+    starts, kinds = [bar["start"] for bar in bars], Counter[str]()
     for start, kind, count in counts:
-        totals[kind] += count
+        kinds[kind] += count
         if bars:
             bars[max(0, bisect_right(starts, start) - 1)]["alerts"][kind] += count
+    return {**totals(db), "alerts": kinds, "windows_per_bar": step, "bars": bars}
+
+
+def totals(db: Reader) -> Row:
     return {
-        "windows": len(windows),
+        "windows": db.value("select count(*) from windows"),
         "entities": db.value("select count(*) from entities"),
-        "judged": db.value("select coalesce(sum(judged), 0) from moves"),
-        "alerts": totals,
-        "windows_per_bar": step,
-        "bars": bars,
+        "entity_windows_judged": db.value("select coalesce(sum(judged), 0) from moves"),
     }
 
 

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,12 @@ import orjson
 
 from peerdrift.errors import UsageError
 from peerdrift.state.database import connect_to_read, up_to_date
-from peerdrift.state.history import find_history
+from peerdrift.state.history import find_history, read_block
 
 Row = dict[str, Any]
 
 PAGE = 50  # rows of a list that are given unless more are asked for
+CACHED_BLOCKS = 1024  # about 50 MB; a report asks for each several times
 IN_SCOPE = "population = :population and field = :field"
 IN_WINDOW = f"window_start = :start and {IN_SCOPE}"
 
@@ -23,6 +24,7 @@ IN_WINDOW = f"window_start = :start and {IN_SCOPE}"
 class Reader:
     def __init__(self, connection: sqlite3.Connection, folder: Path) -> None:
         self._db, self.folder = connection, folder
+        self.block = lru_cache(CACHED_BLOCKS)(partial(read_block, connection))
 
     def tuples(self, query: str, /, **values: object) -> list[tuple[Any, ...]]:
         return self._db.execute(query, values).fetchall()

@@ -8,8 +8,9 @@ from heapq import nsmallest
 import numpy as np
 
 from peerdrift.state.entity_block import with_nulls
-from peerdrift.state.queries.alerts import FILTERS, LISTED, NAMED, severity
-from peerdrift.state.queries.blocks import Key, blocks_holding, blocks_of_window, key_of
+from peerdrift.state.queries.alert_rows import LISTED, NAMED, severity
+from peerdrift.state.queries.alerts import FILTERS
+from peerdrift.state.queries.blocks import KEY, Key, blocks_holding, blocks_of_window, key_of
 from peerdrift.state.queries.entities import alert_types
 from peerdrift.state.queries.reader import Reader, Row
 
@@ -77,13 +78,5 @@ def _without_alerts(db: Reader, since: str, field: str, most: int) -> list[Row]:
             )
             highest = nsmallest(most, [*highest, *(pair for pair in found if pair[1] not in alerted)])
     return [
-        {
-            "entity": entity,
-            "population": population,
-            "field": own,
-            "risk": -risk,
-            "alerts": 0,
-            "window_start": start,
-        }
-        for risk, (entity, population, own) in highest
+        dict(zip(KEY, key, strict=True), risk=-risk, alerts=0, window_start=start) for risk, key in highest
     ]

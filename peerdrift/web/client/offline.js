@@ -44,12 +44,8 @@ const REPORT_ANSWERS = {
   },
   alert: ({ id }) => [...REPORT.alerts, ...REPORT.oddest].find((alert) => alert.id === id),
   entities({ search = "", field, offset, limit }) {
-    const rows = REPORT.entities.filter((row) => !field || row.field === field);
-    return pageOf(
-      rows.filter((row) => holds(`${row.entity} ${row.population}`, search)),
-      offset,
-      limit,
-    );
+    const isFound = (row) => (!field || row.field === field) && holds(`${row.entity} ${row.population}`, search);
+    return pageOf(byName(REPORT.entities.filter(isFound)).sort(highestFirst("risk", "alerts")), offset, limit);
   },
   entity: (key) => within(REPORT.entities, key).find((row) => row.entity === key.entity),
   verdict(key) {
@@ -70,7 +66,7 @@ const REPORT_ANSWERS = {
       const cells = known.windows.find(([start]) => start === window);
       return cells ? [{ ...known, ...windowRow(cells), windows: [cells] }] : [];
     });
-    const members = rows.filter((row) => row.group === id).sort((a, b) => (a.entity < b.entity ? -1 : 1));
+    const members = byName(rows.filter((row) => row.group === id));
     return pageOf(members.sort(highestFirst("risk", "score")), offset, limit);
   },
 };
@@ -78,6 +74,10 @@ const REPORT_ANSWERS = {
 function highestFirst(...keys) {
   const compare = (a, b) => (b > a) - (b < a);
   return (a, b) => keys.reduce((sign, key) => sign || compare(a[key] ?? -Infinity, b[key] ?? -Infinity), 0);
+}
+
+function byName(rows) {
+  return rows.sort((a, b) => highestFirst("entity", "population", "field")(b, a));
 }
 
 async function askReport(question, parameters = {}) {

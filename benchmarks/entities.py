@@ -8,7 +8,7 @@ docs/methods/entity-drift.md describes the folder, and how alerts are scored.
 import argparse
 import csv
 import gzip
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
@@ -26,10 +26,8 @@ from peerdrift.config.settings import Settings
 from peerdrift.core.events import Events, Texts
 from peerdrift.core.windows import Window, Windows, to_stamp
 from peerdrift.detectors.contract import Moment, Scope
-from peerdrift.detectors.drift.detector import close
-from peerdrift.detectors.drift.model import DriftModel
+from peerdrift.detectors.drift.detector import DriftDetector
 from peerdrift.detectors.drift.parameters import DriftParameters
-from peerdrift.detectors.drift.tree import IndexTree
 
 FIELD_KEYS = "entity", "attributes", "numbers"
 UNSCORED = -1e30
@@ -42,11 +40,10 @@ class Stream:
         with gzip.open(folder / spec["file"]) as lines:
             events = self._events(list(map(orjson.loads, lines)))
         windows = Windows(spec["window"])
-        self.trees: dict[Window, IndexTree] = {}
+        self.windows: dict[Window, Events] = {}
         while len(events):
             window = windows.around(events.time.min())
-            inside = events[events.time < window.end]
-            self.trees[window] = IndexTree.of([inside])
+            self.windows[window] = events[events.time < window.end]
             events = events[events.time >= window.end]
         with (folder / f"{spec['file'].split('.')[0]}.truth.csv").open(newline="") as truth:
             self.drifters = [(row["entity"], _stamp(row["window_start"])) for row in csv.DictReader(truth)]
@@ -55,7 +52,9 @@ class Stream:
     def _events(self, rows: list[dict[str, Any]]) -> Events:
         def texts(field: str) -> Texts:
             cells = (row[field] if isinstance(row.get(field), list) else [row.get(field)] for row in rows)
-            return Texts.from_cells([[str(value) for value in cell if value is not None] for cell in cells])
+            return Texts.from_cells(
+                [list(dict.fromkeys(str(v) for v in cell if v is not None)) for cell in cells]
+            )
 
         return Events.unnamed(
             np.array([_stamp(row["ts"]) for row in rows]),
@@ -70,8 +69,8 @@ class Stream:
         """What counts: an entity seen before, with `min_records` in this window and the one before."""
         seen: set[str] = set()
         before: dict[str, int] = {}
-        for window, tree in self.trees.items():
-            now = dict(zip(tree.entities.names, np.bincount(tree.entities.codes), strict=True))
+        for window, events in self.windows.items():
+            now = Counter(events.entities.values)
             for entity in seen & now.keys():
                 if min(now[entity], before.get(entity, 0)) >= self.spec["min_records"]:
                     yield entity, window.start
@@ -83,13 +82,14 @@ def _stamp(text: str) -> int:
 
 
 def detector(
-    rule: str, fields: Fields, trees: dict[Window, IndexTree], **changed: float
+    rule: str, fields: Fields, windows: dict[Window, Events], **changed: float
 ) -> Iterator[Judgement]:
     scope = Scope(fields, Settings(fields=fields, entities=EntitySettings(rule=rule)))
-    model = DriftModel.of(scope, DriftParameters(**changed))
-    for window, tree in trees.items():
-        found = close(model, tree, Moment(window, window.end, model.table.groups_of))
-        model = found.learned
+    drift = DriftDetector(scope, tuning=DriftParameters(**changed))
+    for window, events in windows.items():
+        drift.update(events, window)
+        found = drift.score(Moment(window, window.end, drift.peers()))
+        drift.commit(found)
         yield found.verdict.scores, found.verdict.reasons == ""
 
 
@@ -116,9 +116,9 @@ def assess(stream: Stream, method: str) -> Result:
     """A drifter is one positive, found if flagged soon after its onset. Its later windows do not count."""
     scores: dict[Pair, float] = defaultdict(lambda: UNSCORED)
     flagged: set[Pair] = set()
-    judgements = METHODS[method](stream.fields, stream.trees)
-    for (window, tree), (found, flags) in zip(stream.trees.items(), judgements, strict=True):
-        pairs = [(entity, window.start) for entity in tree.entities.names]
+    judgements = METHODS[method](stream.fields, stream.windows)
+    for (window, events), (found, flags) in zip(stream.windows.items(), judgements, strict=True):
+        pairs = [(entity, window.start) for entity in sorted(set(events.entities.values))]
         scores.update(zip(pairs, np.nan_to_num(found, nan=UNSCORED), strict=True))
         flagged.update(pairs[row] for row in np.flatnonzero(flags))
     if not stream.drifters:
@@ -126,7 +126,7 @@ def assess(stream: Stream, method: str) -> Result:
 
     negatives, positives, hits = set(stream.pairs), [], 0
     for entity, onset in stream.drifters:
-        since = [(entity, window.start) for window in stream.trees if window.start >= onset]
+        since = [(entity, window.start) for window in stream.windows if window.start >= onset]
         soon = stream.pairs.intersection(since[: stream.spec.get("hit_windows", 2)])
         positives.append(max((scores[pair] for pair in soon), default=UNSCORED))
         hits += bool(soon & flagged)

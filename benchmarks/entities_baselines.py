@@ -12,10 +12,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 
 from peerdrift.config.fields import Fields
+from peerdrift.core.events import Events, Texts
 from peerdrift.core.windows import Window
 from peerdrift.detectors.drift import ranges
+from peerdrift.detectors.drift.itemsets import link_matrix
 from peerdrift.detectors.drift.parameters import DriftParameters
-from peerdrift.detectors.drift.tree import IndexTree, Layer
 
 warnings.simplefilter("ignore", ConvergenceWarning)
 
@@ -24,28 +25,30 @@ Judgement = tuple[np.ndarray, np.ndarray]  # scores and flags of one window's en
 Counts = list[csr_array]  # for each field: every entity of the stream by value
 
 
-def windows_of(trees: dict[Window, IndexTree]) -> list[tuple[np.ndarray, np.ndarray, Counts]]:
+def windows_of(windows: dict[Window, Events]) -> list[tuple[np.ndarray, np.ndarray, Counts]]:
     """For each window: the rows of its entities, everybody's number of records, and their counts."""
-    entities = np.unique(np.concatenate([tree.entities.names for tree in trees.values()]))
-    edges = [
-        ranges.refine(np.empty(0), column, DriftParameters())
-        for column in next(iter(trees.values())).numbers.T
-    ]
-    layers = [[*tree.attributes, *map(ranges.as_layer, edges, tree.numbers.T)] for tree in trees.values()]
-    values = [
-        np.unique(np.concatenate([layer.names for layer in field])) for field in zip(*layers, strict=True)
-    ]
-    windows = []
-    for tree, fields in zip(trees.values(), layers, strict=True):
-        owners = _spread(tree.entities, entities, len(tree)).T
-        counts = [csr_array(owners @ _spread(*pair, len(tree))) for pair in zip(fields, values, strict=True)]
-        windows.append((np.searchsorted(entities, tree.entities.names), owners.sum(axis=1), counts))
-    return windows
+    first, events = next(iter(windows.values())), Events.concat(list(windows.values()))
+    owners, fields = _matrix(events.entities), list(map(_matrix, events.attributes))
+    for early, numbers in zip(first.numbers.T, events.numbers.T, strict=True):
+        edges, known = (
+            ranges.refine(np.empty(0), early, DriftParameters()),
+            np.flatnonzero(~np.isnan(numbers)),
+        )
+        fields.append(
+            link_matrix(*np.int32([known, edges.searchsorted(numbers[known])]), (len(events), len(edges) + 1))
+        )
+    found = []
+    for start, end in pairwise(np.cumsum([0, *map(len, windows.values())])):
+        own = owners[start:end].T.tocsr()
+        records = own.sum(axis=1)
+        found.append((np.flatnonzero(records), records, [own @ field[start:end] for field in fields]))
+    return found
 
 
-def _spread(layer: Layer, names: np.ndarray, records: int) -> csr_array:
-    links = layer.records.astype(np.int32), np.searchsorted(names, layer.names)[layer.codes].astype(np.int32)
-    return csr_array((np.ones(len(layer.codes)), links), (records, len(names)))
+def _matrix(column: Texts) -> csr_array:
+    """Record by name, with the names sorted."""
+    names, codes = np.unique(column.values, return_inverse=True)
+    return link_matrix(column.owners.astype(np.int32), codes.astype(np.int32), (len(column), len(names)))
 
 
 def tfidf(counts: Counts) -> csr_array:
@@ -62,10 +65,10 @@ def outstanding(scores: np.ndarray) -> Judgement:
     return scores, scores >= min(known.mean() + 3 * known.std(), np.quantile(known, 0.995))
 
 
-def ebc_like(_: Fields, trees: dict[Window, IndexTree]) -> Iterator[Judgement]:
+def ebc_like(_: Fields, events: dict[Window, Events]) -> Iterator[Judgement]:
     """Each attribute is clustered alone. The score adds up how rare the entity's changes of cluster are."""
     before = None
-    for rows, records, counts in windows_of(trees):
+    for rows, records, counts in windows_of(events):
         labels = np.full((len(counts), len(records)), -1)
         for field, matrix in enumerate(counts):
             labels[field, rows] = KMeans(CLUSTERS, n_init=1, random_state=0).fit_predict(
@@ -82,9 +85,9 @@ def ebc_like(_: Fields, trees: dict[Window, IndexTree]) -> Iterator[Judgement]:
         yield outstanding(scores[rows])
 
 
-def cdoutlier_like(_: Fields, trees: dict[Window, IndexTree]) -> Iterator[Judgement]:
+def cdoutlier_like(_: Fields, events: dict[Window, Events]) -> Iterator[Judgement]:
     """Memberships by matrix factorisation. The score is the distance from common patterns of change."""
-    windows = windows_of(trees)
+    windows = windows_of(events)
     yield outstanding(np.full(len(windows[0][0]), np.nan))
     for (earlier, _records, before), (rows, records, now) in pairwise(windows):
         both = np.intersect1d(earlier, rows)
@@ -101,10 +104,10 @@ def cdoutlier_like(_: Fields, trees: dict[Window, IndexTree]) -> Iterator[Judgem
         yield outstanding(scores[rows])
 
 
-def own_history(_: Fields, trees: dict[Window, IndexTree]) -> Iterator[Judgement]:
+def own_history(_: Fields, events: dict[Window, Events]) -> Iterator[Judgement]:
     """Cosine distance from the entity's decayed past, in deviations among entities with as many records."""
     history, total = None, 0
-    for rows, records, counts in windows_of(trees):
+    for rows, records, counts in windows_of(events):
         damped, scores = [field.log1p() for field in counts], np.full(len(records), np.nan)
         if history is not None:
             distances = 1 - np.asarray(tfidf(damped).multiply(tfidf(history)).sum(axis=1)).ravel()

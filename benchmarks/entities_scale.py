@@ -12,12 +12,10 @@ import numpy as np
 
 from peerdrift.config.fields import Fields
 from peerdrift.config.settings import Settings
+from peerdrift.core.events import Events, Texts
 from peerdrift.core.windows import DAY, Window
 from peerdrift.detectors.contract import Moment, Scope
-from peerdrift.detectors.drift.detector import close
-from peerdrift.detectors.drift.model import DriftModel
-from peerdrift.detectors.drift.parameters import DriftParameters
-from peerdrift.detectors.drift.tree import IndexTree, Layer
+from peerdrift.detectors.drift.detector import DriftDetector
 from peerdrift.state.codec import encode
 
 NUMBERS = tuple(f"n{column}" for column in range(8))
@@ -25,12 +23,14 @@ FIELDS = Fields(time="ts", entity="user", attributes=("action", "resource"), num
 RECORDS, WINDOWS = 10, 5  # for each entity
 
 
-def layer(prefix: str, codes: np.ndarray) -> Layer:
+def texts(prefix: str, codes: np.ndarray) -> Texts:
     used, picks = np.unique(codes, return_inverse=True)
-    return Layer.link(np.arange(len(codes)), np.array([f"{prefix}{code}" for code in used], object), picks)
+    return Texts.from_codes(
+        np.ones_like(codes), np.array([f"{prefix}{code}" for code in used], object), picks
+    )
 
 
-def tree_of(index: int, users: np.ndarray, teams: int, resources: np.ndarray | None = None) -> IndexTree:
+def events_of(index: int, users: np.ndarray, teams: int, resources: np.ndarray | None = None) -> Events:
     """Each team has its own resources, favourite actions and typical numbers."""
     random, size, team = np.random.default_rng([1, index]), len(users), users % teams
     numbers = np.random.default_rng(0).normal(100, 10, (teams, len(NUMBERS)))[team]
@@ -38,34 +38,35 @@ def tree_of(index: int, users: np.ndarray, teams: int, resources: np.ndarray | N
         column += random.normal(0, 5, size)
     if resources is None:
         resources = team * 10 + random.integers(10, size=size)
-    attributes = layer("a", (team + random.geometric(0.5, size)) % 12), layer("r", resources)
+    attributes = texts("a", (team + random.geometric(0.5, size)) % 12), texts("r", resources)
     times = index * DAY + np.arange(size) * (DAY // size)
-    return IndexTree(times, numbers, layer("u", users), attributes)
+    return Events.unnamed(times, np.arange(size), Texts.blank(size), texts("u", users), attributes, numbers)
 
 
-def untaught() -> DriftModel:
-    return DriftModel.of(Scope(FIELDS, Settings(fields=FIELDS)), DriftParameters())
+def untaught() -> DriftDetector:
+    return DriftDetector(Scope(FIELDS, Settings(fields=FIELDS)))
 
 
-def taught(model: DriftModel, tree: IndexTree, index: int) -> DriftModel:
+def teach(detector: DriftDetector, events: Events, index: int) -> None:
     window = Window(index * DAY, (index + 1) * DAY)
-    return close(model, tree, Moment(window, window.end, model.table.groups_of)).learned
+    detector.update(events, window)
+    detector.commit(detector.score(Moment(window, window.end, detector.peers())))
 
 
 def close_windows(entities: int, teams: int) -> None:
     warm = untaught()
     for index in range(2):  # loads the compiled kernels
-        warm = taught(warm, tree_of(index, np.arange(500) % 50, 2), index)
-    model, costs = untaught(), []
+        teach(warm, events_of(index, np.arange(500) % 50, 2), index)
+    detector, costs = untaught(), []
     for index in range(WINDOWS):
         users = np.random.default_rng([2, index]).integers(entities, size=entities * RECORDS)
-        tree = tree_of(index, users, teams)
+        events = events_of(index, users, teams)
         started = time.process_time()
-        model = taught(model, tree, index)
+        teach(detector, events, index)
         costs.append(time.process_time() - started)
-        del tree
-    groups = len(np.unique(model.table.groups))
-    stored = len(encode(model.state())) / 1e6
+        del events
+    groups = len(np.unique(detector.state()["table"]["groups"]))
+    stored = len(encode(detector.state())) / 1e6
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
     figures = f"{np.median(costs):6.2f} {max(costs):7.2f} {peak:8.0f} {stored:9.1f}"
     print(f"{entities:9,} {groups:6} {figures}", flush=True)
@@ -73,13 +74,13 @@ def close_windows(entities: int, teams: int) -> None:
 
 def one_offs(windows: int = 100, each: int = 10_000) -> None:
     """In each window, entities that never return hold values that never do. 200 others stay."""
-    model = untaught()
+    detector = untaught()
     for index in range(windows):
         users = np.append(np.arange(2000) % 200, 200 + index * each + np.arange(each))
         resources = np.append(users[:2000] % 20, 20 + index * each + np.arange(each))
-        model = taught(model, tree_of(index, users, 20, resources), index)
+        teach(detector, events_of(index, users, 20, resources), index)
         if (index + 1) % 20 == 0:
-            print(f"{(index + 1) * each:9,} one-offs: {len(encode(model.state())) / 1e6:5.1f} MB stored")
+            print(f"{(index + 1) * each:9,} one-offs: {len(encode(detector.state())) / 1e6:5.1f} MB stored")
 
 
 def main() -> None:

@@ -1,19 +1,20 @@
 """Which values a mover gained and lost."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from peerdrift.core.events import Events, Floats, Ints
+from peerdrift.core.events import Events, Floats, Ints, Strings
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift import ranges
 from peerdrift.detectors.drift.entity_table import EntityTable
 from peerdrift.detectors.drift.naming import LISTED, highest
 from peerdrift.detectors.drift.parameters import DriftParameters
+from peerdrift.detectors.drift.sharing import counted_up
+from peerdrift.detectors.drift.totals import GroupTotals
 from peerdrift.detectors.drift.usage import Usage
+from peerdrift.detectors.shards import Shard, exact
 
 LEAST_SHARE = 1e-3  # the smallest that is shown. It stands in for 0, so that rarity does not outweigh use
 
@@ -27,71 +28,65 @@ class Change:
     compared: list[dict[str, Any]]  # the main ones as shares of records: before, now, of peers, of the joined
 
 
+@dataclass(frozen=True, slots=True)
 class Changes:
-    def __init__(self, usage: Usage, past: EntityTable, tuning: DriftParameters) -> None:
-        self._usage, self._past, self._tuning = usage, past, tuning
-        self._labels, self._records = usage.dictionary.labels(), usage.records
-        self._groups: dict[int, tuple[Floats, int]] = {}
+    usage: Usage
+    past: EntityTable
+    totals: GroupTotals  # of the former groups
+    tuning: DriftParameters
 
-    def of(self, rows: Ints, joined: int) -> Change:
-        """Compare members of one group with their own past, and with the rest of that group now."""
-        usage, field_of, growth = self._usage, self._usage.field_of, self._tuning.growth
-        counts, records = _total(usage.counts[rows]), int(self._records[rows].sum())
-        now, usual = counts / records, _total(self._past.usual_counts(rows, self._tuning.decay))
+    def of(self, rows: Ints, left: int, joined: int, shard: Shard | None = None) -> Change:
+        """Compare members of one group with their own past, and with the rest of that group now.
+
+        With a `shard`, they are several, and all shards are asked about theirs.
+        """
+        usage, dictionary, growth = self.usage, self.usage.dictionary, self.tuning.growth
+        is_one, shard = shard is None, shard or Shard()
+        both = usage.counts.take(rows), self.past.usual_counts(rows, self.tuning.decay)
+        own = (np.bincount(each.columns, exact(each.data), len(dictionary)) for each in both)
+        counts, usual, records = shard.sum(*own, int(usage.records[rows].sum()))
+        now, field_of = counts / records, dictionary.field_of
         before = (
             usual * (np.bincount(field_of, now) / np.maximum(np.bincount(field_of, usual), 1e-9))[field_of]
         )
-        group_counts, group_records = self._group(int(self._past.groups[rows[0]]))
-        shares = {
-            "before": before,
-            "now": now,
-            "peers": (group_counts - counts) / max(group_records - records, 1),
-        }
+        shares = {"before": before, "now": now, "peers": self._shares(left, counts, records)}
         if joined != NO_GROUP:
-            joined_counts, joined_records = self._group(joined)
-            shares["joined"] = joined_counts / max(joined_records, 1)
+            shares["joined"] = self._shares(joined, 0, 0)
 
         # What its peers do explains a value for one entity. A group's last few members explain nothing.
-        expected = np.maximum(np.maximum(before, shares["peers"] * (len(rows) == 1)), LEAST_SHARE)
+        expected = np.maximum(np.maximum(before, shares["peers"] * is_one), LEAST_SHARE)
         surprise = counts * np.log(np.maximum(now / expected, 1))
         is_gained = (now >= growth * expected) & (
             surprise > 2 * np.log(growth)
         )  # one use must be odder still
-        is_lost = (before >= growth * now) & ~usage.dictionary.is_pool
-        owned = usage.owners[rows].indices
+        is_lost = (before >= growth * now) & ~dictionary.is_pool
+        holders, codes = usage.tree.holdings.follow(usage.tree.owners.follow(rows)[1])
+        columns = usage.column_of[codes]
 
         gained: dict[str, int] = {}
         compared = []
         for value in highest(surprise * is_gained, LISTED):
-            for label, count in self._named(value, int(counts[value]), owned).items():
-                gained[label] = count
-                compared.append(_compared(label, shares, value, count / counts[value]))
+            named = {dictionary.labels[value]: int(counts[value])}
+            if dictionary.is_pool[value] and not dictionary.is_range[value]:  # the tree still has their names
+                names = usage.tree.unknown[codes[columns == value] - usage.tree.known]
+                named = _commonest(f"{dictionary.field_names[value]}=" + names, shard)
+            gained |= named
+            compared += [
+                _compared(label, shares, value, count / counts[value]) for label, count in named.items()
+            ]
         lost = highest((before - now) * is_lost, LISTED)
         compared[LISTED // 2 :] = [
-            _compared(self._labels[value], shares, value) for value in lost[: LISTED // 2]
+            _compared(dictionary.labels[value], shares, value) for value in lost[: LISTED // 2]
         ]
-        touching = int(np.count_nonzero(usage.holdings[owned] @ is_gained))
+        [touching] = shard.sum(int(np.count_nonzero(np.bincount(holders[is_gained[columns]]))))
         return Change(
-            dict(list(gained.items())[:LISTED]), self._labels[lost].tolist(), records, touching, compared
+            dict(list(gained.items())[:LISTED]), dictionary.labels[lost].tolist(), records, touching, compared
         )
 
-    def _group(self, group: int) -> tuple[Floats, int]:
-        """The counts and the records of its former members in this window."""
-        if group not in self._groups:
-            rows = np.flatnonzero(self._past.groups == group)
-            self._groups[group] = _total(self._usage.counts[rows]), int(self._records[rows].sum())
-        return self._groups[group]
-
-    def _named(self, value: int, count: int, records: Ints) -> dict[str, int]:
-        """The dictionary pools rare values, but the tree still has their names."""
-        dictionary, layers = self._usage.dictionary, self._usage.tree.attributes
-        if value >= len(layers):
-            return {self._labels[value]: count}
-        layer, known = layers[value], dictionary.columns_of(value)
-        starts, ends = np.searchsorted(layer.records, [records, records + 1])
-        names = Counter(name for span in map(slice, starts, ends) for name in layer.names[layer.codes[span]])
-        rare = [(name, count) for name, count in names.most_common() if name not in known]
-        return {f"{dictionary.field_names[value]}={name}": count for name, count in rare[: LISTED // 2]}
+    def _shares(self, group: int, counts: Floats | int, records: int) -> Floats:
+        """Of the records of its former members in this window, without these."""
+        place = self.totals.ids.searchsorted(group)
+        return np.asarray((self.totals.counts[place] - counts) / max(self.totals.records[place] - records, 1))
 
 
 def values_held(events: Events, labels: list[str]) -> Floats:
@@ -113,5 +108,7 @@ def _compared(label: str, shares: dict[str, Floats], value: int, part: float = 1
     return {"value": label} | {key: round(min(float(part * of[value]), 1), 3) for key, of in shares.items()}
 
 
-def _total(matrix: csr_array) -> Floats:
-    return np.bincount(matrix.indices, matrix.data, matrix.shape[1]).astype(float)
+def _commonest(labels: Strings, shard: Shard) -> dict[str, int]:
+    return dict(
+        sorted(counted_up(shard, labels).items(), key=lambda item: (-item[1], item[0]))[: LISTED // 2]
+    )

@@ -9,101 +9,117 @@ from peerdrift.core.events import Events, Floats, State, Texts
 from peerdrift.core.findings import Assessment
 from peerdrift.core.risk import risk_of
 from peerdrift.core.verdicts import NO_GROUP, Verdict
-from peerdrift.core.windows import Window
+from peerdrift.core.windows import EARLIEST, Window
 from peerdrift.detectors.contract import Detector, Moment, PeerGroups, Scope
 from peerdrift.detectors.drift import outcome as why
 from peerdrift.detectors.drift.changes import values_held
 from peerdrift.detectors.drift.explanations import explain
 from peerdrift.detectors.drift.model import DriftModel
 from peerdrift.detectors.drift.naming import describe_groups, top_values
-from peerdrift.detectors.drift.open_window import OpenEvents
+from peerdrift.detectors.drift.open_window import OpenWindow
 from peerdrift.detectors.drift.parameters import DriftParameters
-from peerdrift.detectors.drift.tree import IndexTree
+from peerdrift.detectors.drift.totals import GroupTotals
 
 
 class DriftDetector(Detector):
     def __init__(
         self, scope: Scope, state: State | None = None, tuning: DriftParameters | None = None
     ) -> None:
-        self._model = DriftModel.of(scope, tuning or DriftParameters(), state)
-        self._events = OpenEvents(self._model.first_look)
+        self._begin(DriftModel.of(scope, tuning or DriftParameters(), state))
 
     def update(self, events: Events, window: Window) -> None:
-        self._events.add(events)
+        self._window.add(events)
 
     def score(self, moment: Moment) -> Assessment:
-        if self._events.rows and moment.is_final:
-            return close(self._model, IndexTree.of(self._events.batches), moment)
-        if self._events.has_just_grown(moment.window, moment.time):
-            return look(self._model, IndexTree.of(self._events.batches), moment)
-        return Assessment(learned=self._model)
+        if moment.is_final:
+            return self._close(moment)
+        return self._look(moment) if self._has_just_grown(moment) else Assessment()
 
     def commit(self, assessment: Assessment) -> None:
-        self._model = assessment.learned
-        self._events = OpenEvents(self._model.first_look)
+        self._begin(assessment.learned)
 
     def state(self) -> State:
         return self._model.state()
 
     def weigh(self, alert: Alert, events: Events) -> Floats:
         held = values_held(events, _gained(alert))
-        return (
-            held - 1 if held.any() else held
-        )  # without a gained value, the mix is odd and all records count
+        # Without a gained value, the mix is odd and all records count.
+        return held - 1 if held.any() else held
 
     def peers(self) -> PeerGroups:
         return self._model.table.groups_of
 
+    def _begin(self, model: DriftModel) -> None:
+        self._model, self._window = model, OpenWindow(model.table, model.dictionary)
 
-def close(model: DriftModel, tree: IndexTree, moment: Moment) -> Assessment:
-    """Judge a whole window. What is `learned` is the model for the next one."""
-    names, window = tree.entities.names, moment.window
-    if not len(names) or not model.dictionary.field_names:
-        return Assessment(verdict=_unjudged(window, tree), learned=model)
-    usage, past, others = model.read(tree, is_whole=True)
-    extent = [(int(tree.times.max()) - window.start) / (window.end - window.start), len(tree)]
-    is_cut_short = bool((model.tuning.cut_short * model.usual_extent > extent).all())
-    reasons = why.first_reasons(usage, past, is_cut_short=is_cut_short)
-    found, rule = model.rule.close(usage, past, reasons, model.now + 1, model.next_group)
+    def _has_just_grown(self, moment: Moment) -> bool:
+        """Whether the records have reached `first_look`, or a doubling of it, since the look before."""
+        if not (first := self._model.first_look):
+            return False
+        times, since = self._window.times, moment.time - moment.window.between_looks
+        own = sum(np.count_nonzero(each < since) for each in times), sum(map(len, times))
+        before, now = (int(records // first).bit_length() for records in self._model.shard.sum(*own))
+        return now > before
 
-    groups = describe_groups(usage, found.table, is_current=True)
-    findings = explain(moment, usage, past, found, groups, model.tuning)
-    gained = {
-        int(names.searchsorted(alert.entity)): _gained(alert)
-        for alert, *_ in findings
-        if alert.entity is not None
-    }
-    active = slice(len(names))
-    verdict = Verdict(
-        window,
-        names,
-        usage.records[active],
-        found.scores[active],
-        found.table.groups[active].astype(np.int64),
-        found.reasons[active],
-        top_values(usage, gained),
-        [group for group in groups.values() if group.size],
-        past.groups[active].astype(np.int64),
-    )
-    learned = replace(model, rule=rule).after(usage, past, others, found, extent)
-    return Assessment(findings, names, risk_of(found.excess[active]), verdict=verdict, learned=learned)
+    def _look(self, moment: Moment) -> Assessment:
+        model = self._model
+        usage, past = model.read(self._window, is_whole=False)
+        found = model.rule.look(usage, past, model.now + 1)
+        return Assessment(explain(moment, usage, past, found, None, model.tuning) if found else [])
 
+    def _close(self, moment: Moment) -> Assessment:
+        """What is `learned` is the model for the next window."""
+        model, window, times = self._model, moment.window, self._window.times
+        own = [
+            self._window.rows,
+            sum(map(len, times)),
+            max((int(t.max()) for t in times if len(t)), default=EARLIEST),
+        ]
+        rows, records, latest = zip(*(part["own"] for part in model.shard.gather({"own": own})), strict=True)
+        if not any(records) or not model.dictionary.field_names:
+            return Assessment(verdict=self._unjudged(window) if any(rows) else None, learned=model)
+        extent = [(max(latest) - window.start) / (window.end - window.start), sum(records)]
+        is_cut_short = all(
+            now < model.tuning.cut_short * usual
+            for now, usual in zip(extent, model.usual_extent, strict=True)
+        )
+        usage, past = model.read(self._window, is_whole=True)
+        found, rule = model.rule.close(
+            usage, past, model.now + 1, model.next_group, is_cut_short=is_cut_short
+        )
 
-def look(model: DriftModel, tree: IndexTree, moment: Moment) -> Assessment:
-    """Judge a window that is still open."""
-    if not len(tree):
-        return Assessment()
-    usage, past, _ = model.read(tree, is_whole=False)
-    found = model.rule.look(usage, past, why.first_reasons(usage, past, is_cut_short=False), model.now + 1)
-    return Assessment(explain(moment, usage, past, found, None, model.tuning) if found else [])
+        totals = GroupTotals.of(usage, found.table, ~np.isnan(found.scores), model.now + 1)
+        groups = describe_groups(totals, usage.dictionary, is_current=True)
+        findings = explain(moment, usage, past, found, groups, model.tuning)
+        gained = {
+            int(past.names.searchsorted(alert.entity)): _gained(alert)
+            for alert, *_ in findings
+            if alert.entity is not None
+        }
+        active = usage.records.nonzero()[0]
+        verdict = Verdict(
+            window,
+            past.names[active],
+            usage.records[active],
+            found.scores[active],
+            found.table.groups[active],
+            found.reasons[active],
+            top_values(usage, totals, active, gained),
+            [group for group in groups.values() if group.size],
+            past.groups[active],
+        )
+        learned = replace(model, rule=rule).after(usage, past, found, max(groups, default=0), extent)
+        risks = risk_of(found.excess[active])
+        return Assessment(findings, verdict.entities, risks, verdict=verdict, learned=learned)
+
+    def _unjudged(self, window: Window) -> Verdict:
+        table, owners = self._window.entities()
+        active = owners.lengths.nonzero()[0]
+        names, records = table.names[active], owners.lengths[active].astype(np.int64)
+        scores, groups = np.full(len(names), np.nan), np.full(len(names), NO_GROUP)
+        reasons = np.full(len(names), why.NO_VALUES, object)
+        return Verdict(window, names, records, scores, groups, reasons, Texts.blank(len(names)), [], groups)
 
 
 def _gained(alert: Alert) -> list[str]:
     return [item["value"] for item in alert.evidence["values_gained"]]
-
-
-def _unjudged(window: Window, tree: IndexTree) -> Verdict:
-    names, records = tree.entities.names, np.bincount(tree.entities.codes)
-    scores, groups = np.full(len(names), np.nan), np.full(len(names), NO_GROUP)
-    reasons = np.full(len(names), why.NO_VALUES, object)
-    return Verdict(window, names, records, scores, groups, reasons, Texts.blank(len(names)), [], groups)

@@ -1,25 +1,26 @@
-"""The dictionary: one column for each value that entities have in common."""
+"""The dictionary: one column for each value that entities have in common. All shards have the same."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import repeat
 from typing import Self
 
 import numpy as np
-from numba import njit
-from scipy.sparse import csr_array
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Bools, Floats, Ints, State, Strings
+from peerdrift.core.events import Bools, Floats, Ints, State, Strings, keys_of
 from peerdrift.detectors.drift import ranges
-from peerdrift.detectors.drift.matrices import Array, column_sums
+from peerdrift.detectors.drift.matrices import Array, Rows
 from peerdrift.detectors.drift.parameters import DriftParameters
-from peerdrift.detectors.drift.tree import IndexTree, Layer
+from peerdrift.detectors.drift.sharing import pooled
+from peerdrift.detectors.drift.tree import IndexTree
+from peerdrift.detectors.shards import Shard
 
 RARE = "(rare values)"
-MOST_VALUES = 30_000  # bounds the tables of value by group, and fits the 16 bits that a column is stored in
+MOST_VALUES = 30_000  # bounds the tables of group by value. As many more fit the 16 bits of a column
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Dictionary:
     """The first columns, one for each field, pool its rare values: those that no two entities have shared.
 
@@ -40,89 +41,89 @@ class Dictionary:
     def __len__(self) -> int:
         return len(self.values)
 
-    @property
+    @cached_property
     def field_names(self) -> tuple[str, ...]:
         return self.fields.attributes + self.fields.numbers
 
-    @property
+    @cached_property
     def is_pool(self) -> Bools:
         return np.arange(len(self)) < len(self.field_names)
 
+    @cached_property
+    def is_range(self) -> Bools:
+        return self.field_of >= len(self.fields.attributes)
+
+    @cached_property
     def labels(self) -> Strings:
         """Each column as `field=value`."""
         prefixes = np.array([f"{name}=" for name in self.field_names], object)
         return np.asarray(prefixes[self.field_of] + self.values)
 
+    @cached_property
+    def columns(self) -> list[dict[str, int]]:
+        """Each field's columns by their values, without its pool."""
+        columns: list[dict[str, int]] = [{} for _ in self.field_names]
+        for column, (field, value) in enumerate(zip(self.field_of.tolist(), self.values, strict=True)):
+            if column != field:
+                columns[field][value] = column
+        return columns
+
     def short_label(self, column: int) -> str:
         """An attribute's value speaks for itself, while a range needs its field."""
         field, value = self.field_of[column], self.values[column]
-        return str(value) if field < len(self.fields.attributes) else f"{self.field_names[field]} {value}"
+        return f"{self.field_names[field]} {value}" if self.is_range[column] else str(value)
 
-    def columns_of(self, field: int) -> dict[str, int]:
-        """By their values, without the field's pool."""
-        known = np.flatnonzero(self.field_of == field)[1:]
-        return dict(zip(self.values[known].tolist(), known.tolist(), strict=True))
+    def by_field(self, table: Array) -> Floats:
+        """Group by field, from group by value. Weights and counts add up alike in any order."""
+        return np.asarray(table @ (self.field_of[:, None] == np.arange(len(self.field_names))).astype(float))
 
-    def comparable_with(self, earlier: Self) -> Bools:
-        """For each column, whether its field still has the ranges that histories were counted in."""
-        same = [True] * len(self.fields.attributes) + list(map(np.array_equal, self.edges, earlier.edges))
-        return np.asarray(np.array(same)[self.field_of])
+    def shares(self, weights: Floats) -> Floats:
+        """Each value's share of its field."""
+        return np.asarray(weights / np.bincount(self.field_of, weights)[self.field_of])
 
-    def recut(self, tree: IndexTree, tuning: DriftParameters) -> Self:
-        numbers = map(np.ascontiguousarray, tree.numbers.T)
-        return replace(self, edges=tuple(map(ranges.refine, self.edges, numbers, repeat(tuning))))
-
-    def read(
-        self, tree: IndexTree, owners: csr_array, list_power: float, *, learns: bool
-    ) -> tuple[Self, csr_array]:
-        """The dictionary, grown by shared values if it `learns`, and the window as record by column."""
-        numbers, grown = map(np.ascontiguousarray, tree.numbers.T), self
-        layers = [*tree.attributes, *map(ranges.as_layer, self.edges, numbers)]
-
-        starts = np.zeros(len(tree) + 1, np.int32)
-        starts[1:] = np.cumsum(sum(np.bincount(layer.records, minlength=len(tree)) for layer in layers))
-        entries, weights, filled = (
-            np.empty(starts[-1], np.int32),
-            np.ones(starts[-1], np.float32),
-            starts[:-1].copy(),
+    def recut(self, numbers: Floats, tuning: DriftParameters) -> tuple[Self, list[int]]:
+        """With ranges that suit a sample of record by number. The fields that were cut come second."""
+        edges, first = (
+            tuple(map(ranges.refine, self.edges, numbers.T, repeat(tuning))),
+            len(self.fields.attributes),
         )
-        for field, layer in enumerate(layers):
-            known = self.columns_of(field)
-            columns = np.array([known.get(name, field) for name in layer.names.tolist()], np.int64)
-            if learns:
-                grown = grown._admit(field, layer, owners, columns)
-            _enter(layer.records, layer.codes, columns, list_power, filled, entries, weights)
-        return grown, csr_array((weights, entries, starts), (len(tree), len(grown)))
+        pairs = enumerate(zip(edges, self.edges, strict=True), first)
+        cut = [field for field, (new, old) in pairs if new.tolist() != old.tolist()]
+        return replace(self, edges=edges) if cut else self, cut
 
-    def _admit(self, field: int, layer: Layer, owners: csr_array, columns: Ints) -> Self:
-        """Give columns to the layer's shared names, and enter them in `columns`."""
-        repeated = (columns == field) & (np.bincount(layer.codes, minlength=len(columns)) > 1)
-        if not repeated.any():
-            return self
-        holders = np.bincount((owners @ layer.matrix(owners.shape[1])).indices, minlength=len(columns))
-        new = np.flatnonzero(repeated & (holders > 1))
-        room = MOST_VALUES // max(len(self.fields.attributes), 1)
-        new = new[np.argsort(-holders[new], kind="stable")[:room]]
-        columns[new] = len(self) + np.arange(len(new))
-        values, field_of = (
-            np.append(self.values, layer.names[new]),
-            np.append(self.field_of, [field] * len(new)),
-        )
-        return replace(self, values=values, field_of=field_of.astype(np.int64))
+    def admit(self, tree: IndexTree, shard: Shard) -> tuple[Self, Ints]:
+        """Give columns to values that two entities hold in two records. `column_of` comes second."""
+        (holders, low, high), column_of = tree.spread(), self.column_of(tree)
+        held = holders.nonzero()[0]
+        codes, names = len(self) + held, tree.unknown[held]
+        keys = keys_of(names) + tree.field_of[codes]
+        shared = _shared(pooled(shard, keys=keys, holders=holders[held], low=low[held], high=high[held]))
+        if not len(shared):
+            return self, column_of
+        is_new = np.isin(keys, shared)
+        own = tree.field_of[codes[is_new]], names[is_new]
+        everybodys = pooled(shard, fields=own[0], names=own[1])
+        fields, values = zip(*sorted(set(zip(*everybodys.values(), strict=True))), strict=True)
+        values, fields = np.append(self.values, np.array(values, object)), np.append(self.field_of, fields)
+        grown = replace(self, values=values, field_of=fields)
+        column_of[codes[is_new]] = [grown.columns[field][name] for field, name in zip(*own, strict=True)]
+        return grown, column_of
 
-    def trim(self, history: csr_array) -> tuple[Self, csr_array]:
+    def column_of(self, tree: IndexTree) -> Ints:
+        """The column of each of the tree's codes, where every unknown value is rare."""
+        return np.concatenate([np.arange(len(self)), tree.field_of[len(self) :]])
+
+    def trim(self, history: Rows, shard: Shard) -> tuple[Self, Rows]:
         """Drop the values that no history holds. Beyond the limit, the least used become rare values."""
-        weights = column_sums(history)
+        [[weights]] = shard.sum(history.by_group(np.zeros(history.height, np.int64), 1, len(self))[0])
         weights[self.is_pool] = np.inf
-        kept = np.sort(np.argsort(-weights, kind="stable")[: min(MOST_VALUES, np.count_nonzero(weights))])
-        if len(kept) == len(self):
+        if (count := min(MOST_VALUES, np.count_nonzero(weights))) == len(self):
             return self, history
-        new_column = self.field_of.astype(np.int32)
-        new_column[kept] = np.arange(len(kept))
-        parts = history.data.copy(), new_column[history.indices], history.indptr.copy()
-        history = csr_array(parts, (history.shape[0], len(kept)))
-        history.sum_duplicates()
-        return replace(self, values=self.values[kept], field_of=self.field_of[kept]), history
+        kept, column_of = np.sort(np.argsort(-weights, kind="stable")[:count]), self.field_of.copy()
+        column_of[kept] = np.arange(count)
+        return replace(self, values=self.values[kept], field_of=self.field_of[kept]), history.renumber(
+            column_of
+        )
 
     def state(self) -> State:
         return {"values": self.values, "field_of": self.field_of, "edges": self.edges}
@@ -132,23 +133,13 @@ class Dictionary:
         return cls(fields, state["values"], state["field_of"], tuple(state["edges"]))
 
 
-@njit(cache=True, nogil=True)
-def _enter(
-    records: Ints,
-    codes: Ints,
-    columns: Ints,
-    list_power: float,
-    filled: Array,
-    entries: Array,
-    weights: Array,
-) -> None:
-    """Append each link's column to its record's entries. In numpy this takes ten passes over the window."""
-    length = 0
-    for link, record in enumerate(records):
-        entries[filled[record]] = columns[codes[link]]
-        filled[record] += 1
-        length += 1
-        if link + 1 == len(records) or records[link + 1] != record:
-            if length > 1:
-                weights[filled[record] - length : filled[record]] = length**-list_power
-            length = 0
+def _shared(spread: State) -> Ints:
+    """The keys of the shared values, or of those with most holders. A key is listed once by each shard."""
+    keys = spread["keys"]
+    if not len(keys):
+        return np.asarray(keys)
+    starts = np.concatenate([[True], keys[1:] != keys[:-1]]).nonzero()[0]
+    holders = np.add.reduceat(spread["holders"], starts)
+    is_repeated = np.minimum.reduceat(spread["low"], starts) < np.maximum.reduceat(spread["high"], starts)
+    shared = (is_repeated & (holders > 1)).nonzero()[0]
+    return np.asarray(keys[starts[shared[(-holders[shared]).argsort(kind="stable")[:MOST_VALUES]]]])

@@ -1,26 +1,33 @@
 """What is remembered of each entity, and when it is forgotten."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import count, repeat
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
 
 from peerdrift.config.entities import EntitySettings
-from peerdrift.core.events import Bools, Floats, Ints, State, Strings
+from peerdrift.core.events import Bools, Floats, Ints, State, Strings, keys_of
 from peerdrift.core.verdicts import NO_GROUP
-from peerdrift.detectors.drift.matrices import by_blocks, only, scale_rows, with_data
+from peerdrift.detectors.drift.matrices import STEPS, Rows, starts_of
 from peerdrift.detectors.drift.parameters import DriftParameters
+from peerdrift.detectors.drift.sharing import cutoff
+from peerdrift.detectors.shards import Shard
+
+KEY_BITS = 40  # of a key, those that choose among entities that have been absent equally long
 
 
 @dataclass(frozen=True)
 class EntityTable:
-    """One row for each entity. Times count the windows that held a record. No array is changed in place."""
+    """One row for each of a shard's entities, sorted by name. No array is changed in place.
+
+    Times count the windows that held a record.
+    """
 
     names: Strings
-    history: csr_array  # entity by value: its decayed weights
+    keys: Ints
+    history: Rows  # entity by value: its decayed weights
     groups: Ints
     records: Ints  # in all windows so far
     windows: Ints  # in which it was active
@@ -31,110 +38,93 @@ class EntityTable:
     missed_shift: Bools  # its group shifted while it was away
 
     @classmethod
-    def newcomers(cls, names: Strings, values: int) -> Self:
+    def newcomers(cls, names: Strings) -> Self:
         zeros, nowhere = np.zeros(len(names), np.int64), np.full(len(names), NO_GROUP)
-        history = csr_array((len(names), values), dtype=np.float32)
-        return cls(names, history, nowhere, zeros, zeros, zeros, zeros, zeros, nowhere, zeros > 0)
+        past = Rows.blank(zeros), nowhere, zeros, zeros, zeros, zeros, zeros, nowhere, zeros > 0
+        return cls(names, keys_of(names), *past)
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def __getitem__(self, rows: Ints) -> Self:
-        if len(rows) == len(self) and (rows == np.arange(len(rows))).all():
-            return self
-        return type(self)(**{name: column[rows] for name, column in self._columns().items()})
-
-    def __add__(self, other: Self) -> Self:
-        if not (len(self) and len(other)):
-            return other if len(other) else self
-        ours, theirs = self._columns(), other._columns()
-        history = vstack([ours.pop("history"), theirs["history"]], "csr")
-        return type(self)(history=history, **{name: np.append(ours[name], theirs[name]) for name in ours})
-
-    def find(self, names: Strings) -> Ints:
-        """The row of each entity, or -1."""
-        return np.fromiter(map(self._row_of.get, names.tolist(), repeat(-1)), np.int64, len(names))
+    @cached_property
+    def row_of(self) -> dict[str, int]:
+        return dict(zip(self.names.tolist(), count()))
 
     def groups_of(self, names: Strings) -> Ints:
-        return np.asarray(self._groups_or_none[self.find(names)])
+        rows = np.fromiter(map(self.row_of.get, names.tolist(), repeat(-1)), np.int64, len(names))
+        return np.asarray(self._groups_or_none[rows])
 
-    def select(self, names: Strings, is_kept: Bools, now: int, tuning: DriftParameters) -> tuple[Self, Ints]:
-        """A table of `names` and of absent entities that help, `aligned`; and the rows of all others."""
-        rows = self.find(names)
-        is_new, is_other = rows < 0, np.ones(len(self), bool)
-        is_other[rows[~is_new]] = False
-        helpers = np.flatnonzero(is_other & (now - self.last_seen <= tuning.patience) & ~self.missed_shift)
-        helpers = helpers[
-            np.argsort(-self.last_seen[helpers], kind="stable")[: max(tuning.quorum - len(names), 0)]
-        ]
-        is_other[helpers] = False
+    def only(self, is_kept: Bools) -> Self:
+        if len(rows := is_kept.nonzero()[0]) == len(self):
+            return self
+        return type(self)(**{name: column.take(rows) for name, column in self._columns().items()})
 
-        table = self[np.append(rows[~is_new], helpers)].aligned(is_kept)
-        if is_new.any():
-            places = np.r_[
-                np.flatnonzero(~is_new), len(names) + np.arange(len(helpers)), np.flatnonzero(is_new)
-            ]
-            table = (table + self.newcomers(names[is_new], len(is_kept)))[np.argsort(places)]
-        return table, np.flatnonzero(is_other)
+    def admit(self, names: Strings) -> tuple[Self, Ints, Ints]:
+        """The table with these sorted newcomers in it, the rows of its former entities, and theirs."""
+        new_rows = self.names.searchsorted(names) + np.arange(len(names))
+        is_new = np.zeros(len(self) + len(names), bool)
+        is_new[new_rows] = True
+        old_rows = (~is_new).nonzero()[0]
+        order = np.empty(len(is_new), np.int64)
+        order[old_rows], order[new_rows] = np.arange(len(self)), np.arange(len(self), len(order))
+        ours, theirs = self._columns(), self.newcomers(names)._columns()
+        for columns in (ours, theirs):
+            columns["history"] = columns["history"].lengths
+        both = {name: np.concatenate([ours[name], theirs[name]])[order] for name in ours}
+        history = self.history._replace(starts=starts_of(both.pop("history")))
+        return type(self)(history=history, **both), old_rows, new_rows
 
-    def aligned(self, is_kept: Bools) -> Self:
-        """With the columns of a grown dictionary, and without the weights of those that are not kept."""
-        history = self.history
-        if history.shape[1] != len(is_kept):
-            history = csr_array((history.data, history.indices, history.indptr), (len(self), len(is_kept)))
-        return replace(self, history=history if is_kept.all() else only(history, is_kept[history.indices]))
+    def helpers(self, is_absent: Bools, most: int, now: int, shard: Shard, tuning: DriftParameters) -> Bools:
+        """The `most` absent entities of all shards that were seen last, if they can still shape a group."""
+        can_help = is_absent & (now - self.last_seen <= tuning.patience) & ~self.missed_shift
+        absences = self._absences(now)
+        return np.asarray(can_help & (absences <= cutoff(shard, absences[can_help], most)))
 
-    def forget(self, now: int, settings: EntitySettings, tuning: DriftParameters) -> Self:
-        patience = np.where(
-            self.windows == 1, min(tuning.patience, settings.forget_after), settings.forget_after
-        )
-        kept = np.flatnonzero(now - self.last_seen < patience)
-        if len(kept) > settings.max_entities:
-            kept = np.sort(kept[np.argsort(-self.last_seen[kept], kind="stable")[: settings.max_entities]])
-        return self if len(kept) == len(self) else self[kept]
+    def forget(self, now: int, settings: EntitySettings, shard: Shard, tuning: DriftParameters) -> Self:
+        of_one_offs = min(tuning.patience, settings.forget_after)
+        is_kept = now - self.last_seen < np.where(self.windows == 1, of_one_offs, settings.forget_after)
+        if (excess := shard.sum(np.count_nonzero(is_kept))[0] - settings.max_entities) > 0:
+            ranks = -self._absences(now)
+            is_kept &= ranks > cutoff(shard, ranks[is_kept], excess)
+        return self.only(is_kept)
 
-    def folded(self, weights: csr_array, tuning: DriftParameters, kept: Floats | float = 1.0) -> csr_array:
-        """The histories with a window's weights added. Each keeps the share `kept` before it decays."""
-
-        def fold(history: csr_array, now: csr_array, factors: Floats) -> csr_array:
-            faded = scale_rows(history, factors)
-            return only(faded, faded.data >= tuning.faint) + now
-
-        return by_blocks(
-            fold, self.history, weights, np.where(np.diff(weights.indptr), tuning.decay * kept, 1)
-        )
-
-    def usual_counts(self, rows: Ints, decay: float) -> csr_array:
+    def usual_counts(self, rows: Ints, decay: float) -> Rows:
         """Roughly how many records of a window hold each value: the histories with their damping undone."""
-        weights = scale_rows(
-            self.history[rows], (1 - decay) / (1 - decay ** np.maximum(self.windows[rows], 1))
+        history, factors = (
+            self.history.take(rows),
+            (1 - decay) / (1 - decay ** np.maximum(self.windows[rows], 1)),
         )
-        return with_data(weights, np.exp2(weights.data) - 1)
+        return history.with_data(np.exp2(history.data * factors.repeat(history.lengths)) - 1)
 
     def state(self) -> State:
-        """Four bytes for each entry of a history, which loses nothing after `coarsen`."""
-        history = self.history
-        packed = [history.data.astype(np.float16), history.indices.astype(np.uint16), history.indptr]
-        return self._columns() | {"history": [*packed, history.shape[1]]}
+        """Four bytes for each entry of a history."""
+        starts, columns, data = self.history
+        steps = np.multiply(data, STEPS, out=np.empty(len(data), np.uint16), casting="unsafe")
+        return {name: each for name, each in self._columns().items() if name != "keys"} | {
+            "history": [starts, columns, steps]
+        }
 
     @classmethod
-    def from_state(cls, state: State) -> Self:
-        data, values, starts, width = state["history"]
-        parts = data.astype(np.float32), values.astype(np.int32), starts
-        return cls(**state | {"history": csr_array(parts, (len(starts) - 1, width))})
+    def from_state(cls, state: State, shard: Shard) -> Self:
+        """The state may be a parent shard's, with the entities of others in it."""
+        (starts, columns, steps), keys = state["history"], keys_of(state["names"])
+        history = Rows(starts, columns, steps * np.float32(1 / STEPS))
+        return cls(**state | {"keys": keys, "history": history}).only(shard.owns(keys))
 
-    @cached_property
-    def _row_of(self) -> dict[str, int]:
-        return dict(zip(self.names.tolist(), count()))
+    def _absences(self, now: int) -> Ints:
+        """Ranks that grow with the time since an entity was seen."""
+        return np.asarray((now - self.last_seen) << KEY_BITS | self.keys & (1 << KEY_BITS) - 1)
 
     @cached_property
     def _groups_or_none(self) -> Ints:
         return np.append(self.groups, NO_GROUP)
 
     def _columns(self) -> State:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
 
-def coarsen(history: csr_array) -> csr_array:
-    """Round to the precision in which it is stored, so that a restart changes no later result."""
-    return with_data(history, history.data.astype(np.float16).astype(np.float32))
+def folded(
+    history: Rows, weights: Rows, values: int, tuning: DriftParameters, kept: Floats | float = 1
+) -> Rows:
+    """The histories with a window's weights added. Each keeps the share `kept` before it decays."""
+    return history.fold(np.where(weights.lengths, tuning.decay * kept, 1), tuning.faint, weights, values)

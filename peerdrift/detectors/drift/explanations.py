@@ -1,12 +1,12 @@
 """Findings that explain themselves."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from peerdrift.core.alerts import Alert, AlertType
-from peerdrift.core.events import Bools
 from peerdrift.core.findings import Finding
 from peerdrift.core.risk import risk_of
 from peerdrift.core.verdicts import NO_GROUP, Group
@@ -15,8 +15,9 @@ from peerdrift.detectors.contract import Moment
 from peerdrift.detectors.drift.changes import Change, Changes
 from peerdrift.detectors.drift.entity_table import EntityTable
 from peerdrift.detectors.drift.naming import IN_NAME, brief, describe_groups
-from peerdrift.detectors.drift.outcome import FLAGGED, Outcome
+from peerdrift.detectors.drift.outcome import Outcome
 from peerdrift.detectors.drift.parameters import DriftParameters
+from peerdrift.detectors.drift.sharing import counted_up, pooled
 from peerdrift.detectors.drift.shifts import Shift
 from peerdrift.detectors.drift.usage import Usage
 
@@ -32,14 +33,14 @@ def explain(
     tuning: DriftParameters,
 ) -> list[Finding]:
     """The notices, and then the drifts from the highest score down. `after` has the reclustered groups."""
-    flagged = np.flatnonzero(found.reasons == FLAGGED)
-    if not len(flagged) and not found.shifts:
+    is_active, groups = usage.records > 0, found.table.groups
+    routes = counted_up(usage.shard, _route(past.groups[is_active], groups[is_active]))
+    if not len(found.flagged) and not found.shifts:
         return []
-    before = describe_groups(usage, past, is_current=False)
-    wording = DriftWording(
-        moment, past, found, Changes(usage, past, tuning), before, after or before, usage.records > 0
-    )
-    drifts = flagged[np.argsort(-found.scores[flagged], kind="stable")]
+    before = describe_groups(found.before, usage.dictionary, is_current=False)
+    changes = Changes(usage, past, found.before, tuning)
+    wording = DriftWording(moment, past, found, changes, before, before if after is None else after, routes)
+    drifts = found.flagged[np.argsort(-found.scores[found.flagged], kind="stable")]
     return [*map(wording.notice, found.shifts), *map(wording.drift, drifts)]
 
 
@@ -51,15 +52,14 @@ class DriftWording:
     changes: Changes
     before: dict[int, Group]
     after: dict[int, Group]
-    is_active: Bools
+    routes: Counter[int]  # the active entities of all shards, by their `_route`
 
     def drift(self, row: int) -> Finding:
-        past, found, groups = self.past, self.found, self.found.table.groups
-        left, joined = self.before[past.groups[row]], self.after.get(groups[row])
-        change = self.changes.of(np.array([row]), self._known(joined))
+        past, found, group = self.past, self.found, self.found.table.groups[row]
+        left, joined = self.before[past.groups[row]], self.after.get(group)
+        change = self.changes.of(np.array([row]), left.id, self._known(joined))
         # They are counted by their groups, as on the group's page.
-        peers = groups[self.is_active & (past.groups == left.id)]
-        stayed, alike = int((peers == left.id).sum()), int((peers == groups[row]).sum()) - 1
+        stayed, alike = self.routes[_route(left.id, left.id)], self.routes[_route(left.id, group)] - 1
 
         so_far = "" if self.moment.is_final else " so far"
         origin = f"group {left.id} ({left.name}; {counted(stayed, 'peer')} stayed{so_far})"
@@ -73,7 +73,7 @@ class DriftWording:
             "peers": {
                 "stayed": stayed,
                 "moved_the_same_way": alike,
-                "moved_elsewhere": len(peers) - 1 - stayed - alike,
+                "moved_elsewhere": left.size - 1 - stayed - alike,
             },
             "times_moved": int(past.moves[row]) + 1,
             "threshold": round(found.limit, 3),
@@ -91,11 +91,15 @@ class DriftWording:
         return Finding(alert, {_cause(joined, change): 1})
 
     def notice(self, shift: Shift) -> Finding:
-        group = self.before[shift.group]
-        joined = self.after.get(shift.landing(self.found.table.groups))
-        change = self.changes.of(shift.followers, self._known(joined))
+        group, joined, shard = (
+            self.before[shift.group],
+            self.after.get(shift.landing),
+            self.changes.usage.shard,
+        )
+        change = self.changes.of(shift.followers, group.id, self._known(joined), shard)
+        examples = pooled(shard, names=self.past.names[shift.followers[:EXAMPLES]])["names"]
 
-        members = f"{len(shift.followers):,} of its {shift.members:,} members"
+        members = f"{shift.moved:,} of its {shift.members:,} members"
         if shift.kind == "split":
             event = f"split, as {members} left" + (f" for {_title(joined)}" if joined else "")
         elif joined:
@@ -109,8 +113,8 @@ class DriftWording:
             "change": shift.kind,
             "joined": _reference(joined),
             "members": shift.members,
-            "members_that_moved": len(shift.followers),
-            "examples": self.past.names[shift.followers[:EXAMPLES]].tolist(),
+            "members_that_moved": shift.moved,
+            "examples": sorted(examples)[:EXAMPLES],
             **_values(change),
         }
         alert = Alert.create(
@@ -118,7 +122,7 @@ class DriftWording:
             time=self.moment.time,
             entity=None,
             window_start=self.moment.window.start,
-            score=len(shift.followers) / shift.members,
+            score=shift.moved / shift.members,
             summary=f"Group {group.id} ({group.name}) {event}: {_clause(change, 'their', 'them')}.",
             evidence=evidence,
             identity=group.id,
@@ -129,6 +133,11 @@ class DriftWording:
     def _known(self, group: Group | None) -> int:
         """Its id, if it had members before this window."""
         return group.id if group and group.id in self.before else NO_GROUP
+
+
+def _route(former: Any, group: Any) -> Any:
+    """One number for each pair of groups."""
+    return (former << 32) + group
 
 
 def _cause(joined: Group | None, change: Change) -> str:

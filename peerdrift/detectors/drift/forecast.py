@@ -6,72 +6,44 @@ The peer share w, and how far the repeats of a value count, are fitted for each 
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import gammaln
 
 from peerdrift.core.events import Bools, Floats, Ints
-from peerdrift.detectors.drift.entity_table import EntityTable
-from peerdrift.detectors.drift.matrices import Array, gather, lookup, only, rows_of, sum_by_field, with_data
+from peerdrift.detectors.drift.matrices import Array, Rows, kernel
 from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.drift.profiles import GroupProfiles
-from peerdrift.detectors.drift.usage import Usage
 
 EM_ROUNDS = 8
 CONCENTRATIONS = 2.0 ** np.arange(-1, 7)  # from "repeats say nothing" to "nearly independent"
 
 
-@dataclass(frozen=True, slots=True)
-class Forecast:
-    """`used` is entity by value. The arrays after `is_single` have an item for each of its entries."""
-
-    used: csr_array
-    is_single: Bools  # whether it has just one record
-    rows: Ints
-    fields: Ints
-    mass: Array  # the entity's weight in that field, now
+class Forecast(NamedTuple):
+    used: Rows  # entity by value: this window's weights
+    places: Ints  # of the entities' groups
+    mass: Array  # entity by field: its weight now
     past_mass: Array  # and in its history
-    before: Array  # the value's weight in that history
-    peers: Array  # its share among the entity's peers now, without the entity
+    before: Array  # for each entry of `used`: the value's weight in that history
+    peers: Array  # and its share among the entity's peers now, without the entity
 
     @classmethod
-    def of(cls, usage: Usage, past: EntityTable, judged: Ints, groups: GroupProfiles) -> Self:
-        used, history, places = usage.weights[judged], past.history[judged], groups.places[judged]
-        rows, values = rows_of(used), used.indices.astype(np.int64)
-        fields, homes = groups.field_of.take(values), places.take(rows)
-        mass, past_mass = (gather(sum_by_field(m, groups.field_of), rows, fields) for m in (used, history))
-        before, membership = lookup(history, rows, used.indices), groups.membership(history, places)
+    def of(cls, used: Rows, history: Rows, places: Ints, groups: GroupProfiles) -> Self:
+        mass, past_mass = (each.by_field(groups.field_of, groups.mass.shape[1]) for each in (used, history))
+        before = history.at(used, len(groups.field_of))
+        peers = groups.peers(used, mass, history, past_mass, before, places)
+        return cls(used, places, mass, past_mass, before, peers)
 
-        at_home = np.arange(len(places)), places
-        own = used.data + groups.past_weight * before, mass + groups.past_weight * past_mass
-        peers = membership[at_home].take(rows) * groups.present.without(*own, values, fields, homes)
-        peers += groups.mixed(used, membership, places)
-        return cls(used, usage.records[judged] == 1, rows, fields, mass, past_mass, before, peers)
+    def news(self, taken_up: Floats, field_of: Ints, growth: float) -> tuple[Array, Bools, Bools]:
+        """Entity by field: its weight in values that it has gained and its group has `taken_up`.
 
-    @property
-    def habit(self) -> Array:
-        return np.asarray(self.before / np.where(self.past_mass > 0, self.past_mass, 1))
-
-    @property
-    def shares(self) -> Array:
-        return np.asarray(self.used.data / self.mass)
-
-    def stay(self, peer_share: Floats) -> Array:
-        share = peer_share.astype(np.float32).take(self.fields)
-        return np.asarray((1 - share) * self.habit + share * self.peers)
-
-    def gained(self, growth: float) -> csr_array:
-        """The entries of `used` that far outweigh the entity's whole history of their value."""
-        return only(self.used, self.used.data > growth * self.before)
-
-    def novelty(self, field_of: Ints, growth: float) -> tuple[Bools, Bools]:
-        """For each entity: whether most of a field is new to it, and most of that is rare in its peers."""
-        is_new = (self.before == 0) & (self.past_mass > 0)
-        masks = is_new, is_new & (self.shares >= growth * self.peers)
-        new, rare = (sum_by_field(with_data(self.used, self.shares * mask), field_of) for mask in masks)
-        return np.any(new > 1 / 2, axis=1), np.any((new > 1 / 2) & (rare > new / 2), axis=1)
+        Then for each entity: whether most of a field is new to it, and most of that is rare in its peers.
+        """
+        fresh, new, rare = np.zeros((3, *self.mass.shape), np.float32)
+        _weigh_news(self, taken_up, field_of, float(growth), fresh, new, rare)
+        is_new = (2 * new > self.mass) & (self.past_mass > 0)
+        return fresh, is_new.any(axis=1), (is_new & (2 * rare > new)).any(axis=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,32 +52,52 @@ class FieldFit:
     repeat_power: Floats  # a value's weight counts to this power: near 0 where values come in runs
 
     @classmethod
-    def of(cls, forecast: Forecast, groups: GroupProfiles, tuning: DriftParameters) -> Self:
-        count = len(groups.present.mass)
-        share = _peer_share(forecast, count)
-        concentration = _concentration(forecast, forecast.stay(share), count)
+    def of(cls, forecast: Forecast, field_of: Ints, tuning: DriftParameters) -> Self:
+        used, count = forecast.used, forecast.mass.shape[1]
+        fields = field_of[used.columns]
+        cells = used.rows * count + fields
+        past_mass = forecast.past_mass.take(cells)
+        habit = forecast.before / np.where(past_mass > 0, past_mass, 1)
+        votes = used.data / forecast.mass.take(cells) * (past_mass > 0)
+        share = _peer_share(votes, habit / forecast.peers, fields, count)
+        stay = habit + share[fields] * (forecast.peers - habit)
+        concentration = _concentration(np.maximum(np.exp2(used.data, dtype=float) - 1, 1), stay, cells, count)
         return cls(share, concentration / (concentration + tuning.bursty))
 
 
-def _peer_share(forecast: Forecast, count: int) -> Floats:
+def _peer_share(votes: Array, odds: Array, fields: Ints, count: int) -> Floats:
     """By expectation-maximisation. Every entity with a past in the field has one vote."""
-    votes, fields = forecast.shares * (forecast.past_mass > 0), forecast.fields
-    voters, odds = np.bincount(fields, votes, count), forecast.habit / forecast.peers
-    share = np.full(count, 1 / 2)
+    voters, share = np.bincount(fields, votes, count) + 1, np.full(count, 1 / 2)
     for _ in range(EM_ROUNDS):
-        from_peers = np.bincount(fields, votes / (1 + (1 / share - 1)[fields] * odds), count)
-        share = (from_peers + 1 / 2) / (voters + 1)
+        share = (np.bincount(fields, votes / (1 + (1 / share - 1)[fields] * odds), count) + 1 / 2) / voters
     return share
 
 
-def _concentration(forecast: Forecast, stay: Array, count: int) -> Floats:
-    """By the likelihood of a Dirichlet-multinomial around the forecast."""
-    uses = np.maximum(np.exp2(forecast.used.data, dtype=float) - 1, 1)
-    cells = forecast.rows * count + forecast.fields
-    totals = np.bincount(cells, uses, forecast.used.shape[0] * count).reshape(-1, count)
-    likelihoods = [
-        np.bincount(forecast.fields, gammaln(weight * stay + uses) - gammaln(weight * stay), count)
-        - (gammaln(weight + totals) - gammaln(weight)).sum(axis=0)
-        for weight in CONCENTRATIONS
-    ]
-    return np.asarray(CONCENTRATIONS[np.argmax(likelihoods, axis=0)])
+def _concentration(uses: Floats, stay: Floats, cells: Ints, count: int) -> Floats:
+    """By the likelihood of a Dirichlet-multinomial around the forecast. A cell is one field of one entity."""
+    weights, totals = CONCENTRATIONS[:, None], np.bincount(cells, uses)
+    expected, is_repeated = weights * stay, uses > 1
+    gains, repeated = np.log(expected), expected[:, is_repeated]
+    gains[:, is_repeated] = gammaln(repeated + uses[is_repeated]) - gammaln(repeated)
+    terms = np.concatenate([gains, gammaln(weights) - gammaln(weights + totals)], axis=1)
+    fields = np.concatenate([cells, np.arange(len(totals))]) % count
+    return np.asarray(
+        CONCENTRATIONS[np.array([np.bincount(fields, each, count) for each in terms]).argmax(axis=0)]
+    )
+
+
+@kernel
+def _weigh_news(
+    forecast: Forecast, taken_up: Floats, field_of: Ints, growth: float, fresh: Array, new: Array, rare: Array
+) -> None:
+    used = forecast.used
+    for row in range(len(fresh)):
+        for entry in range(used.starts[row], used.starts[row + 1]):
+            value, weight, before = used.columns[entry], used.data[entry], forecast.before[entry]
+            field = np.uint64(field_of[value])
+            is_rare = weight >= growth * forecast.peers[entry] * forecast.mass[row, field]
+            fresh[row, field] += weight * (
+                (weight > growth * before) & (taken_up[forecast.places[row], value] > 0)
+            )
+            new[row, field] += weight * (before == 0)
+            rare[row, field] += weight * ((before == 0) & is_rare)

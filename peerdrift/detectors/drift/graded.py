@@ -1,13 +1,13 @@
 """The graded rule: how strong is the evidence that an entity left its peers?"""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from scipy.sparse import vstack
 
 from peerdrift.config.settings import Settings
-from peerdrift.core.events import Bools, Ints, State, Strings
+from peerdrift.core.events import Bools, Floats, Ints, State, Strings
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift import outcome as why
 from peerdrift.detectors.drift.entity_table import EntityTable
@@ -19,16 +19,17 @@ from peerdrift.detectors.drift.odds import Odds, move_ratios
 from peerdrift.detectors.drift.outcome import Outcome
 from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.drift.profiles import GroupProfiles
-from peerdrift.detectors.drift.shifts import ShiftMemory, Turns
+from peerdrift.detectors.drift.sharing import lots, pooled
+from peerdrift.detectors.drift.shifts import ShiftMemory
+from peerdrift.detectors.drift.totals import GroupTotals
+from peerdrift.detectors.drift.turns import Turns, taken_up
 from peerdrift.detectors.drift.usage import Usage
 
-PILOT = 10_000  # the fields are fitted on entities with about this many values in all
+PILOT, FEWEST_IN_PILOT = 10_000, 30  # the fields are fitted on about this many values, of so many entities
 
 
 @dataclass(frozen=True, slots=True)
 class GradedRule:
-    """Its methods judge the entities against which `reasons` has nothing yet, and fill `reasons` in."""
-
     settings: Settings
     tuning: DriftParameters
     limit: DriftLimit = field(default_factory=DriftLimit)
@@ -36,77 +37,88 @@ class GradedRule:
     fit: FieldFit | None = None  # of the last window that was judged
 
     def close(
-        self, usage: Usage, past: EntityTable, reasons: Strings, now: int, next_id: int
+        self, usage: Usage, past: EntityTable, now: int, next_id: int, *, is_cut_short: bool
     ) -> tuple[Outcome, Self]:
         """Judge a whole window and recluster. The rule for the next window comes second."""
-        tuning, rows = self.tuning, self._judged(past, reasons)
-        scores, destinations = np.full(len(past), np.nan), np.full(len(past), NO_GROUP)
-        if not len(rows):
-            found = Outcome(past, scores, np.zeros(len(past)), reasons, np.inf)
-            return _recluster(usage, found, destinations, now, next_id, tuning), self
-        groups = GroupProfiles(usage, past, tuning)
-        fit, parts = None, []
-        if (step := 1 + np.diff(usage.weights.indptr)[rows].sum() // PILOT) > 1:
-            fit = FieldFit.of(Forecast.of(usage, past, rows[::step], groups), groups, tuning)
-        for block in blocks(len(rows)):
-            forecast = Forecast.of(usage, past, rows[block], groups)
-            fit = fit or FieldFit.of(forecast, groups, tuning)
-            parts.append(
-                (move_ratios(forecast, fit, groups.destinations, tuning), forecast.gained(tuning.growth))
+        tuning, (reasons, rows, before) = (
+            self.tuning,
+            self._judged(usage, past, now, is_cut_short=is_cut_short),
+        )
+        if rows is None:
+            found = Outcome(
+                past, before, np.full(len(past), np.nan), np.zeros(len(past)), reasons, past.moves[:0], np.inf
             )
-            is_new, is_rare = forecast.novelty(usage.field_of, tuning.growth)
-            reasons[rows[block][is_new]] = np.where(is_rare[is_new], why.WEAK, why.LIKE_PEERS)
-        ratios, gained = zip(*parts, strict=True)
-        odds = Odds.of(np.concatenate(ratios), groups.places[rows], groups, tuning)
-        scores[rows], destinations[rows] = odds.scores, odds.destinations
-        goes_on = _goes_on(past, destinations, now, tuning)
-        limit = self.limit.after(odds.scores[~goes_on[rows]], tuning)
+            return _recluster(usage, found, past.groups, now, next_id, tuning), self
+        groups = GroupProfiles(before, usage.dictionary, tuning)
+        fit, shares = _fit(usage, past, rows, groups, now, tuning), taken_up(groups, tuning.growth)
+        ratios, fresh, mass = [], [], []
+        for block, forecast in _forecasts(usage, past, rows, groups):
+            ratios.append(move_ratios(forecast, usage.records[block] == 1, fit, groups, tuning))
+            gained, is_new, is_rare = forecast.news(shares, groups.field_of, tuning.growth)
+            reasons[block[is_new]], reasons[block[is_rare]] = why.LIKE_PEERS, why.WEAK
+            fresh.append(gained)
+            mass.append(forecast.mass)
+        odds = Odds.of(np.concatenate(ratios), rows, before, usage.shard, tuning)
+        scores, goes_on = odds.scores, _goes_on(past, odds.destinations, now, tuning)
+        others = rows[~goes_on[rows]]
+        limit = self.limit.after(_shuffled(pooled(usage.shard, scores=scores[others])["scores"]), tuning)
         least = self._least_score(limit)
 
         reasons[scores > 0] = why.WEAK
-        reasons[rows[(odds.alone >= least) & (odds.scores < odds.alone - np.log(2))]] = why.WITH_PEERS
-        turns = Turns(usage, rows, vstack(gained, "csr"), groups, tuning)
-        shifts = self.shifts.find(turns)
+        reasons[(odds.alone >= least) & (scores < odds.alone - np.log(2))] = why.WITH_PEERS
+        turns = Turns(usage, past.keys, rows, np.concatenate(fresh), np.concatenate(mass), groups, tuning)
+        shifts = (
+            turns.shifts(self.shifts.usual_turn) if self.shifts.usual else []
+        )  # the first shows what is usual
         for shift in shifts:
             reasons[shift.followers] = why.WITH_PEERS
-        drifted, follows = scores >= least, self.shifts.is_late_follower(past.groups, destinations)
-        reasons[drifted] = np.where(goes_on[drifted], why.SAME_DRIFT, why.FLAGGED)
-        reasons[drifted & follows] = why.WITH_PEERS
+        drifted, follows = scores >= least, self.shifts.is_late_follower(past.groups, odds.destinations)
+        flagged = (drifted & ~goes_on & ~follows).nonzero()[0]
+        reasons[drifted], reasons[drifted & follows], reasons[flagged] = (
+            why.SAME_DRIFT,
+            why.WITH_PEERS,
+            why.FLAGGED,
+        )
 
         news = list(filter(self.shifts.is_news, shifts))
-        found = Outcome(past, scores, limit.excess(scores), reasons, least, news)
-        found = _recluster(usage, found, destinations, now, next_id, tuning)
-        memory = self.shifts.after(turns, news, found.table.groups, now, tuning)
+        found = Outcome(past, before, scores, limit.excess(scores), reasons, flagged, least, news)
+        found = _recluster(usage, found, odds.destinations, now, next_id, tuning)
+        memory = self.shifts.after(turns.overall, found.shifts, now, tuning)
         return found, replace(self, limit=limit, shifts=memory, fit=fit)
 
-    def look(self, usage: Usage, past: EntityTable, reasons: Strings, now: int) -> Outcome | None:
+    def look(self, usage: Usage, past: EntityTable, now: int) -> Outcome | None:
         """Judge the open window with the last one's fit and limit, and flag only what is beyond doubt.
 
         Its group may be about to follow an entity. So half of its peers must have come and stayed, and none
         may lean the same way.
         """
-        tuning, rows = self.tuning, self._judged(past, reasons)
-        if not (self.fit and len(rows)):
+        tuning, (reasons, rows, before) = self.tuning, self._judged(usage, past, now, is_cut_short=False)
+        if rows is None or not self.fit:
             return None
-        groups = GroupProfiles(usage, past, tuning)
-        forecasts = (Forecast.of(usage, past, rows[block], groups) for block in blocks(len(rows)))
-        ratios = [move_ratios(forecast, self.fit, groups.destinations, tuning) for forecast in forecasts]
-        odds = Odds.of(np.concatenate(ratios), groups.places[rows], groups, tuning)
-        scores, destinations = np.full(len(past), np.nan), np.full(len(past), NO_GROUP)
-        scores[rows], destinations[rows] = odds.scores, odds.destinations
+        groups = GroupProfiles(before, usage.dictionary, tuning)
+        ratios = [
+            move_ratios(forecast, usage.records[block] == 1, self.fit, groups, tuning)
+            for block, forecast in _forecasts(usage, past, rows, groups)
+        ]
+        odds = Odds.of(np.concatenate(ratios), rows, before, usage.shard, tuning)
         least = self._least_score(self.limit) + (tuning.early - 1) * self.limit.score
+        is_known = _goes_on(past, odds.destinations, now, tuning)
+        is_known |= self.shifts.is_late_follower(past.groups, odds.destinations)
 
-        homes, is_leaning = past.groups.copy(), odds.alone > 0
-        is_known = _goes_on(past, destinations, now, tuning) | self.shifts.is_late_follower(
-            homes, destinations
+        rows = ((odds.scores >= least) & ~is_known).nonzero()[0]
+        places, leans = before.places[rows], odds.alone[rows] > 0
+        stayed = (before.judged - odds.leaning.sum(axis=1))[places] - ~leans
+        have_stayed = stayed >= np.maximum(before.regular[places] / 2, tuning.smallest_group)
+        flagged, homes = (
+            rows[have_stayed & (odds.leaning[places, odds.bound_for[rows]] == leans)],
+            past.groups.copy(),
         )
-        for row in np.flatnonzero((scores >= least) & ~is_known):
-            is_peer = (past.groups[rows] == past.groups[row]) & (rows != row)
-            expected = np.count_nonzero((past.groups == past.groups[row]) & (past.last_seen == now - 1))
-            have_stayed = (is_peer & ~is_leaning).sum() >= max(expected / 2, tuning.smallest_group)
-            if have_stayed and destinations[row] not in odds.destinations[is_peer & is_leaning]:
-                reasons[row], homes[row] = why.FLAGGED, destinations[row]
-        return Outcome(replace(past, groups=homes), scores, self.limit.excess(scores), reasons, least)
+        homes[flagged], excess = odds.destinations[flagged], self.limit.excess(odds.scores)
+        return Outcome(replace(past, groups=homes), before, odds.scores, excess, reasons, flagged, least)
+
+    @property
+    def can_look(self) -> bool:
+        return self.fit is not None
 
     def state(self) -> State:
         return {
@@ -121,16 +133,55 @@ class GradedRule:
             self, limit=DriftLimit(**state["limit"]), shifts=ShiftMemory(**state["shifts"]), fit=fit
         )
 
-    def _judged(self, past: EntityTable, reasons: Strings) -> Ints:
-        reasons[(reasons == why.ORDINARY) & (past.records < self.tuning.fewest_records)] = why.LITTLE_HISTORY
-        reasons[(reasons == why.ORDINARY) & past.missed_shift] = why.MISSED_SHIFT
-        if (past.groups >= 0).sum() < self.tuning.fewest_entities:
-            reasons[reasons == why.ORDINARY] = why.NO_PEERS
-        return np.flatnonzero(reasons == why.ORDINARY)
+    def _judged(
+        self, usage: Usage, past: EntityTable, now: int, *, is_cut_short: bool
+    ) -> tuple[Strings, Ints | None, GroupTotals]:
+        """Why entities are not judged, and the rows of those that are. That is None if no shard has any."""
+        reasons, is_judged = why.first_reasons(usage, past, is_cut_short=is_cut_short)
+        is_short = past.records < self.tuning.fewest_records
+        reasons[is_judged & past.missed_shift], reasons[is_judged & is_short] = (
+            why.MISSED_SHIFT,
+            why.LITTLE_HISTORY,
+        )
+        is_judged &= ~is_short & ~past.missed_shift
+        totals = GroupTotals.of(usage, past, is_judged, now)
+        if totals.sizes.sum() < self.tuning.fewest_entities or not totals.judged.any():
+            reasons[is_judged] = why.NO_PEERS
+            return reasons, None, totals
+        return reasons, is_judged.nonzero()[0], totals
 
     def _least_score(self, limit: DriftLimit) -> float:
         chosen = self.settings.entities.min_score
         return limit.score / self.settings.sensitivity if chosen is None else chosen
+
+
+def _forecasts(
+    usage: Usage, past: EntityTable, rows: Ints, groups: GroupProfiles
+) -> Iterator[tuple[Ints, Forecast]]:
+    for block in blocks(rows):
+        used, history = usage.weights.take(block), past.history.take(block)
+        yield block, Forecast.of(used, history, groups.totals.places[block], groups)
+
+
+def _fit(
+    usage: Usage, past: EntityTable, rows: Ints, groups: GroupProfiles, now: int, tuning: DriftParameters
+) -> FieldFit:
+    totals = groups.totals
+    wanted = max(PILOT * totals.active.sum() / totals.holders.sum(), FEWEST_IN_PILOT)
+    rows = rows[lots(past.keys[rows], -now) * totals.judged.sum() <= wanted]
+    rows = rows[past.keys[rows].argsort()]
+    own = {
+        "used": usage.weights.take(rows),
+        "history": past.history.take(rows),
+        "places": totals.places[rows],
+    }
+    _, used, history, places = pooled(usage.shard, keys=past.keys[rows], **own).values()
+    return FieldFit.of(Forecast.of(used, history, places, groups), groups.field_of, tuning)
+
+
+def _shuffled(scores: Floats) -> Floats:
+    """In an order that says nothing of their size, or of the shards that they came from."""
+    return np.random.default_rng(0).permutation(np.sort(scores))
 
 
 def _goes_on(past: EntityTable, destinations: Ints, now: int, tuning: DriftParameters) -> Bools:
@@ -157,14 +208,14 @@ def _recluster(
             groups[followers] = merged.get(shift.joined, shift.joined)
         elif shift.kind == "split":
             groups[followers], next_id = next_id, next_id + 1
-    history = past.folded(usage.weights, tuning, np.where(has_moved, tuning.kept_by_mover, 1.0))
-    groups, joined = regroup(usage, history, groups, next_id, np.random.default_rng(now), tuning)
+    kept = np.where(has_moved, tuning.kept_by_mover, 1.0)
+    history, groups, ids, joined = regroup(usage, past, found.before, groups, kept, next_id, now, tuning)
 
     merged |= joined
-    for ended, kept in merged.items():
-        destinations[destinations == ended] = kept
-    flagged = np.flatnonzero(found.reasons == why.FLAGGED)
-    homes = np.array([merged.get(group, group) for group in past.groups[flagged].tolist()])
-    is_group = np.isin(destinations[flagged], groups) & (destinations[flagged] != homes)
-    groups[flagged] = np.where(is_group, destinations[flagged], NO_GROUP)
-    return replace(found, table=replace(past, history=history, groups=groups), merged=merged)
+    for row in found.flagged.tolist():
+        home, destination = past.groups[row], destinations[row]
+        for ended, survivor in merged.items():
+            home, destination = (survivor if group == ended else group for group in (home, destination))
+        groups[row] = destination if destination in ids and destination != home else NO_GROUP
+    shifts = [shift.landed(groups, usage.shard) for shift in found.shifts]
+    return replace(found, table=replace(past, history=history, groups=groups), shifts=shifts)

@@ -1,14 +1,30 @@
 """The paper's item sets and weights. An entity's direct item set is its own records."""
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
 
-from peerdrift.detectors.drift.matrices import Array, parts, scale_rows
+from peerdrift.detectors.drift.matrices import Array, kernel
 
 ALPHA = 0.5  # the paper's weight of the indirect item set
 EXACT_UP_TO = 5_000_000  # entities times records: the exact set is quadratic
 SAMPLE = 128  # links followed for each entity beyond that
+
+
+def scale_rows(matrix: csr_array, divisors: Array) -> csr_array:
+    """Each row over its divisor, unless that is 0."""
+    factors = np.repeat(1 / np.where(divisors > 0, divisors, 1), np.diff(matrix.indptr))
+    return csr_array((matrix.data * factors, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def unit_rows(matrix: csr_array) -> csr_array:
+    return scale_rows(matrix, np.sqrt((matrix * matrix).sum(axis=1)))
+
+
+def link_matrix(rows: Array, columns: Array, shape: tuple[int, int]) -> csr_array:
+    """1 for each distinct pair."""
+    matrix = csr_array((np.ones(len(rows)), (rows, columns)), shape)
+    matrix.data[:] = 1
+    return matrix
 
 
 class ItemSets:
@@ -32,14 +48,13 @@ class ItemSets:
             np.empty(room, np.int32),
             np.empty(room),
         )
-        layers = *parts(direct), *parts(values), *parts(self._holdings), *parts(self._postings)
+        layers = *_parts(direct), *_parts(values), *_parts(self._holdings), *_parts(self._postings)
         _walk(*layers, self._budget, starts, records, weights)
         return csr_array((weights[: starts[-1]], records[: starts[-1]], starts), direct.shape)
 
     def mean_record(self, item_set: csr_array) -> csr_array:
         """Entity by value: the share of the set's records that hold each value."""
-        sizes = item_set.sum(axis=1)
-        return scale_rows(item_set.astype(float), 1 / np.where(sizes > 0, sizes, 1)) @ self._holdings
+        return scale_rows(item_set, item_set.sum(axis=1)) @ self._holdings
 
     def weights(self, direct: csr_array, alpha: float = ALPHA) -> csr_array:
         """Formula (1), reconstructed: the mean direct record plus alpha times the mean indirect one."""
@@ -47,7 +62,12 @@ class ItemSets:
         return (own + alpha * self.mean_record(self.indirect(direct, own))).sorted_indices()
 
 
-@njit(cache=True, nogil=True)
+def _parts(matrix: csr_array) -> tuple[Array, Array]:
+    """Row starts and columns in one integer type, so that the kernel is compiled once."""
+    return matrix.indptr.astype(np.int32, copy=False), matrix.indices.astype(np.int32, copy=False)
+
+
+@kernel
 def _walk(
     own_starts: Array,
     own_records: Array,

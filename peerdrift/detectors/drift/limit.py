@@ -21,16 +21,18 @@ class DriftLimit:
     recent: Floats = field(default_factory=lambda: np.empty(0))  # the latest scores first
 
     def after(self, scores: Floats, tuning: DriftParameters) -> Self:
-        """The limit of a window with these scores."""
+        """The limit of a window with these scores. The first are kept, so their order must be fair."""
         if not len(scores):
             return self
         kept = min(MOST_SCORES, tuning.memory * len(scores))
-        recent = np.append(scores, self.recent)[: max(kept, len(scores))]
-        middle, body, start = np.quantile(recent, [0.5, 1 - tuning.body, 1 - tuning.tail], method="lower")
+        recent = np.concatenate([scores, self.recent])[: max(kept, len(scores))]
+        ordered, shares = np.sort(recent), np.array([0.5, 1 - tuning.body, 1 - tuning.tail])
+        middle, body, start = ordered[(shares * (len(recent) - 1)).astype(int)]
         scale = (start - body) / np.log(tuning.body / tuning.tail)
-        start += max(np.quantile(scores, 1 - tuning.body) - body, 0)  # a window may be odd for everybody
+        body_now = np.interp(shares[1] * (len(scores) - 1), np.arange(len(scores)), np.sort(scores))
+        start += max(body_now - body, 0)  # a window may be odd for everybody
 
-        highest = -np.sort(-recent)[: int(tuning.tail * len(recent)) + 1]
+        highest = ordered[::-1][: int(tuning.tail * len(recent)) + 1]
         allowed = tuning.false_share * np.arange(1, len(highest) + 1)
         needed = start + scale * np.log(tuning.tail * len(recent) / allowed)
         floors = tuning.lowest, -tuning.clearness * middle, tuning.few_entities / np.sqrt(len(scores))

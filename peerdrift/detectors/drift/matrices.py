@@ -1,142 +1,189 @@
-"""Sums and rescalings of sparse matrices whose rows are entities and whose columns are values."""
+"""Sparse matrices whose rows are entities and whose columns are values.
 
-from collections.abc import Callable, Iterator
-from copy import copy
-from typing import Any
+They are plain arrays, since SciPy's checks would be most of what a small window costs. A row's entries are in
+the order in which they came. No result for one row depends on which other rows there are.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
-from scipy.sparse import csc_array, csr_array, vstack
 
 from peerdrift.core.events import Floats, Ints
 
 Array = NDArray[Any]
 
-BLOCK = 4096  # entities worked on at a time: temporaries stay in the cache, however many there are
+BLOCK = 2048  # entities worked on at a time: temporaries stay in the cache, however many there are
+LANES = 16  # a loop over a multiple of this many groups runs in vector instructions alone
+STEPS = 256  # a weight is a multiple of 1/256, so that sums of weights are exact and it is stored in 16 bits
+
+kernel = njit(cache=True, nogil=True, error_model="numpy")
+# It may add up a row's terms in another order, which is the same for every row.
+vector_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 
 
-def blocks(count: int) -> Iterator[slice]:
-    return (slice(start, start + BLOCK) for start in range(0, count, BLOCK))
+class Rows(NamedTuple):
+    """The indices are unsigned, which spares the kernels a check for negative ones."""
+
+    starts: NDArray[np.uint32]
+    columns: NDArray[np.uint16]
+    data: NDArray[np.float32]
+
+    @classmethod
+    def blank(cls, lengths: Array) -> Self:
+        """Room for rows of these lengths."""
+        starts = starts_of(lengths)
+        return cls(starts, np.empty(starts[-1], np.uint16), np.empty(starts[-1], np.float32))
+
+    @classmethod
+    def concat(cls, parts: Sequence[Sequence[Array]]) -> Self:
+        starts, columns, data = zip(*parts, strict=True)
+        lengths = np.concatenate([np.diff(each) for each in starts])
+        return cls(starts_of(lengths), np.concatenate(columns), np.concatenate(data))
+
+    @property
+    def height(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def lengths(self) -> Array:
+        return self.starts[1:] - self.starts[:-1]
+
+    @property
+    def rows(self) -> Ints:
+        """The row of each entry."""
+        return np.arange(self.height).repeat(self.lengths)
+
+    def take(self, rows: Ints) -> Self:
+        taken = self.blank(self.starts[rows + 1] - self.starts[rows])
+        _take(self, rows, taken)
+        return taken
+
+    def with_data(self, data: Array) -> Self:
+        return type(self)(self.starts, self.columns, data)
+
+    def at(self, other: "Rows", values: int) -> Array:
+        """Its number at each entry of `other`, or 0."""
+        found = np.empty_like(other.data)
+        _look_up(self, other, np.zeros(values, np.float32), found)
+        return found
+
+    def times(self, table: Array) -> Array:
+        """Row by group: its product with a table from `by_value`."""
+        product = np.zeros((self.height, table.shape[1]), np.float32)
+        _multiply(self, table, product)
+        return product
+
+    def by_field(self, field_of: Ints, fields: int) -> Array:
+        """Row by field: the sums over each field's columns."""
+        sums = np.zeros((self.height, fields), np.float32)
+        _add_by_field(self, field_of, sums)
+        return sums
+
+    def by_group(self, places: Ints, groups: int, values: int) -> tuple[Floats, Array]:
+        """Group by value: the sums over each group's rows, and how many hold it. Place -1 is in no group."""
+        sums, holders = np.zeros((groups, values)), np.zeros((groups, values), np.int32)
+        _add_by_group(self, places, sums, holders)
+        return sums, holders
+
+    def fold(self, factors: Array, faint: float, added: "Rows", values: int) -> Self:
+        """Scale each row, drop what that makes `faint`, and add the row of `added`."""
+        folded = self.blank(self.lengths + added.lengths + 1)
+        end = _fold(self, factors.astype(np.float32), faint, added, np.zeros(values, np.float32), folded)
+        return type(self)(folded.starts, folded.columns[:end], folded.data[:end])
+
+    def renumber(self, column_of: Ints) -> Self:
+        """Move each column. Entries that meet are added, and those that go to -1 are dropped."""
+        moved = self._replace(columns=column_of.clip(0).astype(np.uint16)[self.columns])
+        moved = moved.with_data(self.data * (column_of >= 0)[self.columns])
+        nothing = self.blank(np.zeros(self.height, int))
+        return moved.fold(np.ones(self.height), 1 / STEPS, nothing, len(column_of))
 
 
-def some(rows: Ints, most: int, random: np.random.Generator) -> Ints:
-    """All of `rows`, or a sample of `most` in their order."""
-    return rows if len(rows) <= most else np.sort(random.choice(rows, most, replace=False))
+def starts_of(lengths: Array) -> NDArray[np.uint32]:
+    starts = np.zeros(len(lengths) + 1, np.uint32)
+    np.add.accumulate(lengths, dtype=np.uint32, out=starts[1:])
+    return starts
 
 
-def rows_of(matrix: csr_array) -> Ints:
-    """The row of each stored entry."""
-    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+def blocks(rows: Ints) -> Iterator[Ints]:
+    """There is always a first one, even if it is empty."""
+    return (rows[start : start + BLOCK] for start in range(0, max(len(rows), 1), BLOCK))
 
 
-def with_data(matrix: csr_array, data: Array) -> csr_array:
-    """It shares the matrix's indices. Checking them again would be much of what a small window costs."""
-    twin = copy(matrix)
-    twin.data = data
-    return twin
+def by_value(table: Array) -> Array:
+    """Turn a table of group by value for the kernels. Zeros fill it up, with room for one more group."""
+    turned = np.zeros((table.shape[1], (len(table) // LANES + 1) * LANES), np.float32)
+    turned[:, : len(table)] = table.T
+    return turned
 
 
-def only(matrix: csr_array, kept: Array) -> csr_array:
-    """The matrix with just the stored entries that are marked in `kept`."""
-    trimmed = with_data(matrix, matrix.data * kept)
-    trimmed.indices, trimmed.indptr = matrix.indices.copy(), matrix.indptr.copy()
-    trimmed.eliminate_zeros()
-    return trimmed
+@kernel
+def _take(matrix: Rows, rows: Ints, taken: Rows) -> None:
+    for place in range(len(rows)):
+        source, target = np.uint64(matrix.starts[rows[place]]), np.uint64(taken.starts[place])
+        for step in range(np.uint64(taken.starts[place + 1]) - target):
+            taken.columns[target + step] = matrix.columns[source + step]
+            taken.data[target + step] = matrix.data[source + step]
 
 
-def by_blocks(work: Callable[..., csr_array], *matrices: csr_array | Array) -> csr_array:
-    """`work` on the same block of rows of each matrix, block after block."""
-    count = matrices[0].shape[0]
-    if count <= BLOCK:
-        return work(*matrices)
-    return vstack([work(*(matrix[block] for matrix in matrices)) for block in blocks(count)], "csr")
+@kernel
+def _look_up(matrix: Rows, other: Rows, line: Array, found: Array) -> None:
+    for row in range(len(matrix.starts) - 1):
+        for entry in range(matrix.starts[row], matrix.starts[row + 1]):
+            line[matrix.columns[entry]] = matrix.data[entry]
+        for entry in range(other.starts[row], other.starts[row + 1]):
+            found[entry] = line[other.columns[entry]]
+        for entry in range(matrix.starts[row], matrix.starts[row + 1]):
+            line[matrix.columns[entry]] = 0
 
 
-def scale_rows(matrix: csr_array, factors: Array) -> csr_array:
-    return with_data(matrix, matrix.data * np.repeat(factors.astype(matrix.dtype), np.diff(matrix.indptr)))
+@vector_kernel
+def _multiply(matrix: Rows, table: Array, product: Array) -> None:
+    for row in range(len(product)):
+        for entry in range(matrix.starts[row], matrix.starts[row + 1]):
+            value, weight = matrix.columns[entry], matrix.data[entry]
+            for group in range(table.shape[1]):
+                product[row, group] += weight * table[value, group]
 
 
-def unit_rows(matrix: csr_array) -> csr_array:
-    lengths = np.sqrt(with_data(matrix, matrix.data**2).sum(axis=1))
-    return scale_rows(matrix, 1 / np.where(lengths > 0, lengths, 1))
+@kernel
+def _add_by_field(matrix: Rows, field_of: Ints, sums: Array) -> None:
+    for row in range(len(sums)):
+        for entry in range(matrix.starts[row], matrix.starts[row + 1]):
+            sums[row, np.uint64(field_of[matrix.columns[entry]])] += matrix.data[entry]
 
 
-def lookup(matrix: csr_array, rows: Ints, columns: Array) -> Array:
-    """`matrix[rows, columns]`, which scipy makes a sparse array when there are no rows."""
-    return np.asarray(matrix[rows, columns]) if len(rows) else np.zeros(0, matrix.dtype)
+@kernel
+def _add_by_group(matrix: Rows, places: Ints, sums: Floats, holders: Array) -> None:
+    for row in range(len(places)):
+        place = places[row]
+        if place >= 0:
+            for entry in range(matrix.starts[row], matrix.starts[row + 1]):
+                sums[place, matrix.columns[entry]] += matrix.data[entry]
+                holders[place, matrix.columns[entry]] += 1
 
 
-def gather(table: Array, rows: Ints, columns: Ints) -> Array:
-    """`table[rows, columns]` as 32-bit numbers, in a third of the time."""
-    return np.asarray(np.asarray(table, np.float32).take(rows * table.shape[1] + columns))
-
-
-def places_of(groups: Ints) -> tuple[Ints, Ints]:
-    """The distinct ids, and the place of each entity's group among them. In no group, that is -1."""
-    ids = np.unique(groups[groups >= 0])
-    return ids, np.where(groups >= 0, np.searchsorted(ids, groups), -1)
-
-
-def members_of(places: Ints, count: int) -> csr_array:
-    """Group by entity, with 1 for a member. A negative place is in no group."""
-    is_member = places >= 0
-    starts = np.append(0, is_member.cumsum())
-    return csc_array(
-        (np.ones(starts[-1], np.float32), places[is_member], starts), (count, len(places))
-    ).tocsr()
-
-
-def parts(matrix: csr_array) -> tuple[Array, Array]:
-    """Row starts and columns in one integer type, so that each kernel is compiled once."""
-    return matrix.indptr.astype(np.int32, copy=False), matrix.indices.astype(np.int32, copy=False)
-
-
-def sum_by_group(matrix: csr_array, places: Ints, count: int) -> Floats:
-    """Value by group: the sums over each group's rows."""
-    sums = np.zeros((count, matrix.shape[1]))
-    _add_up(*parts(matrix), matrix.data, places, np.arange(matrix.shape[1]), sums)
-    return sums.T
-
-
-def sum_by_field(matrix: csr_array, field_of: Ints) -> Floats:
-    """Row by field: the sums over each field's columns."""
-    sums = np.zeros((matrix.shape[0], field_of.max() + 1))
-    _add_up(*parts(matrix), matrix.data, np.arange(matrix.shape[0]), field_of, sums)
-    return sums
-
-
-def field_totals(table: Array, field_of: Ints) -> Floats:
-    """Field by group, from a table of value by group."""
-    totals = np.zeros((field_of.max() + 1, table.shape[1]), np.result_type(table, np.float32))
-    _add_lines(np.ascontiguousarray(table, totals.dtype), field_of, totals)
-    return totals.astype(np.float64)
-
-
-def column_sums(matrix: csr_array) -> Array:
-    """`matrix.sum(axis=0)`, without the transposed matrix that scipy would make and check."""
-    sums = np.zeros(matrix.shape[1], matrix.dtype)
-    np.add.at(sums, matrix.indices, matrix.data)
-    return sums
-
-
-def field_shares(weights: Floats, field_of: Ints) -> Floats:
-    """Each value's share of its field."""
-    return np.asarray(weights / np.bincount(field_of, weights)[field_of])
-
-
-@njit(cache=True, nogil=True)
-def _add_lines(table: Array, row_to: Ints, totals: Array) -> None:
-    for row in range(len(table)):
-        for column in range(table.shape[1]):
-            totals[row_to[row], column] += table[row, column]
-
-
-@njit(cache=True, nogil=True)
-def _add_up(starts: Array, columns: Array, data: Array, row_to: Ints, column_to: Ints, sums: Floats) -> None:
-    for row in range(len(row_to)):
-        if row_to[row] >= 0:
-            line = sums[row_to[row]]
-            # Unsigned, so that no index is checked for being negative.
-            for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                line[np.uint64(column_to[np.uint32(columns[entry])])] += data[entry]
+@kernel
+def _fold(matrix: Rows, factors: Array, faint: float, added: Rows, sums: Array, folded: Rows) -> int:
+    """A column is written for every entry, and kept only if it is new: a branch would be guessed wrong."""
+    end = 0
+    for row in range(len(factors)):
+        first = end
+        for entry in range(matrix.starts[row], matrix.starts[row + 1]):
+            weight = np.rint(matrix.data[entry] * factors[row] * np.float32(STEPS)) * np.float32(1 / STEPS)
+            if weight >= faint:
+                value = folded.columns[end] = matrix.columns[entry]
+                end += sums[value] == 0
+                sums[value] += weight
+        for entry in range(added.starts[row], added.starts[row + 1]):
+            value = folded.columns[end] = added.columns[entry]
+            end += sums[value] == 0
+            sums[value] += added.data[entry]
+        for entry in range(np.uint64(first), np.uint64(end)):
+            folded.data[entry] = min(sums[folded.columns[entry]], np.float32((2**16 - 1) / STEPS))
+            sums[folded.columns[entry]] = 0
+        folded.starts[row + 1] = end
+    return end

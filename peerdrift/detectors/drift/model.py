@@ -7,48 +7,47 @@ from typing import Self
 
 import numpy as np
 
-from peerdrift.core.events import Floats, Ints, State
+from peerdrift.core.events import Floats, State
 from peerdrift.detectors.contract import Scope
 from peerdrift.detectors.drift.dictionary import Dictionary
-from peerdrift.detectors.drift.entity_table import EntityTable, coarsen
+from peerdrift.detectors.drift.entity_table import EntityTable
 from peerdrift.detectors.drift.graded import GradedRule
-from peerdrift.detectors.drift.matrices import parts
-from peerdrift.detectors.drift.outcome import FLAGGED, Outcome
+from peerdrift.detectors.drift.open_window import OpenWindow
+from peerdrift.detectors.drift.outcome import Outcome
 from peerdrift.detectors.drift.paper import PaperRule
 from peerdrift.detectors.drift.parameters import DriftParameters
-from peerdrift.detectors.drift.tree import IndexTree
+from peerdrift.detectors.drift.sharing import lots, pooled
+from peerdrift.detectors.drift.tree import Links
 from peerdrift.detectors.drift.usage import Usage
+from peerdrift.detectors.shards import Shard
+
+CUT_FROM = 4000  # about this many records show how the numbers are spread
 
 
 @dataclass(frozen=True, slots=True)
 class DriftModel:
-    """It is never changed, so a stored state may share its arrays."""
+    """It is never changed, so a stored state may share its arrays. Only the table differs between shards."""
 
+    shard: Shard
     tuning: DriftParameters
     rule: GradedRule | PaperRule
     dictionary: Dictionary
     table: EntityTable
     now: int = 0  # the windows judged so far
     next_group: int = 1
-    extents: list[list[float]] = field(
-        default_factory=list
-    )  # of recent windows: their reach and their records
+    # Of recent windows: the share of each that its records reached, and the sum of its entities' records.
+    extents: list[list[float]] = field(default_factory=list)
 
     @classmethod
     def of(cls, scope: Scope, tuning: DriftParameters, state: State | None = None) -> Self:
         rule = (PaperRule if scope.settings.entities.rule == "paper" else GradedRule)(scope.settings, tuning)
         if not state:
-            dictionary = Dictionary.empty(scope.fields)
-            return cls(tuning, rule, dictionary, EntityTable.newcomers(np.empty(0, object), len(dictionary)))
+            nobody = EntityTable.newcomers(np.empty(0, object))
+            return cls(scope.shard, tuning, rule, Dictionary.empty(scope.fields), nobody)
         dictionary = Dictionary.from_state(scope.fields, state["dictionary"])
+        table = EntityTable.from_state(state["table"], scope.shard)
         counters = state["now"], state["next_group"], state["extents"]
-        return cls(
-            tuning,
-            rule.restored(state["rule"]),
-            dictionary,
-            EntityTable.from_state(state["table"]),
-            *counters,
-        )
+        return cls(scope.shard, tuning, rule.restored(state["rule"]), dictionary, table, *counters)
 
     def state(self) -> State:
         parts = {
@@ -58,62 +57,69 @@ class DriftModel:
         }
         return parts | {"now": self.now, "next_group": self.next_group, "extents": self.extents}
 
-    def read(self, tree: IndexTree, *, is_whole: bool) -> tuple[Usage, EntityTable, Ints]:
-        """A window's usage, the past of its entities, and the rows of all others in the table."""
-        owners = tree.owners()
-        owners.data = owners.data.astype(np.float32)
-        owners.indptr, owners.indices = parts(owners)  # all later indices stay narrow
-        # The few who come on a quiet day say little about how a number is spread.
-        is_typical = is_whole and len(tree) >= self.tuning.cut_short * self.usual_extent[1]
-        dictionary = self.dictionary.recut(tree, self.tuning) if is_typical else self.dictionary
-        dictionary, holdings = dictionary.read(tree, owners, self.tuning.list_power, learns=is_whole)
-        is_kept = dictionary.comparable_with(self.dictionary)
-        past, others = self.table.select(tree.entities.names, is_kept, self.now + 1, self.tuning)
-        owners.resize((len(past), len(tree)))
-        return Usage.of(tree, dictionary, owners, holdings), past, others
-
     @property
-    def usual_extent(self) -> Floats:
-        """The share of a window that its records reach, and their number."""
-        return np.array([median(each) for each in zip(*self.extents or [[0.0, 0.0]], strict=True)], float)
+    def usual_extent(self) -> list[float]:
+        return [median(each) for each in zip(*self.extents or [[0.0, 0.0]], strict=True)]
 
     @property
     def first_look(self) -> int | None:
-        """The rows from which an open window is worth a look, if a look can find anything."""
-        can_look = isinstance(self.rule, GradedRule) and self.rule.fit
-        return ceil(self.tuning.first_look * self.usual_extent[1]) if can_look else None
+        """The records from which an open window is worth a look, if a look can find anything."""
+        return ceil(self.tuning.first_look * self.usual_extent[1]) if self.rule.can_look else None
+
+    def read(self, window: OpenWindow, *, is_whole: bool) -> tuple[Usage, EntityTable]:
+        """A window's usage, and the past of all entities. Only a whole window changes the dictionary."""
+        shard, tuning, dictionary, numbers = self.shard, self.tuning, self.dictionary, window.numbers()
+        past, owners = window.entities()
+        records = owners.lengths.astype(np.int64)
+        active, all_records = shard.sum(np.count_nonzero(records), len(owners.targets))
+        is_present = records > 0
+        if active < tuning.quorum:
+            is_present |= past.helpers(~is_present, tuning.quorum - active, self.now + 1, shard, tuning)
+        # The few who come on a quiet day say little about how a number is spread.
+        if is_whole and dictionary.edges and all_records >= tuning.cut_short * self.usual_extent[1]:
+            dictionary, cut = dictionary.recut(self._sample(numbers, past, owners, all_records), tuning)
+            if cut and len(past.history.data):
+                column_of = np.where(np.isin(dictionary.field_of, cut), -1, np.arange(len(dictionary)))
+                past = replace(past, history=past.history.renumber(column_of))
+        tree = window.tree(owners, numbers, dictionary.edges)
+        dictionary, column_of = (
+            dictionary.admit(tree, shard) if is_whole else (dictionary, dictionary.column_of(tree))
+        )
+        return Usage(shard, tree, dictionary, column_of, records, is_present, tuning.list_power), past
 
     def after(
-        self, usage: Usage, past: EntityTable, others: Ints, found: Outcome, extent: list[float]
+        self, usage: Usage, past: EntityTable, found: Outcome, last_group: int, extent: list[float]
     ) -> Self:
         """The model that has learned from a window, given what `read` and the rule made of it."""
-        now, shifted = self.now + 1, [shift.group for shift in found.shifts]
-        is_active, has_moved = usage.records > 0, found.reasons == FLAGGED
-        present = replace(
-            found.table,
-            records=past.records + usage.records,
-            windows=past.windows + is_active,
-            last_seen=np.where(is_active, now, past.last_seen),
-            moves=past.moves + has_moved,
-            moved_at=np.where(has_moved, now, past.moved_at),
-            moved_to=np.where(has_moved, found.table.groups, past.moved_to),
-            missed_shift=~is_active & np.isin(past.groups, shifted),
-        )
-        absent = self.table[others].aligned(usage.dictionary.comparable_with(self.dictionary))
-        groups = absent.groups.copy()
-        for ended, kept in found.merged.items():
-            groups[groups == ended] = kept
-        absent = replace(
-            absent, groups=groups, missed_shift=absent.missed_shift | np.isin(absent.groups, shifted)
-        )
-
-        table = (present + absent).forget(now, self.rule.settings.entities, self.tuning)
-        dictionary, history = usage.dictionary.trim(table.history)
+        table, now, is_active = found.table, self.now + 1, usage.records > 0
+        has_moved, missed_shift = np.zeros(len(table), bool), table.missed_shift.copy()
+        has_moved[found.flagged] = True
+        for shift in found.shifts:
+            missed_shift |= past.groups == shift.group
+        table = replace(
+            table,
+            records=table.records + usage.records,
+            windows=table.windows + is_active,
+            last_seen=np.where(is_active, now, table.last_seen),
+            moves=table.moves + has_moved,
+            moved_at=np.where(has_moved, now, table.moved_at),
+            moved_to=np.where(has_moved, table.groups, table.moved_to),
+            missed_shift=missed_shift & ~is_active,
+        ).forget(now, self.rule.settings.entities, self.shard, self.tuning)
+        dictionary, history = usage.dictionary.trim(table.history, self.shard)
         return replace(
             self,
             dictionary=dictionary,
-            table=replace(table, history=coarsen(history)),
+            table=replace(table, history=history),
             now=now,
-            next_group=max(self.next_group, int(present.groups.max()) + 1),
+            next_group=max(self.next_group, last_group + 1),
             extents=[*self.extents, extent][-self.tuning.memory :],
         )
+
+    def _sample(self, numbers: Floats, table: EntityTable, owners: Links, all_records: int) -> Floats:
+        """Records are drawn by their entity and their place among its own, so every shard draws alike."""
+        records = owners.targets
+        if all_records > CUT_FROM:
+            keys = (table.keys - owners.starts[:-1]).repeat(owners.lengths) + np.arange(len(records))
+            records = records[lots(keys, self.now) * all_records <= CUT_FROM]
+        return np.asarray(pooled(self.shard, numbers=numbers[records])["numbers"])

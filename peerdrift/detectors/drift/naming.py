@@ -1,20 +1,12 @@
 """Groups and entities are described by their values."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from peerdrift.core.events import Floats, Ints, Texts
 from peerdrift.core.verdicts import Group
-from peerdrift.detectors.drift.entity_table import EntityTable
-from peerdrift.detectors.drift.matrices import (
-    blocks,
-    column_sums,
-    field_shares,
-    places_of,
-    rows_of,
-    sum_by_field,
-    sum_by_group,
-)
+from peerdrift.detectors.drift.dictionary import Dictionary
+from peerdrift.detectors.drift.matrices import Array, Rows, kernel
+from peerdrift.detectors.drift.totals import GroupTotals
 from peerdrift.detectors.drift.usage import Usage
 
 IN_NAME, TOP_VALUES, LISTED = 3, 5, 8  # values shown: in a name or a sentence, of an entity, and in a list
@@ -22,69 +14,69 @@ LONGEST_VALUE = 40  # characters of one value in a name or a sentence
 MINOR = 0.25  # a value that tells less than this share of what the best does stays out of the name
 
 
-def describe_groups(usage: Usage, table: EntityTable, *, is_current: bool) -> dict[int, Group]:
+def describe_groups(totals: GroupTotals, dictionary: Dictionary, *, is_current: bool) -> dict[int, Group]:
     """Histories choose the telling values, so that names last. The shares are those of this window.
 
     A current name puts last the values that the group has stopped using.
     """
-    ids, places = places_of(table.groups)
-    if not len(ids):
-        return {}
-    dictionary, sums = usage.dictionary, sum_by_group(table.history, places, len(ids)).T
-    records, sizes = (np.bincount(places + 1, each)[1:] for each in (usage.records, usage.records > 0))
-    groups, values = np.nonzero(sums)
-    totals = csr_array((sums[groups, values], values, groups.searchsorted(range(len(ids) + 1))), sums.shape)
-    fields = usage.field_of[values]
-    held = sum_by_group(usage.counts, places, len(ids))[values, groups] / np.maximum(records, 1)[groups]
-
-    shares = totals.data / sum_by_field(totals, usage.field_of)[groups, fields]
-    common = field_shares(column_sums(totals) + 1e-9, usage.field_of)[values]
+    cells = places, values = totals.past.nonzero()
+    held = totals.counts[cells] / np.maximum(totals.records, 1)[places]
+    shares = totals.past[cells] / dictionary.by_field(totals.past)[places, dictionary.field_of[values]]
+    common = dictionary.shares(totals.past.sum(axis=0) + 1e-9)[values]
     # Where no value sets a group apart, as when it is the only one, the commonest name it.
     telling = shares * (np.log(shares / common) + (1 - common) / 100)
-    telling[dictionary.is_pool[values] | np.isclose(common, 1)] = 0
-    telling[fields >= len(dictionary.fields.attributes)] *= MINOR  # a range says less to a reader
+    telling[dictionary.is_pool[values] | (common > 1 - 1e-5)] = 0
+    telling[dictionary.is_range[values]] *= MINOR  # a range says less to a reader
     if is_current:
         telling[held < MINOR * shares] *= MINOR**3
 
-    labels, described = dictionary.labels(), {}
-    for place, group in enumerate(ids.tolist()):
-        entries = np.arange(totals.indptr[place], totals.indptr[place + 1])
-        best = entries[highest(telling[entries], LISTED)]
+    described, held = {}, held.round(3)
+    starts = places.searchsorted(np.arange(len(totals.ids) + 1)).tolist()
+    for place, (group, size) in enumerate(zip(totals.ids.tolist(), totals.active.tolist(), strict=True)):
+        best = starts[place] + highest(telling[starts[place] : starts[place + 1]], LISTED)
         named = [values[entry] for entry in best[:IN_NAME] if telling[entry] >= MINOR * telling[best[0]]]
         name = ", ".join(brief(dictionary.short_label(value)) for value in named) or "no shared values"
-        listed = dict(zip(labels[values[best]], held[best].round(3).tolist(), strict=True))
-        described[group] = Group(group, name, int(sizes[place]), listed)
+        listed = dict(zip(dictionary.labels[values[best]].tolist(), held[best].tolist(), strict=True))
+        described[group] = Group(group, name, size, listed)
     return described
 
 
-def top_values(usage: Usage, gained: dict[int, list[str]]) -> Texts:
-    """Each entity's commonest values. Attributes come before ranges, and constants and pools are left out.
+def top_values(usage: Usage, totals: GroupTotals, rows: Ints, gained: dict[int, list[str]]) -> Texts:
+    """Each row's commonest values. Attributes come before ranges, and constants and pools are left out.
 
     The values that a row has `gained` come first, since they may be in a pool.
     """
-    counts, dictionary, field_of = usage.counts, usage.dictionary, usage.field_of
-    totals, labels, parts = column_sums(counts), dictionary.labels(), []
-    shown = ~dictionary.is_pool & (totals < np.bincount(field_of, totals)[field_of])
-    for block in blocks(counts.shape[0]):
-        part = counts[block]
-        rows, is_range = rows_of(part), field_of[part.indices] >= len(dictionary.fields.attributes)
-        ranks = np.where(shown[part.indices], part.data.astype(np.int64) + (~is_range << 31), 0)
-        order = np.argsort((rows << 32) - ranks, kind="stable")
-        kept = order[(np.arange(part.nnz) - part.indptr[rows] < TOP_VALUES) & (ranks[order] > 0)]
-        parts.append(
-            Texts.from_codes(np.bincount(rows[kept], minlength=part.shape[0]), labels, part.indices[kept])
-        )
-    top, picks = Texts.concat(parts), np.arange(len(usage.tree.entities.names))
-    cells = [list(dict.fromkeys(own[:IN_NAME] + top.cell(row)))[:TOP_VALUES] for row, own in gained.items()]
-    picks[list(gained)] = len(top) + np.arange(len(cells))
+    dictionary, counts = usage.dictionary, totals.all_counts
+    is_shown = ~dictionary.is_pool & (counts < np.bincount(dictionary.field_of, counts)[dictionary.field_of])
+    bonuses = np.where(is_shown, np.where(dictionary.is_range, 0, 1 << 40), -1 << 40)
+    ranks = np.zeros((len(rows), TOP_VALUES), np.int64)
+    _rank(usage.counts, rows, bonuses, ranks)
+    top = Texts.from_codes(np.count_nonzero(ranks, axis=1), dictionary.labels, -ranks[ranks > 0] % 2**16)
+    if not gained:
+        return top
+    picks, places = np.arange(len(rows)), rows.searchsorted(list(gained))
+    firsts = zip(gained.values(), top[places].cells(), strict=True)
+    cells = [list(dict.fromkeys(own[:IN_NAME] + others))[:TOP_VALUES] for own, others in firsts]
+    picks[places] = len(top) + np.arange(len(cells))
     return Texts.concat([top, Texts.from_cells(cells)])[picks]
 
 
 def highest(scores: Floats, most: int) -> Ints:
     """The places of the highest positive scores, best first."""
-    places = np.flatnonzero(scores > 0)
-    return places[np.argsort(-scores[places], kind="stable")[:most]]
+    places = (scores > 0).nonzero()[0]
+    return places[(-scores[places]).argsort(kind="stable")[:most]]
 
 
 def brief(text: str) -> str:
     return text if len(text) <= LONGEST_VALUE else text[: LONGEST_VALUE - 1] + "…"
+
+
+@kernel
+def _rank(counts: Rows, rows: Ints, bonuses: Ints, ranks: Array) -> None:
+    """Each row's highest positive ranks. A rank is a count and a bonus, and then 16 bits for the column."""
+    for place in range(len(rows)):
+        for entry in range(counts.starts[rows[place]], counts.starts[rows[place] + 1]):
+            value = counts.columns[entry]
+            rank = ((np.int64(counts.data[entry]) + bonuses[value]) << 16) - value
+            for slot in range(TOP_VALUES):
+                ranks[place, slot], rank = max(ranks[place, slot], rank), min(ranks[place, slot], rank)

@@ -8,68 +8,162 @@ that come from its destination, and company is the share of its peers that went 
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from peerdrift.core.events import Floats, Ints
+from peerdrift.core.events import Bools, Floats, Ints
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift.forecast import FieldFit, Forecast
-from peerdrift.detectors.drift.matrices import BLOCK, Array, members_of
+from peerdrift.detectors.drift.matrices import Array, kernel, vector_kernel
 from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.drift.profiles import GroupProfiles
+from peerdrift.detectors.drift.totals import GroupTotals
+from peerdrift.detectors.shards import GRAIN, Shard
 
 MOST_NATS = 600  # keeps a ratio within floating point
+ROOT_OF_HALF = int(np.float32(0.5**0.5).view(np.int32))  # its bits
 
 
 @dataclass(frozen=True, slots=True)
 class Odds:
-    """One row for each entity that was weighed."""
+    """One row for each of the shard's entities. The scores of one that was not judged are NaN."""
 
     scores: Floats
     alone: Floats  # the score if no peer had moved
     destinations: Ints  # a group's id, or NO_GROUP for elsewhere
+    bound_for: Ints  # its place
+    leaning: Ints  # group by destination: the members in all shards whose `alone` is above 0
 
     @classmethod
-    def of(cls, ratios: Floats, places: Ints, groups: GroupProfiles, tuning: DriftParameters) -> Self:
-        """From the `move_ratios` of all entities, and the places of their groups."""
-        prior = np.append(groups.sizes / groups.sizes.sum(), tuning.elsewhere)
-        ratios[np.arange(len(places)), places] = 0
-        odds = ratios * prior
-        alone = odds.sum(axis=1)
-
-        # One peer, or far fewer than make a split, excuse nobody. Otherwise drifters would hide each other.
-        went, members = odds / (1 + alone)[:, None], np.bincount(places)[places, None]
-        others = (members_of(places, len(groups.ids)) @ went)[places] - went
-        company = np.maximum(others / members - np.maximum(1 / members, tuning.least_split / 2), 0)
-        scores = np.log(alone) - np.log1p((company * ratios).sum(axis=1))
-        return cls(scores, np.log(alone), np.append(groups.ids, NO_GROUP)[odds.argmax(axis=1)])
-
-
-def move_ratios(forecast: Forecast, fit: FieldFit, destinations: Array, tuning: DriftParameters) -> Floats:
-    """Entity by destination, beside a stayer, who may do just what its peers do for a window."""
-    used, mass, past_mass, moved = forecast.used, forecast.mass, forecast.past_mass, tuning.moved_share
-    evidence = used.data ** fit.repeat_power.astype(np.float32).take(forecast.fields)
-    # A history that is short beside this window may not have shown all the entity's ways yet.
-    evidence *= np.maximum(mass, 1) ** -tuning.temper * past_mass / (past_mass + mass)
-    evidence[forecast.is_single.take(forecast.rows)] *= tuning.single_record
-    slopes = moved / forecast.stay(fit.peer_share)
-
-    ratios = np.empty((used.shape[0], destinations.shape[1]))
-    cuts = np.searchsorted(used.indptr, np.arange(0, used.nnz, BLOCK))
-    for first, last in pairwise(np.union1d(cuts, [0, len(ratios)])):
-        starts = used.indptr[first : last + 1]
-        entries = slice(starts[0], starts[-1])
-        terms = destinations.take(used.indices[entries], axis=0)
-        terms *= slopes[entries, None]
-        terms += 1 - moved
-        sums = csr_array(
-            (evidence[entries], np.arange(len(terms)), starts - starts[0]), (last - first, len(terms))
+    def of(
+        cls, ratios: Floats, rows: Ints, totals: GroupTotals, shard: Shard, tuning: DriftParameters
+    ) -> Self:
+        """From the `move_ratios` of the entities in `rows`."""
+        prior = np.append(totals.sizes / totals.sizes.sum(), tuning.elsewhere)
+        (alone, excuses), bound_for = (
+            np.full((2, len(totals.places)), np.nan),
+            np.full(len(totals.places), -1),
         )
-        ratios[first:last] = sums @ np.log(terms, out=terms)
+        went, leaning = (
+            np.zeros((len(totals.ids), len(prior))),
+            np.zeros((len(totals.ids), len(prior)), np.int64),
+        )
+        _weigh_alone(ratios, rows, totals.places, prior, alone, bound_for, went, leaning)
+        went, leaning = shard.sum(went, leaning)
+        # One peer, or far fewer than make a split, excuse nobody. Otherwise drifters would hide each other.
+        went -= np.maximum(1, tuning.least_split / 2 * totals.judged)[:, None]
+        _weigh_company(ratios, rows, totals.places, prior, alone, went, totals.judged, excuses)
+        np.log(alone, out=alone)
+        return cls(
+            alone - np.log1p(excuses), alone, np.append(totals.ids, NO_GROUP)[bound_for], bound_for, leaning
+        )
 
-    like_peers = np.bincount(forecast.rows, evidence * np.log(1 - moved + slopes * forecast.peers))
+
+def move_ratios(
+    forecast: Forecast, is_single: Bools, fit: FieldFit, groups: GroupProfiles, tuning: DriftParameters
+) -> Floats:
+    """Entity by destination, beside a stayer, who may do just what its peers do for a window.
+
+    `is_single` marks the entities that have just one record.
+    """
+    used, mass, past_mass = forecast.used, forecast.mass, forecast.past_mass
+    # A history that is short beside this window may not have shown all the entity's ways yet.
+    trust = np.maximum(mass, 1) ** -tuning.temper * past_mass / np.maximum(past_mass + mass, 1e-9)
+    trust[is_single] *= tuning.single_record
+    repeats = used.data ** fit.repeat_power.astype(np.float32)[groups.field_of].take(used.columns)
+
+    moved, like_peers = (
+        np.zeros((used.height, groups.destinations.shape[1]), np.float32),
+        np.zeros(used.height),
+    )
+    shares = fit.peer_share.astype(np.float32), np.float32(tuning.moved_share)
+    _add_evidence(forecast, repeats, trust, groups.field_of, *shares, groups.destinations, moved, like_peers)
     stayed = np.logaddexp(np.log(1 - tuning.like_peers), np.log(tuning.like_peers) + like_peers)
-    return np.asarray(np.exp((ratios - stayed[:, None]).clip(-MOST_NATS, MOST_NATS)))
+    ratios = moved[:, : len(groups.totals.ids) + 1] - stayed[:, None]
+    return np.asarray(np.exp(ratios.clip(-MOST_NATS, MOST_NATS, out=ratios), out=ratios))
+
+
+@vector_kernel
+def _log(number: np.float32) -> np.float32:
+    """Right to six digits. Unlike the library's, it is worked out for many numbers in one instruction.
+
+    The number is m 2^e with m near 1, and log m = 2 (t + t^3/3 + t^5/5 + ...) for t = (m - 1) / (m + 1).
+    """
+    bits = np.float32(number).view(np.int32)
+    exponent = np.int32(np.int32(bits - ROOT_OF_HALF) >> 23)
+    near_one = np.int32(bits - (exponent << 23)).view(np.float32)
+    t = (near_one - np.float32(1)) / (near_one + np.float32(1))
+    series = t * (np.float32(2) + t * t * (np.float32(2 / 3) + t * t * np.float32(2 / 5)))
+    return np.float32(np.float32(exponent) * np.float32(np.log(2)) + series)
+
+
+@vector_kernel
+def _add_evidence(
+    forecast: Forecast,
+    repeats: Array,
+    trust: Array,
+    field_of: Ints,
+    peer_share: Array,
+    moved_share: np.float32,
+    destinations: Array,
+    moved: Array,
+    like_peers: Floats,
+) -> None:
+    used, kept_share = forecast.used, np.float32(1) - moved_share
+    for row in range(len(moved)):
+        for entry in range(used.starts[row], used.starts[row + 1]):
+            value, peers = used.columns[entry], forecast.peers[entry]
+            field = np.uint64(field_of[value])
+            habit = forecast.before[entry] / max(forecast.past_mass[row, field], np.float32(1e-9))
+            slope = moved_share / (habit + peer_share[field] * (peers - habit))
+            evidence = repeats[entry] * trust[row, field]
+            like_peers[row] += evidence * _log(kept_share + slope * peers)
+            for place in range(destinations.shape[1]):
+                moved[row, place] += evidence * _log(kept_share + slope * destinations[value, place])
+
+
+@kernel
+def _weigh_alone(
+    ratios: Floats,
+    rows: Ints,
+    places: Ints,
+    prior: Floats,
+    alone: Floats,
+    best: Ints,
+    went: Floats,
+    leaning: Ints,
+) -> None:
+    """Each entity adds its chance of having gone to each destination to `went`, rounded as by `exact`."""
+    for at in range(len(rows)):
+        home, odds, highest, likeliest = places[rows[at]], 0.0, 0.0, 0
+        ratios[at, home] = 0
+        for place in range(len(prior)):
+            own = prior[place] * ratios[at, place]
+            odds += own
+            if own > highest:
+                highest, likeliest = own, place
+        for place in range(len(prior)):
+            went[home, place] += np.rint(prior[place] * ratios[at, place] / (1 + odds) / GRAIN) * GRAIN
+        alone[rows[at]], best[rows[at]] = odds, likeliest
+        leaning[home, likeliest] += odds > 1
+
+
+@kernel
+def _weigh_company(
+    ratios: Floats,
+    rows: Ints,
+    places: Ints,
+    prior: Floats,
+    alone: Floats,
+    went: Floats,
+    members: Ints,
+    excuses: Floats,
+) -> None:
+    for at in range(len(rows)):
+        home, excuse = places[rows[at]], 0.0
+        for place in range(len(prior)):
+            if went[home, place] > 0:
+                own = prior[place] * ratios[at, place] / (1 + alone[rows[at]])
+                excuse += max(went[home, place] - own, 0.0) * ratios[at, place]
+        excuses[rows[at]] = excuse / members[home]

@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from peerdrift.core.events import Floats, Strings
+from peerdrift.core.events import Bools, Floats, Ints, Strings
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift.entity_table import EntityTable
 from peerdrift.detectors.drift.shifts import Shift
+from peerdrift.detectors.drift.totals import GroupTotals
 from peerdrift.detectors.drift.usage import Usage
 
 # Why an entity was not judged.
@@ -29,25 +30,27 @@ FLAGGED = ""
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """The rows are those of the table that was examined."""
+    """The rows are those of the shard's table. The limit and the shifts are everybody's."""
 
     table: EntityTable  # with this window's histories and groups
+    before: GroupTotals  # of the groups as they were
     scores: Floats  # NaN where the entity was not judged
     excess: Floats  # each score as a multiple of the default limit, on the scale of risk
     reasons: Strings
+    flagged: Ints
     limit: float  # the score that an alert needed
     shifts: list[Shift] = field(default_factory=list)
-    merged: dict[int, int] = field(
-        default_factory=dict
-    )  # the id that goes on for each that ended in a merger
 
 
-def first_reasons(usage: Usage, past: EntityTable, *, is_cut_short: bool) -> Strings:
-    """What keeps each entity from being judged under either rule. It is `ORDINARY` where nothing does."""
-    reasons = np.full(len(past), CUT_SHORT if is_cut_short else ORDINARY, object)
-    is_ungrouped = past.groups == NO_GROUP
-    reasons[is_ungrouped] = np.where(past.moves[is_ungrouped] > 0, UNGROUPED, LITTLE_HISTORY)
-    reasons[np.diff(past.history.indptr) == 0] = LITTLE_HISTORY
-    reasons[past.records == 0] = NEW
-    reasons[np.diff(usage.counts.indptr) == 0] = NO_VALUES
-    return reasons
+def first_reasons(usage: Usage, past: EntityTable, *, is_cut_short: bool) -> tuple[Strings, Bools]:
+    """What keeps each entity from being judged under either rule, and for whom nothing does."""
+    reasons, is_judged = np.empty(len(past), object), np.full(len(past), not is_cut_short)
+    reasons[:] = CUT_SHORT if is_cut_short else ORDINARY
+    for reason, applies in [
+        (UNGROUPED, past.groups == NO_GROUP),
+        (LITTLE_HISTORY, (past.groups == NO_GROUP) & (past.moves == 0) | (past.history.lengths == 0)),
+        (NEW, past.records == 0),
+        (NO_VALUES, usage.counts.lengths == 0),
+    ]:
+        reasons[applies], is_judged[applies] = reason, False
+    return reasons, is_judged

@@ -1,28 +1,21 @@
 """The paper's rule: cluster each window by cosine, and flag whoever does not go where its cluster goes."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from peerdrift.config.settings import Settings
-from peerdrift.core.events import Bools, Ints, State, Strings
+from peerdrift.core.events import Bools, Ints, State
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift import outcome as why
-from peerdrift.detectors.drift.entity_table import EntityTable
-from peerdrift.detectors.drift.itemsets import ALPHA, ItemSets
-from peerdrift.detectors.drift.matrices import (
-    blocks,
-    members_of,
-    only,
-    scale_rows,
-    some,
-    unit_rows,
-    with_data,
-)
+from peerdrift.detectors.drift.entity_table import EntityTable, folded
+from peerdrift.detectors.drift.itemsets import ALPHA, ItemSets, link_matrix, scale_rows, unit_rows
+from peerdrift.detectors.drift.matrices import blocks
 from peerdrift.detectors.drift.outcome import Outcome
 from peerdrift.detectors.drift.parameters import DriftParameters
+from peerdrift.detectors.drift.totals import GroupTotals
 from peerdrift.detectors.drift.usage import Usage
 
 MOST_LINKED = 2000  # linkage is quadratic; other entities join the cluster that is nearest on average
@@ -33,25 +26,29 @@ SAME = 1e-9  # a cosine distance that is only rounding
 class PaperRule:
     settings: Settings
     tuning: DriftParameters
+    can_look: ClassVar[bool] = False
 
     def close(
-        self, usage: Usage, past: EntityTable, reasons: Strings, now: int, next_id: int
+        self, usage: Usage, past: EntityTable, now: int, next_id: int, *, is_cut_short: bool
     ) -> tuple[Outcome, Self]:
-        """Judge the entities against which `reasons` has nothing yet, and fill it in."""
-        shared = only(usage.holdings, ~usage.dictionary.is_pool[usage.holdings.indices])
-        holdings = with_data(shared, np.ones_like(shared.data))
-        clusters = cluster(usage.owners, holdings, ALPHA, self.settings.entities.merge_factor)
-        reasons[(reasons == why.ORDINARY) & (clusters < 0)] = why.NO_VALUES
-        judged = reasons == why.ORDINARY
-        flagged = judged & strays(past.groups, clusters)
+        """Judge a whole window. One shard has all entities."""
+        reasons, is_judged = why.first_reasons(usage, past, is_cut_short=is_cut_short)
+        clusters = cluster(*_matrices(usage), ALPHA, self.settings.entities.merge_factor)
+        reasons[is_judged & (clusters < 0)] = why.NO_VALUES
+        is_judged &= clusters >= 0
+        flagged = is_judged & strays(past.groups, clusters)
         groups = np.where(clusters < 0, past.groups, carry_ids(past.groups, clusters, next_id))
-        reasons[judged & (groups != past.groups)] = why.WITH_PEERS
+        reasons[is_judged & (groups != past.groups)] = why.WITH_PEERS
         reasons[flagged] = why.FLAGGED
-        table = replace(past, history=past.folded(usage.weights, self.tuning), groups=groups)
-        scores = np.where(judged, flagged, np.nan)
-        return Outcome(table, scores, flagged * 1.0, reasons, limit=1), self
+        history = folded(past.history, usage.weights, len(usage.dictionary), self.tuning)
+        table, before = (
+            replace(past, history=history, groups=groups),
+            GroupTotals.of(usage, past, is_judged, now),
+        )
+        scores = np.where(is_judged, flagged, np.nan)
+        return Outcome(table, before, scores, flagged * 1.0, reasons, flagged.nonzero()[0], limit=1), self
 
-    def look(self, usage: Usage, past: EntityTable, reasons: Strings, now: int) -> None:
+    def look(self, usage: Usage, past: EntityTable, now: int) -> None:
         """It compares whole windows only."""
 
     def state(self) -> State:
@@ -75,7 +72,7 @@ def cluster(owners: csr_array, holdings: csr_array, alpha: float, merge_factor: 
         clusters[rows] = 0
         return clusters
     item_sets = ItemSets(holdings, len(rows))
-    linked = some(rows, MOST_LINKED, np.random.default_rng(0))
+    linked = np.sort(np.random.default_rng(0).choice(rows, min(MOST_LINKED, len(rows)), replace=False))
     profiles = unit_rows(item_sets.weights(owners[linked], alpha))
     distances = np.maximum(1 - (profiles @ profiles.T).toarray(), 0)
     nearest = np.where(distances > SAME, distances, 1).min(axis=1)
@@ -83,12 +80,10 @@ def cluster(owners: csr_array, holdings: csr_array, alpha: float, merge_factor: 
     # Where nobody has a near neighbour, the limit would join entities that have nothing in common.
     clusters[linked] = fcluster(tree, min(merge_factor * nearest.mean(), 1 - SAME), "distance") - 1
 
-    members = members_of(clusters[linked], clusters.max() + 1)
-    means = (scale_rows(members, 1 / members.sum(axis=1)) @ profiles).T.tocsr()
-    others = np.setdiff1d(rows, linked)
-    for block in blocks(len(others)):
-        weights = item_sets.weights(owners[others[block]], alpha)
-        clusters[others[block]] = (weights @ means).toarray().argmax(axis=1)
+    members = link_matrix(clusters[linked], np.arange(len(linked)), (clusters.max() + 1, len(linked)))
+    means = (scale_rows(members, members.sum(axis=1)) @ profiles).T.tocsr()
+    for block in blocks(np.setdiff1d(rows, linked)):
+        clusters[block] = (item_sets.weights(owners[block], alpha) @ means).toarray().argmax(axis=1)
     return clusters
 
 
@@ -122,6 +117,17 @@ def carry_ids(before: Ints, after: Ints, next_id: int) -> Ints:
     new = np.flatnonzero(ids == NO_GROUP)
     ids[new] = next_id + np.arange(len(new))
     return np.where(after >= 0, ids[after], NO_GROUP)
+
+
+def _matrices(usage: Usage) -> tuple[csr_array, csr_array]:
+    """Entity by record, and record by shared value."""
+    entities, records = usage.tree.owners.follow(np.arange(len(usage.records)))
+    owned, records = np.unique(records, return_inverse=True)
+    holders, codes = usage.tree.holdings.follow(owned)
+    columns, shape = usage.column_of[codes], (len(owned), len(usage.dictionary))
+    is_shared = ~usage.dictionary.is_pool[columns]
+    owners = link_matrix(entities, records, (len(usage.records), len(owned)))
+    return owners, link_matrix(holders[is_shared], columns[is_shared], shape)
 
 
 def _routes(before: Ints, after: Ints) -> tuple[Ints, Ints, Ints, Ints]:

@@ -1,110 +1,128 @@
 """What each group did before and does now, as a probability for each value within its field."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
-from numba import njit
-from scipy.sparse import csr_array
-from scipy.special import softmax
 
 from peerdrift.core.events import Floats, Ints
-from peerdrift.detectors.drift.entity_table import EntityTable
-from peerdrift.detectors.drift.matrices import (
-    Array,
-    column_sums,
-    field_shares,
-    field_totals,
-    gather,
-    parts,
-    places_of,
-    rows_of,
-    sum_by_field,
-    sum_by_group,
-    with_data,
-)
+from peerdrift.detectors.drift.dictionary import Dictionary
+from peerdrift.detectors.drift.matrices import Array, Rows, by_value, kernel, vector_kernel
 from peerdrift.detectors.drift.parameters import DriftParameters
-from peerdrift.detectors.drift.usage import Usage
+from peerdrift.detectors.drift.totals import GroupTotals
 
 
-class SmoothedShares:
-    """Each group's share of each value, smoothed towards everybody's. Tables are value by group."""
+class SmoothedShares(NamedTuple):
+    """Each group's share of each value is its weight over its field's mass. It leans towards everybody's."""
 
-    def __init__(self, totals: Array, common: Floats, lean: Floats, field_of: Ints) -> None:
-        self.common = common.astype(np.float32)
-        self.mass = (field_totals(totals, field_of) + lean).astype(np.float32)  # field by group
-        self._weights = totals + lean.astype(np.float32)[field_of] * self.common[:, None]
-        self.shares = self._weights / self.mass[field_of]
+    weights: Array  # group by value
+    mass: Array  # group by field
+    common: Array  # everybody's share of each value
 
-    def without(self, own: Array, own_mass: Array, values: Ints, fields: Ints, places: Ints) -> Array:
-        """The shares of `values` in the groups at `places`, with one member's weights taken out of each."""
-        others = np.maximum(gather(self._weights, values, places) - own, self.common.take(values))
-        return np.asarray(others / (gather(self.mass, fields, places) - own_mass))
+    @classmethod
+    def of(cls, totals: Floats, mass: Floats, common: Floats, lean: Floats, field_of: Ints) -> Self:
+        parts = totals + lean.take(field_of, axis=1) * common, mass + lean, common
+        return cls(*(part.astype(np.float32) for part in parts))
+
+    def shares(self, field_of: Ints) -> Array:
+        return np.asarray(self.weights / self.mass.take(field_of, axis=1))
 
 
 class GroupProfiles:
-    """Groups go by their place in `ids`, and their members are those from before this window."""
+    """The groups' members are those from before this window."""
 
-    def __init__(self, usage: Usage, past: EntityTable, tuning: DriftParameters) -> None:
-        self.field_of, self._tuning = usage.field_of, tuning
-        self.past_weight = np.float32(tuning.past_weight)
-        self.ids, self.places = places_of(past.groups)
-        self.sizes = np.bincount(self.places[self.places >= 0])
-        both = past.history, usage.weights
-        self.past_totals, self.totals = map(self._sum, both)
-        self.past_holders, self.holders = (self._sum(with_data(m, np.ones_like(m.data))) for m in both)
+    def __init__(self, totals: GroupTotals, dictionary: Dictionary, tuning: DriftParameters) -> None:
+        self.totals, self.field_of, self._tuning = totals, dictionary.field_of, tuning
+        self.mass, self.past_mass = dictionary.by_field(totals.now), dictionary.by_field(totals.past)
+        lone = dictionary.by_field(np.maximum(totals.past_holders, totals.holders) == 1)
+        smoothing = tuning.lean + tuning.lean_per_lone_value * lone, self.field_of
 
-        lone = field_totals(np.maximum(self.past_holders, self.holders) == 1, self.field_of)
-        lean = tuning.lean + tuning.lean_per_lone_value * lone
-        before = self.past_totals.sum(axis=1, dtype=float)
-        now = column_sums(usage.weights) + self.past_weight * before
-        self.past = SmoothedShares(self.past_totals, self._common(before), lean, self.field_of)
-        steadied = self.totals + self.past_weight * self.past_totals
-        self.present = SmoothedShares(steadied, self._common(now), lean, self.field_of)
+        before, steadying = totals.past.sum(axis=0), tuning.past_weight
+        common = dictionary.shares(before + tuning.unseen)
+        self._past = SmoothedShares.of(totals.past, self.past_mass, common, *smoothing)
+        self.log_lift = by_value(np.log(self._past.shares(self.field_of) / self._past.common))
+
+        common = dictionary.shares(totals.all_now + steadying * before + tuning.unseen)
+        steadied = totals.now + steadying * totals.past, self.mass + steadying * self.past_mass
+        self._present = SmoothedShares.of(*steadied, common, *smoothing)
         # The last destination is where no group is. There a value is anybody's or a rare one, with even odds.
-        elsewhere = (self.present.common + usage.dictionary.is_pool) / 2
-        self.destinations = np.column_stack([self.present.shares, elsewhere])
-        self._log_lift = np.log(self.past.shares / self.past.common[:, None])
+        self.destinations = by_value(self._present.shares(self.field_of))
+        self.destinations[:, len(totals.ids)] = (common + dictionary.is_pool) / 2
 
-    def resemblance(self, weights: csr_array) -> Array:
-        """Row by group: the log ratio of the row's likelihood in the group's past to that in everybody's."""
-        return np.asarray(weights @ self._log_lift)
+    def peers(
+        self, used: Rows, mass: Array, history: Rows, past_mass: Array, before: Array, places: Ints
+    ) -> Array:
+        """For each entry of `used`: its present share among the entity's peers, without the entity."""
+        steadying, peers = np.float32(self._tuning.past_weight), np.empty_like(used.data)
+        own = used.data + steadying * before, mass + steadying * past_mass
+        membership = self._membership(history, past_mass, places)
+        _mix(used, *own, membership, places, self.field_of, self._present, self.destinations, peers)
+        return peers
 
-    def membership(self, history: csr_array, places: Ints) -> Array:
-        """Row by group: how far each group is the entity's peers. It is left out of its own group's past.
+    def _membership(self, history: Rows, past_mass: Array, places: Ints) -> Array:
+        """Row by group: the odds that each group is the entity's peers. Its own group's past is without it.
 
         Each field has one vote, so that a field of long lists does not drown the others.
         """
-        rows, values = rows_of(history), history.indices.astype(np.int64)
-        fields = self.field_of.take(values)
-        mass = gather(sum_by_field(history, self.field_of), rows, fields)
-        votes = with_data(history, history.data / (mass + np.float32(self._tuning.lean)))
-        own = self.past.without(
-            history.data, mass, values, fields, places.take(rows)
-        ) / self.past.common.take(values)
-        resemblance = self.resemblance(votes)
-        resemblance[np.arange(len(places)), places] = with_data(history, votes.data * np.log(own)).sum(axis=1)
-        return np.asarray(
-            softmax(self._tuning.sharpness * resemblance + np.log(self.sizes, dtype=np.float32), 1)
+        votes, lifts = history.with_data(np.empty_like(history.data)), np.empty_like(history.data)
+        _vote(
+            history, past_mass, places, self.field_of, self._past, float(self._tuning.lean), votes.data, lifts
         )
-
-    def mixed(self, used: csr_array, membership: Array, places: Ints) -> Array:
-        """For each entry of `used`, its present share in the groups but its row's own, by `membership`."""
-        mixed = np.empty(used.nnz, np.float32)
-        others = membership.copy()
-        others[np.arange(len(places)), places] = 0
-        _mix(*parts(used), others, self.present.shares, mixed)
-        return mixed
-
-    def _sum(self, matrix: csr_array) -> Array:
-        return np.ascontiguousarray(sum_by_group(matrix, self.places, len(self.ids)), np.float32)
-
-    def _common(self, weights: Floats) -> Floats:
-        return field_shares(weights + self._tuning.unseen, self.field_of)
+        odds, sizes = votes.times(self.log_lift), self.totals.sizes
+        if len(places):
+            at_home = np.add.reduceat(votes.data * np.log(lifts, out=lifts), history.starts[:-1])
+            odds[np.arange(len(places)), places] = at_home
+        prior = np.full(odds.shape[1], -np.inf, np.float32)
+        prior[: len(sizes)] = np.log(sizes)
+        odds *= self._tuning.sharpness
+        odds += prior
+        odds -= odds.max(axis=1, keepdims=True)
+        return np.exp(odds, out=odds)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _mix(starts: Array, values: Array, membership: Array, table: Array, mixed: Array) -> None:
-    for row in range(len(membership)):
-        for entry in range(starts[row], starts[row + 1]):
-            total = np.float32(0)
-            for group in range(membership.shape[1]):
-                total += membership[row, group] * table[values[entry], group]
-            mixed[entry] = total
+@kernel
+def _vote(
+    history: Rows,
+    mass: Array,
+    places: Ints,
+    field_of: Ints,
+    past: SmoothedShares,
+    lean: float,
+    votes: Array,
+    lifts: Array,
+) -> None:
+    """For each entry: its vote, and the value's share among the group's other members over everybody's."""
+    for row in range(len(places)):
+        home = np.uint64(places[row])
+        for entry in range(history.starts[row], history.starts[row + 1]):
+            value, weight = history.columns[entry], history.data[entry]
+            field, common = np.uint64(field_of[value]), past.common[value]
+            votes[entry] = weight / (mass[row, field] + np.float32(lean))
+            others = max(past.weights[home, value] - weight, common)
+            lifts[entry] = others / ((past.mass[home, field] - mass[row, field]) * common)
+
+
+@vector_kernel
+def _mix(
+    used: Rows,
+    own: Array,
+    own_mass: Array,
+    membership: Array,
+    places: Ints,
+    field_of: Ints,
+    present: SmoothedShares,
+    shares: Array,
+    peers: Array,
+) -> None:
+    for row in range(len(places)):
+        home, whole = np.uint64(places[row]), np.float32(0)
+        for group in range(shares.shape[1]):
+            whole += membership[row, group]
+        at_home, membership[row, home] = membership[row, home], 0
+        for entry in range(used.starts[row], used.starts[row + 1]):
+            value = used.columns[entry]
+            field = np.uint64(field_of[value])
+            others = max(present.weights[home, value] - own[entry], present.common[value])
+            share = at_home * others / (present.mass[home, field] - own_mass[row, field])
+            for group in range(shares.shape[1]):
+                share += membership[row, group] * shares[value, group]
+            peers[entry] = share / whole

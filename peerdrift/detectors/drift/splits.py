@@ -1,61 +1,113 @@
 """Whether a set of entities is one group or two."""
 
+from math import log2
+
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.special import entr
 
 from peerdrift.core.events import Bools, Floats, Ints
-from peerdrift.detectors.drift.matrices import field_totals, lookup, rows_of, sum_by_field, sum_by_group
+from peerdrift.detectors.drift.dictionary import Dictionary
+from peerdrift.detectors.drift.matrices import Array, Rows, kernel, vector_kernel
 from peerdrift.detectors.drift.parameters import DriftParameters
 
 POWER_ROUNDS, MEANS_ROUNDS = 6, 3  # rough is enough: all groups are refined together afterwards
-TRUSTS = np.array([0.3, 0.6, 0.9])  # how far a half is relied on over the whole; each field takes its best
+TRUSTS = np.array([[0.3], [0.6], [0.9]], np.float32)  # of a half over the whole; each field takes its best
 
 
-def halve(profiles: csr_array, random: np.random.Generator) -> Bools:
+def halve(profiles: Rows, values: int, random: np.random.Generator) -> Bools:
     """Cut across the direction in which the profiles vary most, and refine. True is the lesser half."""
-    by_value = profiles.T
-    positions = random.standard_normal(profiles.shape[0], np.float32)
+    positions, direction = random.standard_normal(profiles.height, np.float32), np.empty(values, np.float32)
     for _ in range(POWER_ROUNDS):
-        positions = profiles @ (by_value @ _unit(positions - positions.mean()))
-    sides = positions > positions.mean()
+        positions = _project(profiles, positions - positions.sum() / len(positions), direction)
+    sides = positions > positions.sum() / len(positions)
     for _ in range(MEANS_ROUNDS):
-        sides = profiles @ (_unit(by_value @ sides) - _unit(by_value @ ~sides)) > 0
-    return np.asarray(sides if sides.mean() <= 0.5 else ~sides)
+        nearness = [_project(profiles, side.astype(np.float32), direction) for side in (sides, ~sides)]
+        sides = nearness[0] > nearness[1]
+    return np.asarray(sides if 2 * np.count_nonzero(sides) <= len(sides) else ~sides)
 
 
-def gains(
-    checked: csr_array, history: csr_array, sides: Bools, field_of: Ints, tuning: DriftParameters
-) -> Floats:
-    """For each entity with values in `checked`: how much better its half predicts them than the whole does.
+def gain(
+    checked: Rows, history: Rows, sides: Bools, dictionary: Dictionary, tuning: DriftParameters
+) -> float:
+    """How much better its half predicts an entity's values in `checked` than the whole does, on average.
 
     The unit is nats for each record, added over the fields, so a field that tells nothing adds nothing. The
     entity's own history is left out of both predictions.
     """
-    rows, values, fields = rows_of(checked), checked.indices, field_of[checked.indices]
-    halves = sides.astype(np.int64)
-    totals = sum_by_group(history, halves, 2)
-    mass, used = field_totals(totals, field_of), np.bincount(field_of, totals.any(axis=1))
-    own, own_mass = lookup(history, rows, values), sum_by_field(history, field_of)[rows, fields]
-
-    whole = (totals.sum(axis=1)[values] - own + tuning.unseen) / (
-        (mass.sum(axis=1) + tuning.unseen * used)[fields] - own_mass
+    halves, field_of, fields = sides.astype(np.int64), dictionary.field_of, len(dictionary.field_names)
+    totals = history.by_group(halves, 2, len(dictionary))[0]
+    mass, used = dictionary.by_field(totals), np.bincount(field_of, totals.any(axis=0))
+    own = history.at(checked, len(dictionary)), history.by_field(field_of, fields)
+    lifts, priors = np.empty_like(checked.data), (float(tuning.unseen), float(tuning.lean))
+    votes = np.empty_like(lifts)
+    _lift(
+        checked,
+        checked.by_field(field_of, fields),
+        *own,
+        halves,
+        field_of,
+        totals,
+        mass,
+        used,
+        *priors,
+        lifts,
+        votes,
     )
-    half = (totals[values, halves[rows]] - own + tuning.lean * whole) / (
-        mass[fields, halves[rows]] - own_mass + tuning.lean
-    )
-    votes = checked.data / sum_by_field(checked, field_of)[rows, fields]
-    by_trust = votes * np.log1p(TRUSTS[:, None] * (half / whole - 1))
-    best = np.argmax([np.bincount(fields, gain, len(mass)) for gain in by_trust], axis=0)
-    by_entity = np.bincount(rows, by_trust[best[fields], np.arange(len(rows))], len(sides))
-    return np.asarray(by_entity[np.diff(checked.indptr) > 0])
+    entry_fields = field_of.take(checked.columns)
+    by_trust = [np.bincount(entry_fields, each) for each in votes * np.log(1 + TRUSTS * (lifts - 1))]
+    return float(np.maximum.reduce(by_trust).sum() / np.count_nonzero(checked.lengths))
 
 
-def difference(weights: csr_array, sides: Bools, field_of: Ints, tuning: DriftParameters) -> float:
+def difference(weights: Rows, sides: Bools, dictionary: Dictionary, tuning: DriftParameters) -> float:
     """The mean gain of keeping two sides apart, as if they were of one size."""
-    balance = (entr(sides.mean()) + entr(1 - sides.mean())) / np.log(2)
-    return float(gains(weights, weights, sides, field_of, tuning).mean() / balance)
+    share = np.count_nonzero(sides) / len(sides)
+    balance = -share * log2(share) - (1 - share) * log2(1 - share)
+    return gain(weights, weights, sides, dictionary, tuning) / balance
 
 
-def _unit(vector: Floats) -> Floats:
-    return vector / (np.sqrt((vector**2).sum()) or 1)
+@vector_kernel
+def _project(profiles: Rows, weights: Array, direction: Array) -> Array:
+    """Each profile's position along their weighted sum. It is written over the weights."""
+    square = 1e-30
+    for value in range(len(direction)):
+        direction[value] = 0
+    for row in range(len(weights)):
+        weight = weights[row]
+        if weight != 0:
+            for entry in range(profiles.starts[row], profiles.starts[row + 1]):
+                direction[profiles.columns[entry]] += weight * profiles.data[entry]
+    for value in range(len(direction)):
+        square += direction[value] * direction[value]
+    for row in range(len(weights)):
+        position = np.float32(0)
+        for entry in range(profiles.starts[row], profiles.starts[row + 1]):
+            position += direction[profiles.columns[entry]] * profiles.data[entry]
+        weights[row] = position / np.sqrt(square)
+    return weights
+
+
+@kernel
+def _lift(
+    checked: Rows,
+    checked_mass: Array,
+    own: Array,
+    own_mass: Array,
+    halves: Ints,
+    field_of: Ints,
+    totals: Floats,
+    mass: Floats,
+    used: Floats,
+    unseen: float,
+    lean: float,
+    lifts: Array,
+    votes: Array,
+) -> None:
+    """For each entry: the value's share in the entity's half over that in the whole, and its vote."""
+    for row in range(len(halves)):
+        for entry in range(checked.starts[row], checked.starts[row + 1]):
+            value, side = checked.columns[entry], np.uint64(halves[row])
+            field = np.uint64(field_of[value])
+            others = mass[0, field] + mass[1, field] - own_mass[row, field] + unseen * max(used[field], 1.0)
+            whole = (totals[0, value] + totals[1, value] - own[entry] + unseen) / others
+            in_half = totals[side, value] - own[entry] + lean * whole
+            lifts[entry] = in_half / ((mass[side, field] - own_mass[row, field] + lean) * whole)
+            votes[entry] = checked.data[entry] / checked_mass[row, field]

@@ -5,13 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import hstack
+from scipy.sparse import csr_array, hstack
 
 from peerdrift.core.verdicts import NO_GROUP
-from peerdrift.detectors.drift.itemsets import ALPHA, ItemSets
-from peerdrift.detectors.drift.matrices import unit_rows
+from peerdrift.detectors.drift.itemsets import ALPHA, ItemSets, link_matrix, unit_rows
 from peerdrift.detectors.drift.paper import carry_ids, cluster, strays
-from peerdrift.detectors.drift.tree import IndexTree, Layer
 from peerdrift.errors import UsageError
 
 
@@ -90,14 +88,10 @@ class WindowTree:
     """One window's index tree. Records go by the table's index, and values as `field=value`."""
 
     def __init__(self, table: pd.DataFrame, source: str, targets: list[str], alpha: float) -> None:
-        rows = np.arange(len(table))
-        entities, *attributes = (_layer(table[name]) for name in (source, *targets))
-        tree = IndexTree(rows, np.empty((len(rows), 0)), entities, tuple(attributes))
-        labels = [f"{name}=" + layer.names for name, layer in zip(targets, attributes, strict=True)]
-        self.records, self.entities = table.index, pd.Index(entities.names)
-        self.values = pd.Index(np.concatenate(labels))
-        self.owners = tree.owners()
-        self.holdings = hstack([layer.matrix(len(rows)) for layer in attributes], "csr")
+        (self.entities, owned), *fields = (_layer(table[name]) for name in (source, *targets))
+        labels = [f"{name}=" + values for name, (values, _) in zip(targets, fields, strict=True)]
+        self.records, self.values = table.index, pd.Index(np.concatenate(labels))
+        self.owners, self.holdings = owned.T.tocsr(), hstack([held for _, held in fields], "csr")
         self._item_sets, self._alpha = ItemSets(self.holdings, len(self.entities)), alpha
 
     def direct(self, entity: str) -> list[Hashable]:
@@ -133,7 +127,9 @@ class WindowTree:
         return self.holdings[:, [self.values.get_loc(value)]].toarray()[:, 0] > 0
 
 
-def _layer(column: pd.Series) -> Layer:
+def _layer(column: pd.Series) -> tuple[pd.Index, csr_array]:
+    """The sorted names, and record by name."""
     cells = column.reset_index(drop=True).explode().dropna().astype(str)
     cells = cells[cells != ""]
-    return Layer.link(cells.index.to_numpy(np.int64), cells.to_numpy(object), np.arange(len(cells)))
+    codes, names = pd.factorize(cells, sort=True)
+    return names, link_matrix(cells.index.to_numpy(np.int64), codes, (len(column), len(names)))

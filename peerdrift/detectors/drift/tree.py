@@ -1,92 +1,99 @@
 """The tensor index tree of one window: its entities, their records, and the records' values."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_array
+from numpy.typing import NDArray
 
-from peerdrift.core.events import Events, Floats, Ints, Strings, Texts, factorise
-
-
-def distinct(numbers: Ints) -> Ints:
-    """The same as `np.unique`, which hashes and is several times slower on nearly sorted integers."""
-    ordered = np.sort(numbers)
-    is_first = np.ones(len(ordered), bool)
-    is_first[1:] = ordered[1:] != ordered[:-1]
-    return ordered[is_first]
+from peerdrift.core.events import Ints, Strings
+from peerdrift.detectors.drift.matrices import Array, kernel, starts_of
 
 
-@dataclass(frozen=True, slots=True)
-class Layer:
-    """The names that one field takes, and their links to records. Equal content gives equal arrays."""
+class Links(NamedTuple):
+    """One layer of the tree. Node i leads to `targets[starts[i]:starts[i + 1]]`."""
 
-    names: Strings  # sorted
-    records: Ints  # link i joins records[i] to names[codes[i]]; links are sorted and distinct
-    codes: Ints
+    starts: NDArray[np.uint32]
+    targets: NDArray[np.uint32]
 
     @classmethod
-    def link(cls, records: Ints, texts: Strings, picks: Ints) -> Self:
-        """Link `records[i]` to `texts[picks[i]]`, unless it is negative."""
-        if records.min(initial=0) < 0:
-            records, picks = records[records >= 0], picks[records >= 0]
-        names, places = factorise(texts.tolist())
-        places = places[picks]
-        order = sorted(np.flatnonzero(np.bincount(places)).tolist(), key=names.tolist().__getitem__)
-        codes = np.empty(len(names), np.int64)
-        codes[order] = np.arange(len(order))
-        width = max(len(order), 1)
-        return cls(names[order], *np.divmod(distinct(records * width + codes[places]), width))
+    def of(cls, sources: Array, targets: Array, nodes: int) -> Self:
+        """Each distinct pair once, and a node's targets in the order in which they came.
 
-    def matrix(self, records: int) -> csr_array:
-        """Record by name, with 1 for a link. Its transpose walks the tree the other way."""
-        starts = np.concatenate([[0], np.cumsum(np.bincount(self.records, minlength=records))])
-        return csr_array((np.ones(len(self.codes)), self.codes, starts), (records, len(self.names)))
+        >>> [each.tolist() for each in Links.of(*np.array([[1, 0, 1, 1], [7, 5, 3, 7]], np.uint32), 3)]
+        [[0, 1, 3, 3], [5, 7, 3]]
+        """
+        links = cls(starts_of(np.bincount(sources, minlength=nodes)), np.empty_like(targets))
+        last_source = np.full(int(targets.max(initial=0)) + 1, -1, np.int32)
+        end = _link(sources, targets, links.starts.copy(), last_source, links)
+        return cls(links.starts, links.targets[:end])
+
+    @property
+    def lengths(self) -> Array:
+        return self.starts[1:] - self.starts[:-1]
+
+    def follow(self, nodes: Array) -> tuple[Ints, Array]:
+        """For each link from these nodes: the place of its node among them, and its target."""
+        starts = self.starts[nodes].astype(np.int64)
+        lengths = self.starts[nodes + 1] - starts
+        places = np.arange(len(nodes)).repeat(lengths)
+        return places, self.targets[(starts + lengths - lengths.cumsum())[places] + np.arange(len(places))]
 
 
 @dataclass(frozen=True, slots=True)
 class IndexTree:
     """A record is stored once, however many entities share it and however many rows it came in.
 
-    Where the rows of a record disagree, it has the earliest time and the greatest of each number.
+    A value's code is its column in the dictionary. The codes of values that have none come after those.
     """
 
-    times: Ints
-    numbers: Floats
-    entities: Layer
-    attributes: tuple[Layer, ...]
+    owners: Links  # from each row of the entity table to its records
+    holdings: Links  # from each record to its values' codes, field by field
+    stamps: Ints  # for each record, a number that tells it from others in any shard
+    field_of: Ints  # for each code
+    unknown: Strings  # the values that have no column
 
-    @classmethod
-    def of(cls, batches: Sequence[Events]) -> Self:
-        """Rows with one record id are one record. A record that belongs to no entity is left out."""
-        by_field = zip(
-            *((batch.record_id, batch.entities, *batch.attributes) for batch in batches), strict=True
-        )
-        ids, entities, *attributes = map(Texts.concat, by_field)
-        leaders = _leaders(ids)
-        is_kept = np.bincount(leaders[entities.owners], minlength=len(leaders)) > 0
-        places = np.where(is_kept[leaders], is_kept.cumsum()[leaders] - 1, -1)
+    @property
+    def known(self) -> int:
+        return len(self.field_of) - len(self.unknown)
 
-        times = np.concatenate([batch.time for batch in batches])
-        numbers = np.concatenate([batch.numbers for batch in batches])
-        repeats = np.flatnonzero(leaders != np.arange(len(leaders)))
-        np.minimum.at(times, leaders[repeats], times[repeats])
-        np.fmax.at(numbers, leaders[repeats], numbers[repeats])
-        layers = [Layer.link(places[each.owners], each.names, each.codes) for each in (entities, *attributes)]
-        return cls(times[is_kept], numbers[is_kept], layers[0], tuple(layers[1:]))
-
-    def __len__(self) -> int:
-        return len(self.times)
-
-    def owners(self) -> csr_array:
-        """Entity by record, with 1 where the record is the entity's."""
-        return self.entities.matrix(len(self)).T.tocsr()
+    def spread(self) -> tuple[Ints, Ints, Ints]:
+        """For each unknown value: how many entities hold it, and its records' lowest and highest stamps."""
+        table = np.empty((4, len(self.unknown)), np.int64)
+        table.T[:] = 0, np.iinfo(np.int64).max, np.iinfo(np.int64).min, -1
+        if len(self.unknown):
+            _spread(self.owners, self.holdings, self.stamps, self.known, *table)
+        return table[0], table[1], table[2]
 
 
-def _leaders(ids: Texts) -> Ints:
-    """For each row, the first row with its record id. A row without one leads itself."""
-    leaders, rows = np.arange(len(ids)), np.flatnonzero(ids.lengths)
-    records = factorise(ids.firsts()[rows].tolist())[1]
-    leaders[rows] = rows[np.unique(records, return_index=True)[1]][records]
-    return leaders
+@kernel
+def _link(sources: Array, targets: Array, filled: Array, last_source: Array, links: Links) -> int:
+    for link in range(len(sources)):
+        links.targets[filled[sources[link]]] = targets[link]
+        filled[sources[link]] += 1
+    first, end = np.uint32(0), 0
+    for node in range(len(links.starts) - 1):
+        for link in range(first, filled[node]):
+            target = links.targets[end] = links.targets[link]
+            end += last_source[target] != node
+            last_source[target] = node
+        first, links.starts[node + 1] = filled[node], end
+    return end
+
+
+@kernel
+def _spread(
+    owners: Links, holdings: Links, stamps: Ints, known: int, holders: Ints, low: Ints, high: Ints, last: Ints
+) -> None:
+    for entity in range(len(owners.starts) - 1):
+        for link in range(owners.starts[entity], owners.starts[entity + 1]):
+            record = owners.targets[link]
+            for entry in range(holdings.starts[record], holdings.starts[record + 1]):
+                value = holdings.targets[entry] - known
+                if value >= 0:
+                    holders[value] += last[value] != entity
+                    last[value] = entity
+                    low[value], high[value] = (
+                        min(low[value], stamps[record]),
+                        max(high[value], stamps[record]),
+                    )

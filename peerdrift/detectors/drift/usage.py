@@ -1,63 +1,97 @@
 """Which values the entities used in one window, in the dictionary's columns."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from peerdrift.core.events import Ints
+from peerdrift.core.events import Bools, Ints
 from peerdrift.detectors.drift.dictionary import Dictionary
-from peerdrift.detectors.drift.matrices import by_blocks, only, rows_of, with_data
-from peerdrift.detectors.drift.tree import IndexTree
+from peerdrift.detectors.drift.matrices import STEPS, Array, Rows, kernel
+from peerdrift.detectors.drift.tree import IndexTree, Links
+from peerdrift.detectors.shards import Shard
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Usage:
-    """Its entities are those of the tree, and then absent ones, which have no records."""
+    """Its rows are those of the shard's entity table, so absent entities have empty ones."""
 
+    shard: Shard
     tree: IndexTree
     dictionary: Dictionary
-    owners: csr_array  # entity by record
-    holdings: csr_array  # record by value: 1, or less for a value in a list
-    counts: csr_array  # entity by value: how many of its records hold the value
-    weights: csr_array  # entity by value: the damped sum of those holdings
-
-    @classmethod
-    def of(cls, tree: IndexTree, dictionary: Dictionary, owners: csr_array, holdings: csr_array) -> Self:
-        counts = sums = _sum_up(owners, holdings)
-        if (holdings.data < 1).any():
-            counts = _sum_up(owners, with_data(holdings, np.ones_like(holdings.data)))
-        return cls(tree, dictionary, owners, holdings, counts, _damp(sums))
+    column_of: Ints  # for each of the tree's codes
+    records: Ints
+    is_present: Bools  # it is active, or helps to shape the groups although it is absent
+    list_power: float
 
     @property
-    def field_of(self) -> Ints:
-        return self.dictionary.field_of
+    def counts(self) -> Rows:
+        """Entity by value: how many of its records hold the value."""
+        return self._whole[0]
 
     @property
-    def records(self) -> Ints:
-        return np.asarray(np.diff(self.owners.indptr), np.int64)
+    def weights(self) -> Rows:
+        """Entity by value: the damped sum of its uses, of which one in a list counts for less."""
+        return self._whole[1]
 
-    def halves(self, rows: Ints) -> tuple[csr_array, csr_array]:
+    def halves(self, rows: Ints) -> tuple[Rows, Rows]:
         """The weights of each entity's even and odd records: one half to fit on, and one to check on."""
-        owners = self.owners[rows]
-        even = (np.arange(owners.nnz) - owners.indptr[rows_of(owners)]) % 2 == 0
-        first, second = (_damp(_sum_up(only(owners, half), self.holdings)) for half in (even, ~even))
-        return first, second
+        return self._tally(rows, 0, 2)[1], self._tally(rows, 1, 2)[1]
+
+    @cached_property
+    def _whole(self) -> tuple[Rows, Rows]:
+        return self._tally(np.arange(len(self.records)), 0, 1)
+
+    def _tally(self, rows: Ints, first: int, step: int) -> tuple[Rows, Rows]:
+        tree, values = self.tree, len(self.dictionary)
+        most = self.records[rows] * int(tree.holdings.lengths.max(initial=0))
+        counts = Rows.blank(np.minimum(most, values) + 1)
+        sums, scratch = np.empty_like(counts.data), np.zeros((values, 2))
+        layers = tree.owners, tree.holdings, tree.field_of, self.column_of
+        end = _tally(*layers, rows, first, step, float(self.list_power), scratch, counts, sums)
+        counts, weights = Rows(counts.starts, counts.columns[:end], counts.data[:end]), sums[:end]
+        # The tenth use of a value says less about an entity than the first.
+        np.log2(weights, out=weights)
+        weights *= STEPS
+        np.rint(np.maximum(weights, 1, out=weights), out=weights)
+        weights /= STEPS
+        return counts, counts.with_data(weights)
 
 
-def _sum_up(owners: csr_array, holdings: csr_array) -> csr_array:
-    """`owners @ holdings` with sorted rows. A product would wait on memory for each scattered record."""
-
-    def of_block(part: csr_array) -> csr_array:
-        held, shape = holdings[part.indices], (part.shape[0], holdings.shape[1])
-        by_value = csr_array((held.data, held.indices, held.indptr[part.indptr]), shape).tocsc()
-        by_value.sum_duplicates()
-        return by_value.tocsr()
-
-    return by_blocks(of_block, owners)
-
-
-def _damp(sums: csr_array) -> csr_array:
-    """The tenth use of a value says less about an entity than the first."""
-    return with_data(sums, np.log2(1 + sums.data))
+@kernel
+def _tally(
+    owners: Links,
+    holdings: Links,
+    field_of: Ints,
+    column_of: Ints,
+    rows: Ints,
+    first: int,
+    step: int,
+    list_power: float,
+    scratch: Array,
+    counts: Rows,
+    sums: Array,
+) -> int:
+    """Count the values in every `step`th record of each entity. `sums` gets 1 more than their uses."""
+    end, codes = 0, holdings.targets
+    for place in range(len(rows)):
+        start = end
+        for link in range(owners.starts[rows[place]] + first, owners.starts[rows[place] + 1], step):
+            record, field, use = owners.targets[link], -1, 1.0
+            stop = holdings.starts[record + 1]
+            for entry in range(holdings.starts[record], stop):
+                if field_of[codes[entry]] != field:
+                    field, length = field_of[codes[entry]], 1
+                    while entry + length < stop and field_of[codes[entry + length]] == field:
+                        length += 1
+                    use = 1.0 if length == 1 else length**-list_power
+                value = counts.columns[end] = np.uint16(column_of[codes[entry]])
+                end += scratch[value, 0] == 0
+                scratch[value, 0] += 1
+                scratch[value, 1] += use
+        for entry in range(np.uint64(start), np.uint64(end)):
+            value = counts.columns[entry]
+            counts.data[entry], sums[entry] = scratch[value, 0], 1 + scratch[value, 1]
+            scratch[value, 0] = scratch[value, 1] = 0
+        counts.starts[place + 1] = end
+    return end

@@ -1,8 +1,10 @@
 """What the drift detector stored in format 2."""
 
+from typing import Any
+
 import numpy as np
 
-from peerdrift.core.events import Events, State, Texts
+from peerdrift.core.events import Events, Ints, State, Texts
 
 
 def tree_to_events(piece: State) -> State:
@@ -36,10 +38,21 @@ def _model(own: State) -> State:
 
     What labels had taught is dropped, since the alerting layer reads them from the history.
     """
-    dropped = "lead", "lead_odds", "excused_from"
-    table = {name: column for name, column in own["roster"].items() if name not in dropped}
+    dropped = "lead", "lead_odds", "excused_from", "history"
+    roster = own["roster"]
+    order = np.argsort(roster["names"])
+    table = {name: column[order] for name, column in roster.items() if name not in dropped}
+    table["history"] = _history(order, *roster["history"][:3])
     rule = own["rule"] and {"limit": {}, "shifts": own["rule"]["watch"], "fit": None}
     return {key: own[key] for key in ("dictionary", "now", "next_group", "extents")} | {
         "rule": rule,
         "table": table,
     }
+
+
+def _history(order: Ints, weights: Any, columns: Any, starts: Any) -> list[Any]:
+    """The rows in this order, and each weight as a whole number of 256ths."""
+    lengths = np.diff(starts)[order]
+    entries = np.repeat(starts[order] + lengths - lengths.cumsum(), lengths) + np.arange(len(columns))
+    steps = np.rint(weights[entries].astype(np.float32) * 256).clip(1, 2**16 - 1)
+    return [np.append(0, lengths.cumsum()).astype(np.uint32), columns[entries], steps.astype(np.uint16)]

@@ -12,6 +12,10 @@ from peerdrift.core.events import Events, Texts
 from peerdrift.core.windows import DAY, Window
 from peerdrift.detectors.contract import Moment, Scope
 from peerdrift.detectors.drift.detector import DriftDetector
+from peerdrift.detectors.drift.model import DriftModel
+from peerdrift.detectors.drift.open_window import OpenWindow
+from peerdrift.detectors.drift.parameters import DriftParameters
+from peerdrift.detectors.shards import WHOLE
 from peerdrift.state.codec import decode, encode
 
 VALUES_PER_GROUP = 16
@@ -118,9 +122,11 @@ class Stream:
         return verdicts
 
 
-def scope_of(fields, sensitivity=1, **settings):
+def scope_of(fields, sensitivity=1, shard=WHOLE, **settings):
     named = Fields(time="ts", attributes=("any",))  # a scope's own fields may leave nothing to judge by
-    return Scope(fields, Settings(fields=named, sensitivity=sensitivity, entities=EntitySettings(**settings)))
+    return Scope(
+        fields, Settings(fields=named, sensitivity=sensitivity, entities=EntitySettings(**settings)), shard
+    )
 
 
 def restored(detector, stream, **settings):
@@ -135,6 +141,26 @@ def judge(detector, events, index):
     verdict = {part.name: getattr(found.verdict, part.name) for part in fields(found.verdict)}
     alerts = [finding.alert for finding in found.findings]
     return SimpleNamespace(**verdict, findings=found.findings, alerts=alerts, risks=found.risks)
+
+
+def read(fields, batches, state=None):
+    """The model, and then the usage of a whole window and its entities' past."""
+    model = DriftModel.of(scope_of(fields), DriftParameters(), state)
+    events = OpenWindow(model.table, model.dictionary)
+    for batch in batches:
+        events.add(batch)
+    return model, *model.read(events, is_whole=True)
+
+
+def records_of(usage, past):
+    """For each entity, the values of each of its records."""
+    tree, values = usage.tree, np.append(usage.dictionary.values[: usage.tree.known], usage.tree.unknown)
+    records = [set(values[codes]) for codes in np.split(tree.holdings.targets, tree.holdings.starts[1:-1])]
+    owned = np.split(tree.owners.targets, tree.owners.starts[1:-1])
+    return {
+        entity: [records[each] for each in sorted(own)]
+        for entity, own in zip(past.names, owned, strict=False)
+    }
 
 
 def row_of(verdict, entity):

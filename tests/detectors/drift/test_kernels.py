@@ -8,17 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
+from peerdrift.config.fields import Fields
 from peerdrift.core.events import Events, Texts
 from peerdrift.detectors.drift import itemsets, paper, ranges
 from peerdrift.detectors.drift.forecast import Forecast
-from peerdrift.detectors.drift.itemsets import ItemSets
-from peerdrift.detectors.drift.matrices import unit_rows
-from peerdrift.detectors.drift.model import DriftModel
+from peerdrift.detectors.drift.itemsets import ItemSets, unit_rows
+from peerdrift.detectors.drift.matrices import LANES, Rows
 from peerdrift.detectors.drift.odds import Odds, move_ratios
 from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.drift.profiles import GroupProfiles
-from peerdrift.detectors.drift.tree import IndexTree
-from tests.detectors.drift.streams import Stream, judge, name, scope_of
+from peerdrift.detectors.drift.totals import GroupTotals
+from peerdrift.detectors.drift.tree import Links
+from tests.detectors.drift.streams import Stream, judge, name, read, records_of
 
 SEEDS = st.integers(0, 1000)
 
@@ -48,22 +49,52 @@ def test_a_tree_has_each_owned_record_once_however_its_rows_come(rows, cut):
     ids, numbers = Texts.from_cells([list(each) for each in ids]), np.array(numbers)
     texts = Texts.from_cells(entities), (Texts.from_cells(values),)
     events = Events.unnamed(numbers, np.arange(len(rows)), ids, *texts, numbers[:, None] * 1.0)
-    tree = IndexTree.of([events[: cut % len(rows)], events[cut % len(rows) :]])
+    fields = Fields(time="t", entity="e", attributes=("a",), numbers=("n",))
+    _, usage, past = read(fields, [events[: cut % len(rows)], events[cut % len(rows) :]])
 
-    records = {}
+    records, expected, [edges] = {}, {}, usage.dictionary.edges
     for place, (key, *content) in enumerate(rows):
         records.setdefault(key or place, []).append(content)
-    merged = (zip(*record, strict=True) for record in records.values())
-    expected = [(set().union(*e), set().union(*v), min(n), max(n)) for e, v, n in merged if any(e)]
-    layers = tree.entities, *tree.attributes
-    assert expected == [
-        (
-            *(set(each.names[each.codes[each.records == row]]) for each in layers),
-            tree.times[row],
-            tree.numbers[row, 0],
-        )
-        for row in range(len(tree))
-    ]
+    for entities, values, numbers in (zip(*record, strict=True) for record in records.values()):
+        for entity in set().union(*entities):
+            own_range = ranges.names(edges)[edges.searchsorted(max(numbers))]
+            expected.setdefault(entity, []).append({own_range}.union(*values))
+    assert records_of(usage, past) == expected
+
+
+def dense(matrix, values):
+    table = np.zeros((matrix.height, values))
+    table[matrix.rows, matrix.columns] = matrix.data
+    assert np.count_nonzero(table) == len(matrix.data)
+    return table
+
+
+@given(SEEDS)
+def test_sparse_rows_work_as_dense_tables_do(seed):
+    random = np.random.default_rng(seed)
+    tables = one, other = random.integers(1, 900, (2, 6, 9)) * (random.random((2, 6, 9)) < 0.3) / 256
+    first, second = (
+        Rows(each.indptr.astype(np.uint32), each.indices.astype(np.uint16), each.data.astype(np.float32))
+        for each in map(csr_array, tables)
+    )
+    rows, moves, places = random.integers(6, size=4), random.integers(-1, 4, 9), random.integers(-1, 2, 6)
+    halved = np.rint(one * 128) / 256
+    assert (dense(Rows.concat([first.take(rows), second]), 9) == np.vstack([one[rows], other])).all()
+    assert (dense(first.fold(np.full(6, 0.5), 0.3, second, 9), 9) == halved * (halved >= 0.3) + other).all()
+    assert (dense(first.renumber(moves), 4) == one @ (moves[:, None] == np.arange(4))).all()
+    assert (first.at(second, 9) == one[other > 0]).all()
+    assert (first.by_group(places, 2, 9)[0] == (places == np.arange(2)[:, None]) @ one).all()
+
+
+def test_a_value_in_a_list_counts_for_less_and_repeats_are_damped():
+    cells = [list("abcd"), ["a"], ["a"], list("abcd")]
+    entities, places = Texts.from_cells([["x"], ["x"], ["x"], ["y"]]), np.arange(4)
+    events = Events.unnamed(
+        places, places, Texts.blank(4), entities, [Texts.from_cells(cells)], np.empty((4, 0))
+    )
+    usage = read(Fields(time="t", entity="e", attributes=("a",)), [events])[1]
+    assert dense(usage.counts, 5).tolist() == [[0, 3, 1, 1, 1], [0, 1, 1, 1, 1]]
+    np.testing.assert_allclose(dense(usage.weights, 5)[0], np.log2([1, 3.5, 1.5, 1.5, 1.5]), atol=1 / 512)
 
 
 @given(SEEDS)
@@ -96,7 +127,11 @@ def test_entities_beyond_the_linkage_join_their_cluster(monkeypatch):
 
 def slow_scores(usage, past, fit, tuning):
     """The formulas of the docs, on dense tables, one entity at a time. Its groups are numbered from 1."""
-    now, history, field_of = usage.weights.toarray(), past.history.toarray(), usage.field_of
+    now, history, field_of = (
+        dense(usage.weights, len(usage.dictionary)),
+        dense(past.history, len(usage.dictionary)),
+        usage.dictionary.field_of,
+    )
     homes, sizes = past.groups - 1, np.bincount(past.groups)[1:]
     members = [homes == group for group in range(len(sizes))]
 
@@ -139,27 +174,27 @@ def slow_scores(usage, past, fit, tuning):
         yield np.log(odds[row].sum() / (1 + company @ ratios[row]))
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_scores_follow_the_formulas(seed):
+@pytest.mark.parametrize(("seed", "group_count"), [(0, 3), (1, 3), (2, LANES)])
+def test_scores_follow_the_formulas(seed, group_count):
     stream = Stream(
         entities=30, groups=3, records=12, moves=dict.fromkeys([0, 3, 6, 9, 1], (2, 2, 1)), seed=seed
     )
     detector, tuning = stream.detector(), DriftParameters()
     for index in range(2):
         judge(detector, stream.events(index), index)
-    model, events = DriftModel.of(scope_of(stream.fields), tuning, detector.state()), stream.events(2)
+    events = stream.events(2)
     events = events[
         (events.entities.firsts() != name(1))
         | (events.row == events.row[events.entities.firsts() == name(1)][0])
     ]
-    usage, past, _ = model.read(IndexTree.of([events]), is_whole=True)
-    past = replace(past, groups=np.arange(30) % 3 + 1)
-    groups = GroupProfiles(usage, past, tuning)
-    ratios = move_ratios(
-        Forecast.of(usage, past, np.arange(30), groups), model.rule.fit, groups.destinations, tuning
-    )
-    odds = Odds.of(ratios, groups.places, groups, tuning)
-    assert (odds.scores < odds.alone - 1).any()
+    model, usage, past = read(stream.fields, [events], detector.state())
+    past = replace(past, groups=np.arange(30) % group_count + 1)
+    totals = GroupTotals.of(usage, past, np.ones(30, bool), 3)
+    groups = GroupProfiles(totals, usage.dictionary, tuning)
+    forecast = Forecast.of(usage.weights, past.history, totals.places, groups)
+    ratios = move_ratios(forecast, usage.records == 1, model.rule.fit, groups, tuning)
+    odds = Odds.of(ratios, np.arange(30), totals, usage.shard, tuning)
+    assert (odds.scores < odds.alone - 1).any() or group_count > 3
     np.testing.assert_allclose(odds.scores, list(slow_scores(usage, past, model.rule.fit, tuning)), atol=1e-3)
 
 
@@ -173,5 +208,8 @@ def test_ranges_stay_until_one_is_crowded_and_never_grow_without_bound():
     assert len(edges) <= ranges.MOST_EDGES
 
 
-def test_a_number_without_edges_is_in_no_range():
-    assert not len(ranges.as_layer(np.empty(0), np.array([1.0, 2.0])).codes)
+def test_a_number_that_is_missing_or_has_no_edges_is_in_no_range():
+    nothing = Links(np.zeros(3, np.uint32), np.empty(0, np.uint32))
+    numbers, edges = np.array([[1, 2], [2, np.nan]]), (np.empty(0), np.array([2.0]))
+    found = ranges.linked(nothing, numbers, edges, [[], [7, 8]])
+    assert (found.starts.tolist(), found.targets.tolist()) == ([0, 1, 1], [7])

@@ -43,7 +43,8 @@ def test_a_clear_drift_alerts_early_with_the_cause_that_it_has_at_the_close():
     assert "39 peers stayed so far" in early[0].alert.summary
     assert early[0].causes == final.findings[0].causes
     assert early[0].alert.evidence["threshold"] > final.alerts[0].evidence["threshold"]
-    assert final.scores.tolist() == judge(warmed(DRIFTING), events, DAY_OF_MOVE).scores.tolist()
+    unwatched = judge(warmed(DRIFTING), events[np.argsort(events.time)], DAY_OF_MOVE)
+    assert final.scores.tolist() == unwatched.scores.tolist()
 
 
 def test_batches_restarts_and_earlier_looks_leave_no_trace():

@@ -1,0 +1,53 @@
+"""What the members of each group did, added up over all shards."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from peerdrift.core.events import Bools, Floats, Ints
+from peerdrift.detectors.drift.entity_table import EntityTable
+from peerdrift.detectors.drift.matrices import Array
+from peerdrift.detectors.drift.sharing import added_by_group
+from peerdrift.detectors.drift.usage import Usage
+
+
+@dataclass(frozen=True, slots=True)
+class GroupTotals:
+    """Groups go by their place in `ids`, and only present entities count. Tables are group by value."""
+
+    ids: Ints
+    places: Ints  # of the shard's own entities: -1 for one that is in no group, or not present
+    sizes: Ints
+    active: Ints
+    judged: Ints
+    regular: Ints  # the members that were active in the last window
+    records: Ints
+    past: Floats  # weights in the histories
+    past_holders: Array
+    now: Floats  # weights in this window
+    holders: Array
+    counts: Floats  # records of this window
+    ungrouped: int  # entities that have values and no group
+    all_now: Floats  # for each value, with those entities
+    all_counts: Floats
+
+    @classmethod
+    def of(cls, usage: Usage, table: EntityTable, is_judged: Bools, now: int) -> Self:
+        has_values = table.history.lengths + usage.weights.lengths > 0
+        is_counted = usage.is_present & (has_values | (table.groups >= 0))
+        # The first row stands for the entities that are in no group.
+        slots = np.where(is_counted, table.groups + 1, 0)
+        is_used = np.bincount(slots, minlength=1) > 0
+        is_used[0] = True
+        ids, rows = is_used.nonzero()[0] - 1, (is_used.cumsum() - 1)[slots]
+        columns = is_counted, usage.records > 0, is_judged, table.last_seen == now - 1, usage.records
+        members = np.array([np.bincount(rows, each * is_counted, len(ids)) for each in columns], np.int64).T
+        shape = np.where(is_counted, rows, -1), len(ids), len(usage.dictionary)
+        tables = [*table.history.by_group(*shape), *usage.weights.by_group(*shape)]
+        tables += [usage.counts.by_group(*shape)[0]]
+
+        own_ids, (ids, (members, *tables)) = ids, added_by_group(usage.shard, ids, [members, *tables])
+        places = (ids.searchsorted(own_ids) - 1)[rows]
+        everybody = int(members[0, 0]), tables[2].sum(axis=0), tables[4].sum(axis=0)
+        return cls(ids[1:], places, *members[1:].T.copy(), *(each[1:] for each in tables), *everybody)

@@ -1,0 +1,122 @@
+"""Groups that move, split or merge: many members turn to values that they and the group hardly used."""
+
+import numpy as np
+
+from peerdrift.core.events import Bools, Floats, Ints
+from peerdrift.core.verdicts import NO_GROUP
+from peerdrift.detectors.drift.matrices import Array
+from peerdrift.detectors.drift.naming import LISTED, highest
+from peerdrift.detectors.drift.parameters import DriftParameters
+from peerdrift.detectors.drift.profiles import GroupProfiles
+from peerdrift.detectors.drift.sharing import lots, pooled
+from peerdrift.detectors.drift.shifts import Kind, Shift
+from peerdrift.detectors.drift.splits import difference
+from peerdrift.detectors.drift.usage import Usage
+
+COMPARED = 3000  # followers and hosts, or a sample of about so many of each, show whether they are alike
+
+
+def taken_up(groups: GroupProfiles, growth: float) -> Floats:
+    """Group by value: its share now, if it has grown and several members hold it."""
+    totals, field_of = groups.totals, groups.field_of
+    mass, past_mass = groups.mass.take(field_of, axis=1), groups.past_mass.take(field_of, axis=1)
+    shares = totals.now / np.maximum(mass, 1)
+    has_grown = shares > growth * totals.past / np.maximum(past_mass, 1)
+    return np.asarray(shares * (has_grown & (totals.holders > 1) & (past_mass > 0)))
+
+
+class Turns:
+    """An entity's turn is the share of a field that is in values which it and its group took up.
+
+    Shares also grow when other values stay away, as on a Sunday. So only what is new to the entity counts.
+    """
+
+    def __init__(
+        self,
+        usage: Usage,
+        keys: Ints,
+        rows: Ints,
+        fresh: Array,
+        mass: Array,
+        groups: GroupProfiles,
+        tuning: DriftParameters,
+    ) -> None:
+        """`fresh` and `mass` are entity by field, for the judged entities in `rows`."""
+        self._usage, self._keys, self._rows, self._fresh, self._mass = usage, keys, rows, fresh, mass
+        self._groups, self._tuning, self._places = groups, tuning, groups.totals.places[rows]
+        shape = groups.mass.shape
+        cells = (self._places[:, None] * shape[1] + np.arange(shape[1])).ravel()
+        own = (np.bincount(cells, each.ravel(), groups.mass.size).reshape(shape) for each in (fresh, mass))
+        self._all_fresh, self._all_mass = usage.shard.sum(*own)
+        self.overall: Floats = self._all_fresh.sum(axis=0) / np.maximum(self._all_mass.sum(axis=0), 1)
+
+    def shifts(self, usual: Floats) -> list[Shift]:
+        """`usual` is each field's turn in an ordinary window."""
+        tuning, totals = self._tuning, self._groups.totals
+        # About as much of a group's present will be new as only one member held of its past.
+        lone = self._usage.dictionary.by_field(totals.past * (totals.past_holders == 1))
+        usual = np.maximum(usual, lone / np.maximum(self._groups.past_mass, 1))
+        turns = self._excess(self._all_fresh, self._all_mass, usual)
+        best = np.arange(len(turns)), turns.argmax(axis=1)
+        by_chance = tuning.standard_errors * np.sqrt(usual[best] / np.maximum(totals.judged, 1))
+        may_shift = (turns[best] >= np.maximum(tuning.turned / 4, by_chance)) & (
+            (totals.judged >= tuning.smallest_group) & (self._all_mass[best] >= tuning.least_turned_weight)
+        )
+        found = (
+            self._shift(*at, turns[at], usual[at])
+            for at in zip(*(each[may_shift] for each in best), strict=True)
+        )
+        shifts = [shift for shift in found if shift]
+        # Two groups that merge into each other are one event, told of the lesser.
+        ranks = {(shift.group, shift.joined): (shift.members, -shift.group) for shift in shifts}
+        return [s for s in shifts if ranks[s.group, s.joined] <= ranks.get((s.joined, s.group), (np.inf,))]
+
+    def _excess(self, fresh: Array, mass: Array, usual: Floats) -> Floats:
+        """The turn beyond the usual one. Where new values are the rule, as with a counter, there is none."""
+        whole = self._tuning.turned
+        excess = (fresh - usual * mass) * (usual < whole) / np.maximum(1 - usual, whole)
+        return np.asarray(excess / np.maximum(mass, 1))
+
+    def _shift(self, place: int, field: int, turn: float, usual: Floats) -> Shift | None:
+        """In a merger each side keeps half of its ways, so half a turn is enough. A quarter is none."""
+        tuning, members = self._tuning, (self._places == place).nonzero()[0]
+        whole, half, quarter = tuning.turned, tuning.turned / 2, tuning.turned / 4
+        rows, mass = self._rows[members], self._mass[members, field].astype(float)
+        own = self._excess(self._fresh[members, field], mass, usual)
+        _, turns, mass = pooled(self._usage.shard, keys=self._keys[rows], turns=own, mass=mass).values()
+
+        turned, stayed = turns >= whole, (turns < whole) & (mass > 0)
+        is_split = min(turned.sum(), stayed.sum()) >= max(
+            tuning.smallest_group, tuning.least_split * len(turns)
+        )
+        is_split = is_split and np.average(turns[stayed], weights=mass[stayed]) < quarter  # or it is a fad
+        least, fewest = (whole, 0) if is_split else (quarter, len(turns) / 2)
+        moved, followers = int(np.count_nonzero(turns >= least)), rows[own >= least]
+        if (
+            moved < max(tuning.smallest_group, fewest)
+            or mass[turns >= least].sum() < tuning.least_turned_weight
+        ):
+            return None
+        shares = taken_up(self._groups, tuning.growth)[place]
+        joined = self._joined(place, followers, moved, shares > 0) if is_split or turn >= half else NO_GROUP
+        if not is_split and joined == NO_GROUP and turn < whole:
+            return None
+        kind: Kind = "split" if is_split else "moved" if joined == NO_GROUP else "merged"
+        values = self._usage.dictionary.labels[highest(shares, LISTED)].tolist()
+        return Shift(kind, int(self._groups.totals.ids[place]), len(turns), moved, followers, joined, values)
+
+    def _joined(self, place: int, followers: Ints, moved: int, is_taken_up: Bools) -> int:
+        """The group whose values the followers took up, if they now do what it does."""
+        usage, totals, weights = self._usage, self._groups.totals, self._usage.weights.take(followers)
+        [used] = usage.shard.sum(np.bincount(weights.columns, weights.data, len(is_taken_up)))
+        resemblance = (used[:, None] * self._groups.log_lift)[is_taken_up].sum(axis=0)
+        source = resemblance[: len(totals.ids)].argmax()
+        if source == place or totals.judged[source] < self._tuning.smallest_group:
+            return NO_GROUP
+        hosts = self._rows[self._places == source]
+        rows, sides = np.append(hosts, followers), np.arange(len(hosts) + len(followers)) >= len(hosts)
+        is_drawn = lots(self._keys[rows], 0) * np.where(sides, moved, totals.judged[source]) <= COMPARED
+        rows, sides = rows[is_drawn], sides[is_drawn]
+        both = pooled(usage.shard, keys=self._keys[rows], weights=usage.weights.take(rows), sides=sides)
+        gap = difference(both["weights"], both["sides"], usage.dictionary, self._tuning)
+        return int(totals.ids[source]) if gap < self._tuning.alike else NO_GROUP

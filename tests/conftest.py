@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from peerdrift.flows import supervisor
+from tests.fork_server import FORKING
 from tests.servers import RedisServer
 
 settings.register_profile(
@@ -12,6 +14,9 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+if supervisor.FORK_IS_SAFE:  # for the scans that tests start from Python
+    supervisor.subprocess = FORKING
 
 
 @pytest.fixture

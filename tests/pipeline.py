@@ -7,10 +7,13 @@ import subprocess
 import sys
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from random import Random
 
+from peerdrift.flows.supervisor import FORK_IS_SAFE
 from peerdrift.state.alert_log import AlertLog
 from peerdrift.state.database import read_facts, up_to_date
+from tests.fork_server import run_forked
 
 COMMAND = [sys.executable, "-m", "peerdrift"]
 START = datetime(2026, 1, 5, tzinfo=UTC)
@@ -87,10 +90,11 @@ def configure(folder, name="peerdrift.toml", **changes):
     return folder / name
 
 
-def peerdrift(*arguments, status=0, **options):
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options
-    )
+def peerdrift(*arguments, status=0, fresh=False, **options):
+    """With `fresh`, or with options that a fork cannot take, it starts in a new interpreter."""
+    is_forked = FORK_IS_SAFE and not fresh and options.keys() <= {"input", "cwd"}
+    run = run_forked if is_forked else partial(subprocess.run, capture_output=True, text=True)
+    done = run([*COMMAND, *map(str, arguments)], timeout=600, **options)
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done

@@ -18,6 +18,7 @@ def numbered(number, folder, supervisor):
 
 
 def test_a_worker_that_is_up_shares_tasks_in_order_and_has_no_bytewax_settings(tmp_path, monkeypatch):
+    monkeypatch.setattr("peerdrift.flows.supervisor.subprocess", subprocess)  # and not the tests' forks
     monkeypatch.setenv("BYTEWAX_DATAFLOW_API_ENABLED", "true")
 
     def tasks():

@@ -39,7 +39,7 @@ def calm(tmp_path_factory):
     """An undisturbed run over the whole stream."""
     folder = tmp_path_factory.mktemp("calm")
     append(folder / "logs/a.jsonl", EVENTS)
-    peerdrift("run", configure(folder))
+    peerdrift("run", configure(folder), fresh=True)
     return folder
 
 

@@ -27,7 +27,8 @@ def table(path):
 @pytest.fixture(scope="module")
 def scanned(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scanned")
-    peerdrift("scan", append(folder / "events.jsonl", EVENTS), *OPTIONS, "--scores", "--out", folder / "out")
+    events = append(folder / "events.jsonl", EVENTS)
+    peerdrift("scan", events, *OPTIONS, "--scores", "--out", folder / "out", fresh=True)
     return folder
 
 

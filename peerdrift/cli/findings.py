@@ -12,7 +12,7 @@ from peerdrift.cli.terminal import plain, say
 from peerdrift.core.alerts import AlertType
 from peerdrift.core.wording import counted
 from peerdrift.jobs.results import Summary
-from peerdrift.sources.inference.choices import Reason
+from peerdrift.sources.inference.draft import Reason
 from peerdrift.state.queries import alerts, overview
 from peerdrift.state.queries.reader import reading
 from peerdrift.web.answers import Answers

@@ -14,7 +14,8 @@ from peerdrift.flows.supervisor import Workers
 from peerdrift.jobs.output import Output
 from peerdrift.jobs.preflight import check_store
 from peerdrift.jobs.results import Summary
-from peerdrift.sources.inference.choices import ROLES, Choices, Reason, choose
+from peerdrift.sources.inference.choices import Choices, choose
+from peerdrift.sources.inference.draft import ROLES, Reason
 from peerdrift.sources.inputs import Inputs
 from peerdrift.sources.spool import Spool, spool
 

@@ -9,7 +9,8 @@ from threading import Event
 from peerdrift.flows.job import Job, WarmUp
 from peerdrift.flows.supervisor import Workers
 from peerdrift.jobs.state_folder import StateFolder
-from peerdrift.sources.inference.choices import ROLES, choose
+from peerdrift.sources.inference.choices import choose
+from peerdrift.sources.inference.draft import ROLES
 from peerdrift.sources.inputs import Inputs
 from peerdrift.sources.spool import Spool, spool
 

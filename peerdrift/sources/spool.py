@@ -16,16 +16,16 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import BadCell, Events, Reject, State
+from peerdrift.core.events import BadCell, Events, Reject
 from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.sources.decoder import decoder_of
 from peerdrift.sources.formats.batch import Batch
 from peerdrift.sources.source import Chunk, Source, no_origin
+from peerdrift.sources.spool_source import SpoolSource
 
 if TYPE_CHECKING:
     from peerdrift.sources.inputs import Inputs
 
-PARTITION = "input"
 SORTED_IN_MEMORY = 150_000_000  # bytes; DuckDB would take as many, and several times as long
 VALUE_BYTES = 16  # that a cell or a value of text takes in memory, beyond what it takes in a file
 
@@ -53,7 +53,7 @@ class Spool:
     unused: tuple[str, ...] = ()  # columns that are left out in reading
 
     def open(self) -> Source:
-        return SpoolSource(self)
+        return SpoolSource(self.chunks(), self.rows)
 
     def chunks(self) -> Iterator[Chunk]:
         for chunk in map(_load, self.paths):
@@ -184,47 +184,3 @@ def _store(chunk: Chunk, path: Path) -> Path:
 def _load(path: Path) -> Chunk:
     chunk: Chunk = pickle.loads(path.read_bytes())
     return chunk
-
-
-class SpoolSource(Source):
-    """One partition. It is never resumed: a scan or a warm-up that was cut off starts again."""
-
-    def __init__(self, spool: Spool) -> None:
-        self._chunks = spool.chunks()
-        self._rows, self._done = spool.rows, 0
-        self._chunk: Chunk | None = None
-        self._rows_taken = self._events_taken = self._rejects_taken = 0  # of that chunk
-
-    def partitions(self) -> Sequence[str]:
-        return [PARTITION]
-
-    def read(self, partition: str, limit: int, ahead: int = 0) -> Chunk | None:
-        bad_cells: list[BadCell] = []
-        while self._chunk is None or self._rows_taken == len(self._chunk):
-            self._chunk = next(self._chunks, None)
-            self._rows_taken = self._events_taken = self._rejects_taken = 0
-            if self._chunk is None:
-                return None
-            bad_cells += self._chunk.bad_cells
-        chunk, first_event, first_reject = self._chunk, self._events_taken, self._rejects_taken
-        rows = slice(self._rows_taken, self._rows_taken + min(limit, ahead or limit))
-        usable, skipped = chunk.usable[rows], chunk.skipped[rows]
-        self._done += len(usable)
-        self._rows_taken += len(usable)
-        self._events_taken += int(np.count_nonzero(usable))
-        self._rejects_taken += int(np.count_nonzero(~(usable | skipped)))
-        events = chunk.events[first_event : self._events_taken]
-        rejects = chunk.rejects[first_reject : self._rejects_taken]
-        return Chunk(events, rejects, usable, skipped, lambda i: chunk.origin(first_event + i), bad_cells)
-
-    def caught_up(self, partition: str) -> bool:
-        return self.ended(partition)
-
-    def ended(self, partition: str) -> bool:
-        return self._done == self._rows
-
-    def positions(self) -> State:
-        return {PARTITION: self._done}
-
-    def lag(self) -> int:
-        return self._rows - self._done

@@ -16,8 +16,7 @@ import xlsxwriter
 from backports import zstd
 
 from peerdrift.errors import UsageError
-from peerdrift.sources import compression
-from peerdrift.sources import inputs as inputs_module
+from peerdrift.sources import compression, file
 from tests.sources.samples import ROWS, as_csv, as_json_lines, expected, make_rows, read, save
 
 CSV, JSON_LINES = as_csv(ROWS), as_json_lines(ROWS)
@@ -180,7 +179,7 @@ def test_a_file_with_no_header_loses_no_row(tmp_path):
 @pytest.mark.parametrize("write", [json.dumps, as_csv, as_json_lines])
 def test_rows_that_cross_the_edge_of_a_block_are_whole(tmp_path, monkeypatch, write):
     monkeypatch.setattr(compression, "BLOCK", 997)
-    monkeypatch.setattr(inputs_module, "BATCH_ROWS", 7)
+    monkeypatch.setattr(file, "BATCH_ROWS", 7)
     rows = [{**row, "city": row["city"].replace(" ", '\n"\n\n')} for row in make_rows(3500)]
     assert read(tmp_path, write(rows)).listed == expected(rows)
 

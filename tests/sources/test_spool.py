@@ -8,7 +8,7 @@ import pytest
 
 from peerdrift.config.fields import Fields
 from peerdrift.core.events import Events
-from peerdrift.sources import inputs as inputs_module
+from peerdrift.sources import file
 from peerdrift.sources import spool as spooling
 from peerdrift.sources.formats import batch
 from peerdrift.sources.inputs import Inputs
@@ -20,7 +20,7 @@ START = 1_700_000_000
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(inputs_module, "BATCH_ROWS", 1000)
+    monkeypatch.setattr(file, "BATCH_ROWS", 1000)
     monkeypatch.setattr(spooling, "SORTED_IN_MEMORY", 0)
 
 

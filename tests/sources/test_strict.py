@@ -14,9 +14,9 @@ from peerdrift.config.fields import Fields
 from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.formats import batch as batching
 from peerdrift.sources.formats.batch import Batch
-from peerdrift.sources.formats.columnar import ColumnBatch, Columns
 from peerdrift.sources.formats.csv import Delimited
 from peerdrift.sources.formats.json_lines import JsonLines
+from peerdrift.sources.formats.parquet import from_arrow
 from tests.sources.samples import ROWS, as_csv, as_json_lines, listed
 
 TS = "2024-01-02T03:04:05Z"
@@ -107,6 +107,6 @@ def test_typed_columns(values, kind, user, number):
     stamps = pa.array([datetime(2024, 1, 2, tzinfo=UTC)] * 2, pa.timestamp("ns", "Asia/Tokyo"))
     nested = pa.array([[("b", "x")], None], pa.map_(pa.string(), pa.string()))
     table = pa.table({"ts": stamps, "user": pa.array(values, kind), "n": pa.array(values, kind), "a": nested})
-    events, _ = outcome(FIELDS, ColumnBatch("", range(2), Columns.from_arrow(table)))
+    events, _ = outcome(FIELDS, Batch("", range(2), from_arrow(table)))
     time = 1704153600 * 10**6
     assert events == [(time, 0, [], user, ["x"], [number]), (time, 1, [], [], [], [None])]

@@ -10,6 +10,7 @@ import numpy as np
 
 from peerdrift.config.fields import Fields
 from peerdrift.core.events import WHOLE_ROW, Ints
+from peerdrift.sources.formats.columns import Columns
 from peerdrift.sources.formats.lines import Lines
 from peerdrift.sources.formats.tables import Objects, Table, Unreadable
 
@@ -42,9 +43,9 @@ class Format:
             return row.raw
         return row if isinstance(row, str) else json.dumps(row, ensure_ascii=False)
 
-    def parse(self, rows: Sequence[Any]) -> Table:
-        """Row by row, so that a bad one costs no other. Here the rows are dicts already."""
-        return Objects(rows)
+    def parse(self, rows: Any) -> Table:
+        """Row by row, so that a bad one costs no other. Here the rows are dicts or columns already."""
+        return rows if isinstance(rows, Columns) else Objects(rows)
 
     def parse_strictly(self, rows: Sequence[str], fields: Fields) -> Table | None:
         """The same values of these fields, many times faster, or None if any row is irregular."""
@@ -95,7 +96,8 @@ class Batch:
         return self.format.raw(self.rows[index])
 
     def take(self, indices: Sequence[int]) -> Self:
-        lines, rows = [self.lines[i] for i in indices], [self.rows[i] for i in indices]
+        lines = [self.lines[i] for i in indices]
+        rows = self.rows.take(indices) if isinstance(self.rows, Columns) else [self.rows[i] for i in indices]
         return replace(self, lines=lines, rows=rows, earliest=self.earliest_of(list(indices)))
 
     def earliest_of(self, rows: slice | list[int]) -> Ints | int:
@@ -106,11 +108,8 @@ class Batch:
 
     def tables(self, fields: Fields) -> Iterator[Table]:
         """The rows in one part or more, with at least these fields."""
-        if (
-            len(self) >= STRICT_ROWS
-            and WHOLE_ROW not in fields.keep
-            and (whole := self.format.parse_strictly(self.rows, fields))
-        ):
+        may_be_strict = len(self) >= STRICT_ROWS and WHOLE_ROW not in fields.keep
+        if may_be_strict and (whole := self.format.parse_strictly(self.rows, fields)):
             return iter([whole])
         if len(self) <= PARSED_AT_ONCE or not isinstance(self.rows[0], str | tuple):
             return iter([self.table()])

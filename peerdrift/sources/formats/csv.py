@@ -12,7 +12,7 @@ from peerdrift.config.fields import Fields
 from peerdrift.core.arrays import Ints
 from peerdrift.sources.formats import headers
 from peerdrift.sources.formats.batch import Format, Framed, MaySpan, without_blanks
-from peerdrift.sources.formats.cells import Cells, holder_of, place_of
+from peerdrift.sources.formats.columns import Cells, holder_of, place_of
 from peerdrift.sources.formats.headers import SEARCHED_ROWS
 from peerdrift.sources.formats.lines import Lines, with_odd_quotes
 from peerdrift.sources.formats.tables import Table, Unreadable
@@ -103,11 +103,11 @@ class Delimited(Format):
         from pyarrow import compute
         from pyarrow import csv as arrow
 
-        from peerdrift.sources.formats.columnar import Columns
+        from peerdrift.sources.formats.parquet import from_arrow
 
         holders = filter(None, (holder_of(name, self.header) for name in fields.needed))
-        places = {name: place for name in holders if (place := place_of(name, self.header)) is not None}
-        wanted = {self.header[place]: pa.string() for place in places.values()}
+        places = {place_of(name, self.header) for name in holders}
+        wanted = {name: pa.string() for place, name in enumerate(self.header) if place in places}
         with suppress(ValueError):
             data = Lines.of(rows).data
             # Arrow sees no quote behind a space, and takes one that is never closed.
@@ -120,8 +120,8 @@ class Delimited(Format):
                 arrow.ConvertOptions(column_types=wanted, include_columns=list(wanted)),
             )
             if wanted and len(table) == len(rows):
-                columns = [compute.ascii_ltrim(table[self.header[place]], " ") for place in places.values()]
-                return Columns.from_arrow(pa.Table.from_arrays(columns, list(places)))
+                columns = [compute.ascii_ltrim(column, " ") for column in table.columns]
+                return from_arrow(pa.Table.from_arrays(columns, list(wanted)))
         return None
 
     def _reader(self, rows: Sequence[str], strict: bool) -> Iterator[list[str]]:

@@ -8,7 +8,7 @@ from functools import reduce
 from peerdrift.config.fields import Fields
 from peerdrift.errors import UsageError
 from peerdrift.sources.formats.batch import Format
-from peerdrift.sources.formats.cells import holder_of
+from peerdrift.sources.formats.columns import holder_of
 from peerdrift.sources.formats.csv import Delimited
 from peerdrift.sources.formats.headers import HAS_TIME, SEARCHED_ROWS
 from peerdrift.sources.formats.json_lines import JsonLines

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from peerdrift.errors import UsageError
 from peerdrift.sources.formats.batch import Batch, Batches, Format, rows_at_once
-from peerdrift.sources.formats.cells import Cells
+from peerdrift.sources.formats.columns import Cells
 from peerdrift.sources.formats.headers import SEARCHED_ROWS, find_header, refuse_too_wide
 from peerdrift.sources.limits import LARGEST_WORKBOOK
 from peerdrift.sources.values.plain import plain

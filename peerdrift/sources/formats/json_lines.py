@@ -40,7 +40,7 @@ class JsonLines(Format):
         import pyarrow as pa
         from pyarrow import json as arrow
 
-        from peerdrift.sources.formats.columnar import Columns
+        from peerdrift.sources.formats.parquet import from_arrow
 
         with suppress(KeyError, ValueError, pa.ArrowException):
             lines, top = Lines.of(rows), self.parse(rows[:TYPED_ROWS])
@@ -55,7 +55,7 @@ class JsonLines(Format):
                 arrow.ParseOptions(pa.schema(_members(types)), unexpected_field_behavior="ignore"),
             )
             table.validate(full=True)
-            return Columns.from_arrow(table) if len(table) == len(rows) else None
+            return from_arrow(table) if len(table) == len(rows) else None
         return None
 
 

@@ -45,7 +45,7 @@ class Lines(Sequence[str]):
     def bytes_at(self, place: int) -> NDArray[np.uint8]:
         """Each line's byte at this place, which counts from its end if it is negative."""
         places = (self.bounds[1:] - 1 if place < 0 else self.bounds[:-1]) + place
-        return np.frombuffer(self.data, np.uint8)[places.clip(self.bounds[:-1], self.bounds[1:] - 1)]
+        return np.frombuffer(self.data, np.uint8).take(np.clip(places, self.bounds[:-1], self.bounds[1:] - 1))
 
     def _part(self, start: int, stop: int) -> Self:
         bounds = self.bounds[start : max(start, stop) + 1]

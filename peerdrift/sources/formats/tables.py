@@ -28,7 +28,7 @@ class Unreadable:
 
 
 class Table(ABC):
-    ignores_spelling = False  # of names, as `plain_name` does
+    ignores_spelling = False  # whether names that `plain_name` makes alike are one field
 
     def __init__(self, rows: int) -> None:
         self.faults: Faults = {}  # of the rows that could not be parsed, which have no values
@@ -45,8 +45,8 @@ class Table(ABC):
     def column(self, name: str) -> Column: ...
 
     def records(self) -> Sequence[dict[str, Any]]:
-        columns = {name: self.column(name).values for name in self.names()}
-        return [{name: values[row] for name, values in columns.items()} for row in range(len(self))]
+        """Each row whole. A table that is only sampled need not give them."""
+        raise NotImplementedError
 
 
 @lru_cache(maxsize=2 * limits.MOST_FIELDS)

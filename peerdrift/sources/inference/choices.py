@@ -8,19 +8,14 @@ from typing import Any, Self
 
 from peerdrift.config.fields import Fields
 from peerdrift.core.events import Events
-from peerdrift.core.windows import EARLIEST, parse_span
+from peerdrift.core.windows import parse_span
 from peerdrift.errors import UsageError
 from peerdrift.sources import advice
-from peerdrift.sources.decoder import Decoder
-from peerdrift.sources.inference import attributes, entities, event_time, spelling
-from peerdrift.sources.inference.counters import steps_of
-from peerdrift.sources.inference.draft import HEAD_ROWS, Draft, Reason, listed, option_of
-from peerdrift.sources.inference.named_fields import ROLES, find_named, refuse_null_derived
+from peerdrift.sources.inference import attributes, counters, entities, event_time, spelling
+from peerdrift.sources.inference.draft import ROLES, Draft, Reason, listed, option_of
+from peerdrift.sources.inference.named_fields import find_named, refuse_null_derived
 from peerdrift.sources.inference.window_size import pick_window
 from peerdrift.sources.inputs import Inputs
-from peerdrift.sources.values.times import TimeReader
-
-__all__ = ["ROLES", "Choices", "Reason", "choose"]
 
 DETECTED = {  # what goes without saying, and the reason for anything else
     "encoding": (("utf-8", "utf-8-sig"), "detected in {}"),
@@ -87,7 +82,7 @@ def _settled(draft: Draft) -> Draft:
     attributes.choose_measures(draft)
     _choose_lists(draft)
     _choose_decimal(draft)
-    _choose_counters(draft)
+    counters.choose_counters(draft)
     return draft
 
 
@@ -122,20 +117,6 @@ def _choose_decimal(draft: Draft) -> None:
             for name in (*draft.fields.numbers, *draft.expressions.numbers)
         }
         draft.choose("decimal", *spelling.decimal_mark(columns, separators))
-
-
-def _choose_counters(draft: Draft) -> None:
-    fields = draft.fields
-    if "counters" in draft.given or not (fields.entity and fields.numbers):
-        return
-    times = TimeReader(fields).column(draft.sample, untimed := dict[int, str]())
-    times[list(untimed)] = EARLIEST
-    events = Decoder(fields.changed(keep=())).events(draft.sample, times, {})
-    steps = steps_of(events[events.time > EARLIEST], fields.partition_by)
-    draft.is_unsure = draft.sample.rows >= HEAD_ROWS and any(each.may_count_up for each in steps.values())
-    if found := tuple(name for name, each in steps.items() if each.counts_up):
-        why = f"they only count up for each {fields.entity}, so their differences are judged"
-        draft.choose("counters", found, why)
 
 
 def _detected(inputs: Inputs, fields: Fields) -> Iterator[Reason]:

@@ -5,6 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from peerdrift.core.events import Events, Floats, Ints, factorise
+from peerdrift.core.windows import EARLIEST
+from peerdrift.sources.decoder import Decoder
+from peerdrift.sources.inference.draft import HEAD_ROWS, Draft
+from peerdrift.sources.values.times import TimeReader
 
 FEWEST_RISES = 20  # fewer may come in a row by chance
 MOST_RESETS = 0.2  # of the changes; a sample skips rows, so resets are commoner in it than in the input
@@ -34,7 +38,21 @@ class Steps(NamedTuple):
         return self.may_count_up and self.rises >= enough
 
 
-def steps_of(events: Events, partition_by: str) -> dict[str, Steps]:
+def choose_counters(draft: Draft) -> None:
+    fields = draft.fields
+    if "counters" in draft.given or not (fields.entity and fields.numbers):
+        return
+    times = TimeReader(fields).column(draft.sample, untimed := dict[int, str]())
+    times[list(untimed)] = EARLIEST
+    events = Decoder(fields.changed(keep=())).events(draft.sample, times, {})
+    steps = _steps_of(events[events.time > EARLIEST], fields.partition_by)
+    draft.is_unsure = draft.sample.rows >= HEAD_ROWS and any(each.may_count_up for each in steps.values())
+    if found := tuple(name for name, each in steps.items() if each.counts_up):
+        why = f"they only count up for each {fields.entity}, so their differences are judged"
+        draft.choose("counters", found, why)
+
+
+def _steps_of(events: Events, partition_by: str) -> dict[str, Steps]:
     """For each number that is never negative."""
     events = events[events.entities.lengths == 1]
     populations = events.texts(partition_by).firsts() if partition_by else ""
@@ -54,6 +72,5 @@ def _steps(owners: Ints, times: Ints, values: Floats) -> Steps:
     follows = (owners[1:] == owners[:-1]) & (times[1:] > times[:-1])
     before, after = values[:-1][follows], values[1:][follows]
     rises, falls, resets = after > before, int((after < before).sum()), int((after < before / 2).sum())
-    return Steps(
-        len(after), int(rises.sum()), resets, falls - resets, len(np.unique(owners[1:][follows][rises]))
-    )
+    risers = np.unique(owners[1:][follows][rises])
+    return Steps(len(after), int(rises.sum()), resets, falls - resets, len(risers))

@@ -16,6 +16,7 @@ from peerdrift.sources.inference.profiles import Profile
 from peerdrift.sources.inference.sample import RowSample
 from peerdrift.sources.inputs import Inputs
 
+ROLES = ("time", "entity", "record_id", "attributes", "numbers")
 HEAD_ROWS = 3000  # as a rule they settle the spelling of fields that are all named
 MOST_LISTED = 50  # names in a message
 

@@ -6,11 +6,9 @@ from typing import Any
 from peerdrift.core.events import WHOLE_ROW
 from peerdrift.errors import UsageError
 from peerdrift.sources.formats.tables import Table, plain_name
-from peerdrift.sources.inference.draft import Draft, listed, option_of, validated
+from peerdrift.sources.inference.draft import ROLES, Draft, listed, option_of, validated
 from peerdrift.sources.values.column import quoted
 from peerdrift.sources.values.times import time_column
-
-ROLES = ("time", "entity", "record_id", "attributes", "numbers")
 
 
 def find_named(draft: Draft) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from typing import NamedTuple
-from zlib import crc32
 
 import numpy as np
 
@@ -52,9 +51,7 @@ def _follow(batches: Iterable[Events], fields: Fields) -> tuple[Ints, Ints, int]
     for events in batches:
         at, owners = np.arange(len(events)), np.zeros(len(events), np.int64)
         if fields.entity:
-            at = events.entities.owners
-            digests = [crc32(name.encode()) for name in events.entities.names]
-            owners = np.array(digests, np.int64)[events.entities.codes]
+            at, owners = events.entities.owners, events.entities.keys[events.entities.codes]
         kept.append(_thinned(np.stack([events.time[at], owners, events.row[at]]), owner_step, row_step))
         held += kept[-1].shape[1]
         while held > MOST_FOLLOWED:

@@ -78,7 +78,7 @@ class TextReader:
         kinds = set(map(type, values))
         if not kinds <= {str, int, NoneType}:
             return []
-        texts = [value if value is None else str(value) for value in values] if int in kinds else values
+        texts: Any = [None if value is None else str(value) for value in values] if int in kinds else values
         if not self._respelled.keys().isdisjoint(texts):
             texts = list(map(self._respelled.get, texts, texts))
         joined = "\n".join(("", *texts, ""))
@@ -88,7 +88,7 @@ class TextReader:
             and ".0\n" not in joined
             and list(map(str.strip, texts)) == list(texts)
         )
-        return texts if is_plain else []
+        return list(texts) if is_plain else []
 
     def _split(self, text: str) -> Any:
         if text.startswith("[") and text.endswith("]") and (items := _written_list(text)) is not None:

@@ -15,7 +15,14 @@ from peerdrift.core.events import Ints
 from peerdrift.core.windows import EARLIEST, EPOCH, LATEST, MICROSECOND, SECOND
 from peerdrift.sources.formats.tables import Table
 from peerdrift.sources.values.column import BARE_EPOCH, ISO_MARKS, BadValue, Column, Faults, has_meridiem
-from peerdrift.sources.values.dates import LEAP_YEAR, LONGEST_TIME, in_its_year, may_be_time, written_day
+from peerdrift.sources.values.dates import (
+    LEAP_YEAR,
+    LONGEST_TIME,
+    NOT_A_TIME,
+    in_its_year,
+    may_be_time,
+    written_time,
+)
 from peerdrift.sources.values.years import earliest_month
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -24,14 +31,6 @@ EVIDENT_SECONDS = (5 * 10**8, 5 * 10**9)
 EXCEL_EPOCH = datetime(1899, 12, 30)  # noqa: DTZ001
 
 COUNT = re.compile(r"-?\d+(\.\d*)?(e\+?\d+)?")  # not 1.70407E+12, which is what Excel leaves of a stamp
-CLOCK = re.compile(
-    r"(?:^|(?<=\d)[T:_]|[\s,]+(?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)"
-    r"(?::(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
-    r"(?: ?(?P<half>[AaPp])\.?[Mm]\b\.?)?"
-    r"(?: ?(?:UTC|GMT)?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?(?: [A-Z]{3,5}| ?[(\[].*[)\]])?"
-    r"| ?(?P<zone>Z|[A-Z]{3,5})\b)?"
-)
-NOT_A_TIME = "is not a time"
 
 
 def time_column(table: Table, name: str) -> Column:
@@ -150,7 +149,8 @@ class TimeReader:
             return self._from_count(int(count) if count.isdigit() else float(count))
         if re.match(r"\d{8}T\d{4}|\d{4}-\d\d-\d\d[Tt]\d\d(:[\d:.]+)?z?$", text):
             return datetime.fromisoformat(text.upper())
-        return self._from_written(text[1:-1] if text.startswith("[") else text)
+        text = text[1:-1] if text.startswith("[") else text
+        return written_time(text, self._format, self._zone, self._earliest)
 
     def _from_count(self, count: float) -> datetime:
         if self._format == "excel":
@@ -161,40 +161,7 @@ class TimeReader:
         whole, part = divmod(count, 1)
         return EPOCH + MICROSECOND * ((int(whole) * 10**6 + round(part * 10**6)) // per_second)
 
-    def _from_written(self, text: str) -> datetime:
-        clock = CLOCK.search(text)
-        if not clock:
-            return written_day(text, self._format)
-        hour = int(clock["hour"])
-        if clock["half"] and hour <= 12:
-            hour = hour % 12 + (12 if clock["half"] in "Pp" else 0)
-        minute, second = int(clock["minute"]), int(clock["second"] or 0)
-        if (hour, minute, second) > (24, 0, 0) or minute > 59 or second > 60:
-            raise BadValue(NOT_A_TIME)
-        moment = written_day(
-            f"{text[: clock.start()]} {text[clock.end() :]}", self._format, self._earliest
-        ) + timedelta(
-            seconds=hour * 3600 + minute * 60 + second,
-            microseconds=int((clock["part"] or "")[:6].ljust(6, "0")),
-        )
-        if clock["sign"]:
-            offset = timedelta(hours=int(clock["hours"]), minutes=int(clock["minutes"] or 0))
-            return (moment - offset if clock["sign"] == "+" else moment + offset).replace(tzinfo=UTC)
-        return self._in_named_zone(moment, clock["zone"]) if clock["zone"] else moment
-
-    def _in_named_zone(self, moment: datetime, name: str) -> datetime:
-        """CST is in America and in China, so an abbreviation counts only if it is the chosen zone's."""
-        if name in ("Z", "UTC", "GMT"):
-            return moment.replace(tzinfo=UTC)
-        for fold in (0, 1):
-            if (zoned := moment.replace(tzinfo=self._zone, fold=fold)).tzname() == name:
-                return zoned
-        raise BadValue("names a zone by its abbreviation", "set --timezone to the zone that it stands for")
-
 
 def evident_unit(count: float) -> str:
     low, high = EVIDENT_SECONDS
-    for unit, per_second in PER_SECOND.items():
-        if low * per_second <= count < high * per_second:
-            return unit
-    return ""
+    return next((unit for unit, each in PER_SECOND.items() if low * each <= count < high * each), "")

@@ -1,242 +1,150 @@
-"""How much an entity does: its counts, and the sum, largest value, level and spread of each number.
+"""How much an entity does: its counts, and the sum, largest value, level and spread of each number."""
 
-The logarithm of each amount follows Student's t around the entity's own mean. It has one variance above that
-mean and one below, each shrunk toward everybody's, to which the noise of a small sample is added.
-"""
-
-from typing import Any, NamedTuple
+import math
 
 import numpy as np
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Bools, Floats, Ints, State
-from peerdrift.detectors.activity.parameters import Parameters
-from peerdrift.detectors.activity.signals import Family, Figures, Selection, Signal, student_surprise
+from peerdrift.core.arrays import Bools, Floats, Ints, State
+from peerdrift.detectors.activity import moments
+from peerdrift.detectors.activity.moments import AMOUNT, FEWEST_FOR_SPREAD, TALLY, TINY
+from peerdrift.detectors.activity.parameters import Parameters, for_kernels
+from peerdrift.detectors.activity.roster import Roster
+from peerdrift.detectors.activity.signals import Family, Figures, Signal
 from peerdrift.detectors.activity.table import Rows
-from peerdrift.detectors.activity.tally import Tally, stretch_of
+from peerdrift.detectors.activity.tally import COUNT, LARGEST, LEVEL, RATE, SPREAD, SUM, Tally, stretch_of
+from peerdrift.detectors.shards import GRAIN
 
-NOTHING = 0.5  # the count of an absent entity, which has no logarithm
-FLAT = 1e-4  # the spread of a number that does not change, for the same reason
-FEWEST_FOR_SPREAD = 5
 WELL_KNOWN = 100  # windows of known entities, from which their pooled variance is believed
-TINY = 1e-9
-COUNT, RATE = 0, 1  # the first amounts
-ABOVE, BELOW = 0, 1
-SIDES = np.array([[1.0], [-1.0]])
+PERCENT = 100
+POWERS = 64  # of two, up to 1, among which a number's unit is chosen
 
 
-class Expectation(NamedTuple):
-    """A row for each entity, and a column for each amount."""
-
-    logs: Floats  # as observed
-    mean: Floats
-    variance: Floats  # above and below the mean, on an axis in between
-    noise: Floats  # the part of it that any small sample has
-    shape: Floats  # by which the entity's own part was multiplied
+def amount_signals(fields: Fields) -> list[Signal]:
+    """The high side of each amount, in the order of a tally's totals, and then the low sides."""
+    amounts = [Signal("count", Family.VOLUME), Signal("rate", Family.VOLUME)]
+    amounts += [Signal("distinct", Family.VOLUME, field) for field in fields.attributes]
+    for field in fields.numbers:
+        amounts += [Signal("sum", Family.VOLUME, field)]
+        amounts += [Signal(name, Family.SIZE, field) for name in ("largest", "level", "spread")]
+    falling = [
+        Signal("count", Family.ABSENCE),
+        *(each for each in amounts if each.name in ("level", "spread")),
+    ]
+    sides = ("high", amounts), ("low", falling)
+    return [signal._replace(name=f"{signal.name} {side}") for side, signals in sides for signal in signals]
 
 
 class AmountModel:
-    def __init__(self, fields: Fields, parameters: Parameters, state: State | None) -> None:
-        self._parameters = parameters
-        counts = [Signal("count", Family.VOLUME), Signal("rate", Family.VOLUME)]
-        counts += [Signal("distinct", Family.VOLUME, field) for field in fields.attributes]
-        sums = [Signal("sum", Family.VOLUME, field) for field in fields.numbers]
-        sizes = [
-            Signal(name, Family.SIZE, field)
-            for name in ("largest", "level", "spread")
-            for field in fields.numbers
-        ]
-        amounts = counts + sums + sizes
-        self._counts = slice(len(counts))
-        self._sums, self._levels, self._spreads = (
-            slice(len(counts) + at * len(sums), len(counts) + (at + 1) * len(sums)) for at in (0, 2, 3)
-        )
-        # Each signal is one side of one amount.
-        self._amounts = np.array([*range(len(amounts)), COUNT, *range(self._levels.start, len(amounts))])
-        self._sides = (np.arange(len(self._amounts)) >= len(amounts)).astype(int)
-        falling = [Signal("count", Family.ABSENCE), *sizes[len(sums) :]]
-        self.signals = [
-            signal._replace(name=f"{signal.name} {side}")
-            for side, signals in (("high", amounts), ("low", falling))
-            for signal in signals
-        ]
-        self._is_volume = np.array([amount.family == Family.VOLUME for amount in amounts])
-        self._floor = np.where(self._is_volume, parameters.volume_noise, parameters.level_noise) ** 2
-        self._floor[self._spreads] = parameters.volume_noise**2
+    def __init__(self, fields: Fields, parameters: Parameters, roster: Roster, state: State | None) -> None:
+        self._parameters, self._constants, self._roster = parameters, for_kernels(parameters), roster
+        self._counts, numbers = 2 + len(fields.attributes), len(fields.numbers)
+        self._amounts = amounts = np.zeros(self._counts + 4 * numbers, AMOUNT)
+        amounts["kind"] = kinds = np.array([TALLY] * self._counts + [SUM, LARGEST, LEVEL, SPREAD] * numbers)
+        amounts["readings"][self._counts :] = len(amounts) + np.arange(4 * numbers) // 4
+        falling = [COUNT, *np.flatnonzero(kinds >= LEVEL)]
+        amounts["low"][falling] = len(amounts) + np.arange(len(falling))
+        self._of_signal = [*range(len(amounts)), *falling]
+        is_size = (kinds == LARGEST) | (kinds == LEVEL)
+        amounts["floor"] = np.where(is_size, parameters.level_noise, parameters.volume_noise) ** 2
         self._ceiling = np.where(np.arange(len(amounts)) <= RATE, parameters.most_noise**2, np.inf)
-        each = (len(amounts),)
-        self.columns: list[Any] = [("seen", "f4", each), ("mean", "f4", each), ("variance", "f4", (2, *each))]
         # What each number is divided by, or 0 until that is known. A logarithm needs it to be above 1.
-        self.units: Floats = state["units"] if state else np.zeros(len(sums))
+        self.units: Floats = state["units"] if state else np.zeros(numbers)
         self._active: float = state["active"] if state else 0.0  # entities in a busy window of late
-        # Running sums over everybody: of the amounts, their squares, and the variances within entities.
-        self._moments: Floats = state["moments"] if state else np.zeros((3, *each))
-        self._within: Floats = state["within"] if state else np.zeros((3, *each))
+        self._sums: Floats = state["sums"] if state else np.zeros((len(amounts), 6))  # see `learn_amounts`
+        self._fit()
 
-    def measure(
-        self, selection: Selection, expected: Expectation, is_whole: bool, pace: float = 1.0
-    ) -> Floats:
-        """Until the window is whole, a count can be high but not low, and a spread is not known."""
-        steps, mean, count = expected.logs - expected.mean, expected.mean, len(self._floor)
-        steps[np.where(selection.past["seen"] > 0, self._within[0] == 0, self._moments[0] == 0)] = np.nan
-        variance = expected.variance.copy()
-        variance[:, BELOW, COUNT] += (np.log(pace) / 2) ** 2  # when everybody slows down, not all do so alike
-        if not is_whole:
-            steps[:, self._spreads] = np.nan
-            # A part of a window may be a part of a daily cycle, and so as far off as a single reading.
-            missing = np.maximum(1 - selection.now["count"] / np.exp(mean[:, COUNT]), 0)
-            variance[:, :, self._levels] += (missing[:, None] * np.exp(2 * mean[:, self._spreads]))[:, None]
-        freedom = np.repeat(selection.freedom[:, None], count, axis=1)
-        for part in (self._levels, self._spreads):  # a few readings have the long tails of a single one
-            freedom[:, part] = np.minimum(freedom[:, part], 2 + selection.now["readings"])
+    def recall(self, now: Rows) -> None:
+        moments.expect_counts(now, self._roster["amounts"], self._amounts, self._constants)
 
-        # From here on there is a column for each signal. The low count follows the high sides of all amounts.
-        steps = steps.take(self._amounts, axis=1) * SIDES[self._sides, 0]
-        steps[:, count] += np.log(pace) if is_whole else np.nan
-        steps[selection.past["windows"] < self._parameters.warm_up, count] = np.nan
-        steps /= np.sqrt(variance.reshape(-1, 2 * count).take(self._sides * count + self._amounts, axis=1))
-        return student_surprise(steps, freedom.take(self._amounts, axis=1))
-
-    def explain(self, column: int, one: Selection, peers: Ints, tally: Tally) -> Figures:
-        amount, now = self._amounts[column], one.now[0]
-        observed, mean = _observe(one.now)[0], self.expect(one).mean[0, amount]
-        is_linear = self._counts.stop <= amount < self._spreads.start
-        usual = np.sinh(mean) if is_linear else np.exp(mean)
-        if self._sums.start <= amount < self._sums.stop:
-            usual = np.copysign(usual, observed[amount])
-        extreme = np.fmin if self._sides[column] == BELOW else np.fmax
-        among = extreme.reduce(_observe(tally.entities.rows.take(peers))[:, amount], initial=np.nan)
-        unit = tally.units[(amount - self._counts.stop) % len(tally.units)] if is_linear else 1
-        stretches = {COUNT: stretch_of(now), RATE: (now["rate"], tally.slice)}
-        stretch = stretches.get(amount, (now["count"], now["last"] - now["first"]))
-        return Figures(unit * observed[amount], unit * usual, unit * among, None, stretch)
-
-    def usual_count(self, past: Rows) -> tuple[Floats, Floats]:
-        """The count to expect, which is 0 for a new entity, and the variance of its logarithm."""
-        usual = np.exp(past["mean"][:, COUNT].astype(float)) * (past["windows"] > 0)
-        return usual, self._shrunk(past, slice(1))[:, ABOVE, COUNT].copy()
-
-    def pace(self, everybody: Selection) -> float:
-        """The median entity's share of its usual count, or the share of entities that came, up to 1."""
-        counts, shares, enough = everybody.now["count"], [1.0], self._parameters.fewest_peers
-        if (is_regular := everybody.usual >= 4).sum() >= enough:  # a smaller count is often 0 by chance
-            shares.append(np.median(counts[is_regular] / everybody.usual[is_regular]))
-        if self._active >= enough:
-            shares.append(np.count_nonzero(counts) / self._active)
-        return 1.0 if min(shares) > 0.9 else max(float(min(shares)), 0.01)  # a slight fall excuses nothing
-
-    def learn(
-        self, selection: Selection, expected: Expectation, is_suspect: Bools, pace: float, is_whole: bool
-    ) -> None:
-        """It changes `selection.past`. A fall that everybody shares, such as a weekend's, teaches little."""
-        past, memory = selection.past, self._parameters.memory
-        logs, mean, variance, noise, shape = expected
-        logs[:, self._counts.stop :][:, np.tile(self._learn_units(selection.now), 4)] = np.nan
-        if not is_whole:
-            logs[np.ix_(past["windows"] > 0, self._is_volume)] = np.nan
-        is_present = selection.now["count"] > 0
-        is_read, is_known = ~np.isnan(logs), past["seen"] > 0
-        seen, is_told = np.maximum(past["seen"], 1), is_read & is_known
-        logs = np.where(is_read, logs, mean)  # what was not read makes no step
-        shared = np.clip(mean - logs, 0, -np.log(pace)) * (self._is_volume & is_told)
-        step = logs + shared - mean
-        most, own = self._parameters.suspect_step * np.sqrt(variance[is_suspect]), step[is_suspect]
-        step[is_suspect] = np.where(is_told[is_suspect], np.clip(own, -most[:, BELOW], most[:, ABOVE]), own)
-
-        # A few records say little of the sizes in a usual window.
-        heft = np.where(
-            self._is_volume,
-            1,
-            np.minimum((selection.now["count"] + TINY) / (selection.usual + TINY), 1)[:, None],
+    def measure(self, surprise: Rows, slots: Ints, tally: Tally, is_whole: bool, pace: float = 1.0) -> None:
+        moments.measure_amounts(
+            surprise, slots, *self._arrays(tally), is_whole, -math.log(pace), self._constants
         )
-        within = 2 * np.maximum(SIDES * step[:, None], 0) ** 2
-        within /= (1 + 1 / seen)[:, None]
-        within -= np.where(is_read, noise, 0)[:, None]
-        within /= shape[:, None]
-        change = within - past["variance"]
-        change *= (is_told * heft)[:, None]
-        change /= np.minimum(seen, memory)[:, None]
-        past["variance"] += change
-        is_read &= is_present[:, None]
-        past["seen"] += is_read
-        moved = heft * (step - shared / memory) / np.clip(past["seen"], 1, memory)
-        past["mean"] = np.where(is_read, mean + moved, past["mean"])
 
-        kept = 1 - 1 / memory
-        self._active = max(kept * self._active, float(is_present.sum()))
-        logs = np.where(is_read, mean + step, 0)
-        self._moments = kept * self._moments + [each.sum(axis=0) for each in (is_read, logs, logs**2)]
-        is_told &= (is_present & ~is_suspect)[:, None]  # or each incident would hide the next
-        within *= is_told[:, None]
-        self._within = kept * self._within + np.vstack([is_told.sum(axis=0), within.sum(axis=0)])
+    def explain(self, signal: int, slot: int, tally: Tally) -> Figures:
+        at, now = self._of_signal[signal], tally.now[slot]
+        amount, own = self._amounts[at], self._roster["amounts"][now["place"], at]
+        observed = self.observe(signal, np.array([slot]), tally)[0]
+        mean = float(own["mean"] if own["seen"] else amount["centre"])
+        usual = self._unit(at, tally) * (np.exp(mean) if amount["kind"] in (TALLY, SPREAD) else np.sinh(mean))
+        stretches = {COUNT: stretch_of(now), RATE: (int(observed), tally.slice)} if at <= RATE else {}
+        stretch = stretches.get(at, (now["count"], now["last"] - now["first"]))
+        return Figures(
+            observed, np.copysign(usual, observed) if amount["kind"] == SUM else usual, None, stretch
+        )
+
+    def observe(self, signal: int, slots: Ints, tally: Tally) -> Floats:
+        """The amount as users know it, or NaN where a number has too few readings."""
+        at, totals = self._of_signal[signal], tally.entities["totals"]
+        kind, observed = self._amounts[at]["kind"], totals[slots, at]
+        readings = totals[slots, self._amounts[at]["readings"]]
+        if kind == SPREAD:
+            return np.where(
+                readings >= FEWEST_FOR_SPREAD, np.sqrt(observed / np.maximum(readings - 1, 1)), np.nan
+            )
+        observed = self._unit(at, tally) * (observed if kind <= SUM else np.sinh(observed))
+        return np.where((readings > 0) | (kind == TALLY), observed, np.nan)
+
+    def survey(self, tally: Tally) -> State:
+        """Histograms of the entities' shares of their usual counts, and of the numbers that have no unit."""
+        now = tally.now
+        is_regular = now["usual"] >= 4  # a smaller count is often 0 by chance
+        shares = np.minimum(
+            PERCENT * now["count"][is_regular].astype(float) / now["usual"][is_regular], PERCENT
+        )
+        powers = np.zeros((len(self.units), POWERS), np.int32)
+        for field in np.flatnonzero(self.units == 0):
+            sizes = tally.entities["totals"][:, self._counts + 4 * field + LARGEST]
+            halvings = 1 - np.frexp(np.sinh(sizes[sizes != 0]))[1]
+            powers[field] = np.bincount(np.minimum(np.maximum(halvings, 0), POWERS - 1), minlength=POWERS)
+        return {"shares": np.bincount(np.ceil(shares).astype(int), minlength=PERCENT + 1), "powers": powers}
+
+    def pace(self, survey: State, active: int) -> float:
+        """The median entity's share of its usual count, or the share of entities that came, up to 1."""
+        shares, enough = [1.0], self._parameters.fewest_peers
+        if survey["shares"].sum() >= enough:
+            shares.append(_median(survey["shares"]) / PERCENT)
+        if self._active >= enough:
+            shares.append(active / self._active)
+        return 1.0 if min(shares) > 0.9 else max(min(shares), 0.01)  # a slight fall excuses nothing
+
+    def learn(self, tally: Tally, survey: State, is_suspect: Bools, is_whole: bool, pace: float) -> Ints:
+        """It gives this shard's part for `absorb`. A unit comes from the first values that are not 0."""
+        is_unread, self.units = np.zeros(len(self._amounts), bool), self.units.copy()
+        for field in np.flatnonzero(survey["powers"].any(axis=1)):
+            halvings = _median(survey["powers"][field])
+            self.units[field] = 0.5 ** (halvings + 2) if halvings else 1
+            is_unread[self._counts + 4 * field :][:4] = halvings > 0
+        sums = np.zeros(self._sums.shape, np.int64)
+        moments.learn_amounts(
+            sums, is_suspect, *self._arrays(tally), is_unread, is_whole, -math.log(pace), self._constants
+        )
+        return sums
+
+    def absorb(self, sums: Ints, active: int) -> None:
+        kept = 1 - 1 / self._parameters.memory
+        self._active, self._sums = max(kept * self._active, float(active)), kept * self._sums + GRAIN * sums
+        self._fit()
 
     def state(self) -> State:
-        return {"units": self.units, "active": self._active, "moments": self._moments, "within": self._within}
+        return {"units": self.units, "active": self._active, "sums": self._sums}
 
-    def _learn_units(self, now: Rows) -> Bools:
-        """From the first values that are not 0. It tells which numbers will now be read in another unit."""
-        units = self.units.copy()
-        for field in np.flatnonzero((units == 0) & now["largest"].any(axis=0)):
-            sizes = np.abs(now["largest"][:, field])
-            size = np.median(sizes[sizes > 0])
-            units[field] = 1 if size >= 1 else max(size / 4, TINY**2)
-        is_changed: Bools = (units != self.units) & (units != 1)
-        self.units = units
-        return is_changed
+    def _arrays(self, tally: Tally) -> tuple[Rows, ...]:
+        return tally.now, tally.entities["totals"], self._roster.rows, self._roster["amounts"], self._amounts
 
-    def _logs(self, now: Rows) -> Floats:
-        """The logarithms of the amounts. An absent entity has only a count."""
-        logs, linear = _observe(now), slice(self._sums.start, self._spreads.start)
-        logs[:, self._counts] = np.log(np.maximum(logs[:, self._counts], NOTHING))
-        logs[:, linear] = np.arcsinh(logs[:, linear])
-        logs[:, self._sums] = np.abs(logs[:, self._sums])  # so that a sum of debits grows too
-        logs[:, self._spreads] = np.log(logs[:, self._spreads] + FLAT)
-        logs[now["count"] == 0, 1:] = np.nan
-        return logs
+    def _unit(self, at: int, tally: Tally) -> float:
+        return 1.0 if self._amounts[at]["kind"] in (TALLY, SPREAD) else tally.units[(at - self._counts) // 4]
 
-    def expect(self, selection: Selection) -> Expectation:
-        """A new entity has everybody's mean and variance."""
-        logs = self._logs(selection.now)
-        seen = np.minimum(selection.past["seen"], self._parameters.memory).astype(float)
-        centre, square = self._moments[1:] / np.maximum(self._moments[0], TINY)
-        mean = np.where(seen > 0, selection.past["mean"], centre)
-        noise, shape = self._noise(selection, logs, mean)
-        within = self._shrunk(selection.past, slice(None)) * shape[:, None]
-        between = np.minimum(np.maximum(square - centre**2, 0), self._ceiling)
-        # The mean is uncertain too. Its first window may also have been a part of one.
-        variance = within * (1 + 1 / np.maximum(seen, 1))[:, None]
-        variance += (between / ((1 + seen) ** 2 * (1 + seen)))[:, None]  # a third power would be far slower
-        np.maximum(within, between, out=variance, where=seen[:, None] == 0)
-        variance += (noise + self._floor)[:, None]
-        return Expectation(logs, mean, variance, noise, shape)
-
-    def _shrunk(self, past: Rows, amounts: slice) -> Floats:
-        own = np.clip(past["seen"][:, None, amounts] - 1, 0, self._parameters.memory)
-        pooled = np.maximum(self._within[1:, amounts] / np.maximum(self._within[0, amounts], TINY), 0)
-        pooled = np.minimum(pooled, self._ceiling[amounts] * (1 + self._within[0, amounts] / WELL_KNOWN))
-        variance = np.maximum(past["variance"][..., amounts], 0) * own
-        shrunk: Floats = variance + self._parameters.prior * pooled
-        shrunk /= own + self._parameters.prior
-        # An entity that is noisier than the others is believed sooner, since that can only make it quieter.
-        np.maximum(shrunk, variance / (own + self._parameters.noisy_prior), out=shrunk)
-        return shrunk
-
-    def _noise(self, selection: Selection, logs: Floats, mean: Floats) -> tuple[Floats, Floats]:
-        """Counts have Poisson's noise added. The variance of a level or a spread falls with the readings."""
-        noise, shape = np.zeros_like(logs), np.ones_like(logs)
-        noise[:, self._counts] = np.exp(-(logs + mean)[:, self._counts] / 2)
-        noise[:, self._sums] = noise[:, :1]
-        few = 1 / np.maximum(selection.now["readings"], 1) + self._parameters.day_effect * np.exp(
-            -mean[:, :1]
-        )
-        shape[:, self._levels] = shape[:, self._spreads] = few
-        return noise, shape
+    def _fit(self) -> None:
+        amounts, sums, seen, known = self._amounts, self._sums.T, self._sums[:, 0], self._sums[:, 3]
+        amounts["judges_new"], amounts["judges_known"] = seen > 0, known > 0
+        amounts["centre"], square = sums[1:3] / np.maximum(seen, TINY)
+        amounts["between"] = np.minimum(np.maximum(square - amounts["centre"] ** 2, 0), self._ceiling)
+        pooled = np.maximum(sums[4:] / np.maximum(known, TINY), 0)
+        amounts["above"], amounts["below"] = np.minimum(pooled, self._ceiling * (1 + known / WELL_KNOWN))
 
 
-def _observe(now: Rows) -> Floats:
-    """The amounts, with NaN for a number that has too few readings."""
-    readings = now["readings"]
-    spread = np.sqrt(now["squares"] / np.maximum(readings - 1, 1))
-    spread[readings < FEWEST_FOR_SPREAD] = np.nan
-    sizes = [np.where(readings, each, np.nan) for each in (now["sum"], now["largest"], np.sinh(now["level"]))]
-    return np.column_stack([now["count"], now["rate"], now["distinct"], *sizes, spread])
+def _median(histogram: Rows) -> int:
+    below = histogram.cumsum()
+    return int(below.searchsorted(below[-1] / 2))

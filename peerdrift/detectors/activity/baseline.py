@@ -4,169 +4,166 @@ from typing import NamedTuple
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Floats, Ints, State
-from peerdrift.detectors.activity.amounts import AmountModel, Expectation
+from peerdrift.core.arrays import Bools, Ints, State
+from peerdrift.detectors.activity.amounts import AmountModel, amount_signals
+from peerdrift.detectors.activity.moments import OWN
 from peerdrift.detectors.activity.parameters import Parameters
-from peerdrift.detectors.activity.signals import Figures, Selection, Signal
-from peerdrift.detectors.activity.table import HashTable, Rows, pair
+from peerdrift.detectors.activity.roster import Roster
+from peerdrift.detectors.activity.signals import Figures
+from peerdrift.detectors.activity.table import Rows
 from peerdrift.detectors.activity.tally import Tally
-from peerdrift.detectors.activity.timing import TimeModel
-from peerdrift.detectors.activity.values import ValueModel
+from peerdrift.detectors.activity.timing import LABELS, TIME_SIGNALS, TimeModel
+from peerdrift.detectors.activity.usage import BURST, SUMS
+from peerdrift.detectors.activity.values import ValueModel, value_signals
 from peerdrift.detectors.contract import Scope
 
 
 class Measurement(NamedTuple):
-    surprise: Floats  # a column for each signal, and NaN where there is nothing to judge
-    expected: Expectation
-    terms: list[Rows]  # for each attribute
+    slots: Ints
+    surprise: Rows  # a row for each slot and a column for each signal, with NaN where nothing is judged
+    sums: Rows  # for each attribute and slot
     is_whole: bool  # whether the window is
     pace: float = 1.0
 
 
 class Baseline:
     def __init__(self, scope: Scope, parameters: Parameters, state: State | None) -> None:
-        self._settings, self._parameters, attributes = (
-            scope.settings.entities,
+        self._parameters, attributes = parameters, scope.fields.attributes
+        self.signals = amount_signals(scope.fields)
+        amounts = sum(signal.name.endswith("high") for signal in self.signals)
+        self._times = len(self.signals)  # the first of the time signals, which those of the values follow
+        self.signals += TIME_SIGNALS + [signal for field in attributes for signal in value_signals(field)]
+        self.roster = roster = Roster(
+            scope,
             parameters,
-            scope.fields.attributes,
+            state and state["roster"],
+            amounts=(OWN, amounts),
+            clock=("f4", len(LABELS)),
+            uses=("f4", (len(attributes),)),
+            told=("u1", len(self.signals)),  # the highest scores of its findings since it was last ordinary
         )
-        self.amounts = AmountModel(scope.fields, parameters, state and state["amounts"])
-        self.timing = TimeModel(parameters)
-        self._values = [
-            ValueModel(field, index, parameters, state and state["values"][index])
-            for index, field in enumerate(attributes)
-        ]
-        models: list[AmountModel | TimeModel | ValueModel] = [self.amounts, self.timing, *self._values]
-        self.signals: list[Signal] = [signal for model in models for signal in model.signals]
-        self._homes = [(model, column) for model in models for column in range(len(model.signals))]
+        self.amounts = AmountModel(scope.fields, parameters, roster, state and state["amounts"])
+        self.timing = TimeModel(parameters, roster)
+        self.values = {
+            first: ValueModel(field, parameters, roster, scope.shard, state and state["values"][field])
+            for field, first in enumerate(range(self._times + len(TIME_SIGNALS), len(self.signals), 4))
+        }
         # A burst of one user on a host is also one of that host for the user, and is told there.
         entities = scope.settings.fields.entities
         earlier = entities[: entities.index(scope.fields.entity)]
-        self._told_elsewhere = [each.name == "burst" and each.field in earlier for each in self.signals]
-        columns = [
-            ("key", "i8"),  # of its values; it differs from the one that it had before it was forgotten
-            ("declared", "i8"),  # its group, where a field names it
-            ("windows", "i4"),  # in which it was seen
-            ("taught", "f4"),  # the same, by how much they taught
-            ("latest", "i4"),  # the number of the last of them
-            ("suspect", "i4"),  # how many of them in a row were suspect
-            ("found", "i4"),  # the number of the last with a finding
-            (
-                "told",
-                "u1",
-                (len(self.signals),),
-            ),  # the highest scores of its findings since it was last ordinary
-            ("uses", "f4", (len(attributes),)),
+        self._told_elsewhere = [
+            first + BURST for first in self.values if self.signals[first].field in earlier
         ]
-        self._roster = HashTable(
-            [*columns, *self.amounts.columns, *self.timing.columns], state and state["roster"]
-        )
-        self.windows: int = state["windows"] if state else 0
         self._age: int = state["age"] if state else 0  # the time in windows since values were last halved
 
-    def recall(self, keys: Ints) -> Rows:
-        past = self._roster.get(keys)
-        is_new = self._is_forgotten(past) | (past["windows"] == 0)
-        past[is_new] = self._roster.rows[0]
-        past["key"][is_new] = pair(keys[is_new], self.windows)
-        return past
+    def recall(self, tally: Tally) -> None:
+        """Look up the past of the entities and cells that the tally has gained."""
+        if len(now := tally.now[1 + tally.recalled[0] :]):
+            self.roster.recall(now)
+            self.amounts.recall(now)
+            tally.recalled[0] += len(now)
+        for values in self.values.values():
+            values.recall(tally)
 
-    def select(self, slots: Ints, groups: Ints, now: Rows, past: Rows) -> Selection:
-        freedom = np.minimum(past["windows"], self._parameters.memory) + self._parameters.freedom
-        return Selection(slots, groups, now, past, *self.amounts.usual_count(past), freedom)
+    def measure(self, slots: Ints, tally: Tally, is_whole: bool, out: Rows | None = None) -> Measurement:
+        surprise = np.empty((len(slots), len(self.signals)), np.float32) if out is None else out
+        sums = np.empty((len(self.values), len(slots)), SUMS)
+        self.amounts.measure(surprise, slots, tally, is_whole)
+        self.timing.measure(surprise, self._times, slots, tally)
+        for own, (first, values) in zip(sums, self.values.items(), strict=True):
+            values.measure(surprise, first, slots, tally, is_whole, own)
+        for signal in self._told_elsewhere:
+            surprise[:, signal] = np.nan
+        return Measurement(slots, surprise, sums, is_whole)
 
-    def measure(self, selection: Selection, tally: Tally, is_whole: bool) -> Measurement:
-        expected, terms = self.amounts.expect(selection), []
-        parts = [self.amounts.measure(selection, expected, is_whole), self.timing.measure(selection, tally)]
-        for values in self._values:
-            terms.append(values.weigh(selection, tally))
-            values.count_adopters(terms[-1], tally)
-            parts.append(values.measure(selection, terms[-1], is_whole))
-        surprise = np.hstack(parts)
-        surprise[:, self._told_elsewhere] = np.nan
-        return Measurement(surprise, expected, terms, is_whole)
-
-    def excuse(self, selection: Selection, tally: Tally, measured: Measurement) -> Measurement:
-        """Allow for what this window shows: a pace that all share, and values that many have taken up."""
-        surprise, pace = measured.surprise.copy(), self.amounts.pace(selection) if measured.is_whole else 1.0
-        if pace < 1:
-            surprise[:, : len(self.amounts.signals)] = self.amounts.measure(
-                selection, measured.expected, True, pace
-            )
-        active = int(np.count_nonzero(tally.entities.rows["count"]))
-        for values, terms in zip(self._values, measured.terms, strict=True):
-            values.excuse(terms, tally, active)
-            columns = [model is values for model, _ in self._homes]
-            surprise[:, columns] = np.minimum(
-                surprise[:, columns], values.measure(selection, terms, measured.is_whole)
-            )
-        return measured._replace(surprise=surprise, pace=pace)
-
-    def explain(self, signal: int, one: Selection, peers: Ints, tally: Tally) -> Figures:
-        model, column = self._homes[signal]
-        return model.explain(column, one, peers, tally)
-
-    def learn(
-        self, selection: Selection, tally: Tally, measured: Measurement, scores: Floats, total: Floats
-    ) -> None:
-        """An odd window teaches little, or an intruder would become the habit, unless it lasts."""
-        parameters, past, is_present = self._parameters, selection.past, selection.now["count"] > 0
-        mix = np.fmax.reduce(scores[:, [signal.name == "mix" for signal in self.signals]], axis=1, initial=0)
-        is_odd = (total >= parameters.limit) | (mix >= parameters.suspect_mix)
-        past["suspect"] = np.where(is_present, (past["suspect"] + 1) * is_odd, past["suspect"])
-        is_guarded = (past["suspect"] <= parameters.patience) & (self.windows >= parameters.warm_up)
-        weights = np.where(is_guarded & is_odd, parameters.suspect_weight, 1.0)
-
-        self.windows += 1
-        for values, terms in zip(self._values, measured.terms, strict=True):
-            values.learn(selection, terms, weights, self.windows)
-        self.amounts.learn(
-            selection,
-            measured.expected,
-            is_guarded & (total >= parameters.suspect),
-            measured.pace,
-            measured.is_whole,
-        )
-        self.timing.learn(selection, tally, weights)
-        past["windows"] += is_present
-        past["taught"] += is_present * weights
-        past["latest"][is_present] = self.windows
-        past["declared"] = np.where(selection.now["declared"], selection.now["declared"], past["declared"])
-        places = self._roster.add(tally.entities.keys[selection.slots])
-        self._roster.rows[places] = past
-        self._forget(tally.length)
-
-    def state(self) -> State:
+    def survey(self, tally: Tally, is_final: bool) -> State:
+        """This shard's part of what the window shows of everybody."""
         return {
-            "amounts": self.amounts.state(),
-            "values": [values.state() for values in self._values],
-            "roster": self._roster.state(),
-            "windows": self.windows,
-            "age": self._age,
+            "active": np.count_nonzero(tally.now["count"]),
+            "amounts": self.amounts.survey(tally) if is_final else {},
+            "values": {str(first): values.survey(tally) for first, values in self.values.items()},
         }
 
-    def _is_forgotten(self, past: Rows) -> Bools:
-        patience = np.where(
-            past["windows"] == 1, self._parameters.one_off_patience, self._settings.forget_after
-        )
-        is_forgotten: Bools = self.windows - past["latest"] >= np.minimum(
-            patience, self._settings.forget_after
-        )
-        return is_forgotten
+    def excuse(self, measured: Measurement, tally: Tally, survey: State) -> Measurement:
+        """Allow for a pace that all share, and values that many have taken up. It changes the surprise."""
+        slots, surprise, sums, is_whole, _ = measured
+        pace = self.amounts.pace(survey["amounts"], survey["active"]) if is_whole else 1.0
+        if pace < 1:
+            self.amounts.measure(surprise, slots, tally, is_whole, pace)
+        for own, (first, values) in zip(sums, self.values.items(), strict=True):
+            if len(ceilings := values.ceilings(tally, survey["values"][str(first)], survey["active"])):
+                values.measure(surprise, first, slots, tally, is_whole, own, ceilings)
+        for signal in self._told_elsewhere:
+            surprise[:, signal] = np.nan
+        return measured._replace(pace=pace)
 
-    def _forget(self, length: int) -> None:
-        roster, parameters = self._roster, self._parameters
-        if not self.windows % 10:  # `recall` is exact meanwhile, and rebuilding the table is costly
-            roster.keep(~self._is_forgotten(roster.rows))
-        if len(roster) > self._settings.max_entities:
-            roster.keep_best(self._settings.max_entities, roster.rows["latest"])
-        for values in self._values:
-            values.trim(parameters.values_each * len(roster) + parameters.spare_values)
+    def explain(self, signal: int, slot: int, tally: Tally) -> Figures:
+        if signal < self._times:
+            return self.amounts.explain(signal, slot, tally)
+        first = signal - (signal - self._times) % 4
+        return self.values.get(first, self.timing).explain(signal - first, slot, tally)
 
+    def observe(self, signal: int, value: str, slots: Ints, tally: Tally) -> Rows:
+        """What a signal saw of each entity, given the value that it is about. It may see nothing."""
+        name = self.signals[signal].name
+        if name in ("rare", "burst"):
+            return self.values[signal - (signal - self._times) % 4].observe(value, slots, tally)
+        if name in ("hour", "weekday"):
+            return tally.entities["clock"][slots, LABELS.index(value)]
+        return self.amounts.observe(signal, slots, tally) if signal < self._times else np.empty(0)
+
+    def learn(
+        self, measured: Measurement, tally: Tally, survey: State, is_odd: Bools, is_suspect: Bools
+    ) -> tuple[State, Bools]:
+        """This shard's part of what `absorb` takes, and for each slot whether it is to be watched.
+
+        An odd window teaches little, or an intruder would become the habit, unless it lasts.
+        """
+        parameters, roster, now = self._parameters, self.roster, tally.now
+        roster.admit(now[1:])
+        past, present = roster.rows, now["count"].nonzero()[0]
+        places = now["place"][present]
+        past["suspect"][places] = (past["suspect"][places] + 1) * is_odd[present]
+        past["latest"][places] = roster.windows + 1
+        named = now["declared"].nonzero()[0]
+        past["declared"][now["place"][named]] = now["declared"][named]
+        is_guarded = (past["suspect"][now["place"]] <= parameters.patience) & (
+            roster.windows >= parameters.warm_up
+        )
+        weights = np.where(is_guarded & is_odd, parameters.suspect_weight, 1.0)
+        part = {
+            "amounts": self.amounts.learn(
+                tally, survey["amounts"], is_guarded & is_suspect, measured.is_whole, measured.pace
+            ),
+            "values": {
+                str(first): values.learn(tally, sums, weights)
+                for sums, (first, values) in zip(measured.sums, self.values.items(), strict=True)
+            },
+            "size": len(roster),
+        }
+        return part, self.timing.learn(tally, weights)
+
+    def absorb(self, total: State, active: int, length: int) -> None:
+        """Take in what all shards have learned from a window of this length, and forget."""
+        parameters, roster = self._parameters, self.roster
+        roster.windows += 1
+        self.amounts.absorb(total["amounts"], active)
+        most = parameters.values_each * roster.forget(total["size"]) + parameters.spare_values
+        for first, values in self.values.items():
+            values.absorb(total["values"][str(first)], most)
         self._age += length
         if self._age >= parameters.half_life(length):
             self._age = 0
-            for name in ("taught", "uses", "clock"):
-                roster.rows[name] /= 2
-            for values in self._values:
+            for habit in (roster.rows["taught"], roster["uses"], roster["clock"]):
+                habit /= 2
+            for values in self.values.values():
                 values.halve()
+
+    def state(self) -> State:
+        values = [values.state() for values in self.values.values()]
+        return {
+            "roster": self.roster.state(),
+            "amounts": self.amounts.state(),
+            "values": values,
+            "age": self._age,
+        }

@@ -1,17 +1,21 @@
 """One scale for all signals: each model's surprise, checked against how often the stream produces it."""
 
+import math
 from statistics import median
 
 import numpy as np
 
-from peerdrift.core.events import Floats, Ints, State
+from peerdrift.core.arrays import Floats, Ints, State
 from peerdrift.core.windows import DAY
-from peerdrift.detectors.activity.parameters import Parameters
+from peerdrift.detectors.activity.parameters import Parameters, for_kernels
 from peerdrift.detectors.activity.signals import Family, Signal
+from peerdrift.detectors.activity.table import Rows, kernel
 
 BINS, BINS_PER_UNIT = 256, 32  # of the histogram of a signal's surprises, which is logarithmic
 EDGES = np.expm1(np.arange(BINS) / BINS_PER_UNIT)
 FEWEST_ABOVE = np.array([[15], [4]])  # each quantile, so that one incident does not hide the next
+KNEE, SLOPE, TAIL_SLOPE, LIFT = range(4)  # the rows of the signals' lines
+AT_ONCE = 2048  # entities, so that their scores stay in the processor's cache
 
 
 class Calibration:
@@ -22,83 +26,147 @@ class Calibration:
     """
 
     def __init__(self, signals: list[Signal], parameters: Parameters, state: State | None) -> None:
-        self._parameters = parameters
-        self._families = [np.flatnonzero([signal.family == each for signal in signals]) for each in Family]
-        is_absence = np.array([[signal.family == Family.ABSENCE] for signal in signals])
-        self._shares = np.where(is_absence, parameters.far_tail, parameters.bulk).T
-        self._lifts = np.array([dict(parameters.lifts).get(signal.name, 0) for signal in signals])
+        self._parameters, self._constants, lifts = parameters, for_kernels(parameters), dict(parameters.lifts)
+        self._families = np.array([signal.family for signal in signals], np.int64)
+        self._shares = np.where(
+            self._families[:, None] == Family.ABSENCE, parameters.far_tail, parameters.bulk
+        ).T
+        self._lines = np.zeros((4, len(signals)), np.float32)
+        self._lines[LIFT] = [lifts.get(signal.name, 0) for signal in signals]
         # In a small stream, a few huge amounts would otherwise make the next one ordinary.
         is_amount = [signal.family == Family.SIZE or signal.name == "sum high" for signal in signals]
         self._ceilings = np.where(is_amount, parameters.limit, np.inf)
         self._is_rare = np.array([signal.name == "rare" for signal in signals])
         self._powers = np.array([parameters.mix_stretch if each.name == "mix" else 1 for each in signals])
         self._sizes: list[float] = state["sizes"] if state else []  # of recent windows, in entities a day
-        self._counts: Floats = state["counts"] if state else np.zeros((len(signals), BINS))
+        # How many of a signal's surprises were in each bin or a higher one.
+        self._from_here: Rows = state["from_here"] if state else np.zeros((len(signals), BINS), np.float32)
         self._fit()
 
-    def scores(self, surprise: Floats, columns: slice = slice(None)) -> Floats:
-        parameters, (knee, slope, tail_slope) = self._parameters, self._lines[:, columns]
-        scores: Floats = slope * surprise
-        rows, signals = np.divmod(np.flatnonzero(surprise > parameters.chance), len(slope))
-        high = surprise[rows, signals]
-        scores[rows, signals] += (tail_slope - slope)[signals] * np.maximum(high - knee[signals], 0)
-        # The rank is that of a somewhat lower surprise, or every record high of a large stream would alert.
-        ranks = self._ranks[columns][signals, _bins(high / parameters.rank_margin)]
-        scores[rows, signals] = np.maximum(
-            scores[rows, signals], np.minimum(ranks, self._lifts[columns][signals] * high)
-        )
-        scores *= self._boost
+    def scores(self, surprise: Rows, first: int = 0) -> Rows:
+        """The columns are those of the signals from `first` on. A score never falls as a surprise rises."""
+        scores = np.empty_like(surprise)
+        _score(scores, surprise, first, self._lines, self._from_here, *self._scale, self._constants)
         return scores
 
-    def combine(self, scores: Floats) -> Floats:
+    def combine(self, scores: Rows) -> Rows:
         """The strongest signal, with support from the strongest of each other family."""
-        best = np.sort(
-            [np.fmax.reduce(scores[:, each], axis=1, initial=0) for each in self._families], axis=0
-        ).T
-        support = np.maximum(best[:, :-1] - self._parameters.chance, 0).sum(axis=1)
-        total: Floats = best[:, -1] + self._parameters.support * support
-        return total
+        totals = np.empty(len(scores), np.float32)
+        _combine(totals, np.empty(len(Family), np.float32), scores, self._families, self._constants)
+        return totals
 
-    def learn(self, surprise: Floats, length: int) -> None:
-        """`length` is that of the window."""
-        self._sizes = [*self._sizes, len(surprise) * max(DAY / length, 1)][-self._parameters.memory :]
-        firsts = np.broadcast_to(
-            np.arange(0, self._counts.size, BINS), surprise.shape
-        )  # of each signal's bins
-        is_judged = ~np.isnan(surprise)
-        bins = _bins(np.minimum(surprise, self._ceilings)[is_judged])
-        counts = np.bincount(firsts[is_judged] + bins, minlength=self._counts.size)
-        kept = 1 - min(
-            min(length / DAY, 1) / self._parameters.memory, len(surprise) / self._parameters.most_scores
-        )
-        self._counts = kept * self._counts + counts.reshape(-1, BINS)
+    def totals(self, surprise: Rows, factors: Rows | None = None, cohorts: Ints | None = None) -> Rows:
+        """Each entity's combined score, after division by the `factors` of its cohort."""
+        totals = np.empty(len(surprise), np.float32)
+        for start in range(0, len(surprise), AT_ONCE):
+            rows = slice(start, start + AT_ONCE)
+            scores = self.scores(surprise[rows])
+            if factors is not None and cohorts is not None:
+                scores /= factors.take(cohorts[rows], axis=0)
+            totals[rows] = self.combine(scores)
+        return totals
+
+    def surprise_at(self, score: float) -> Rows:
+        """For each signal, the highest edge of a bin that does not pass the score."""
+        edges = np.repeat(EDGES.astype(np.float32)[:, None], len(self._families), axis=1)
+        below: Rows = edges[(self.scores(edges) <= score).sum(axis=0) - 1, 0]
+        return below
+
+    def histogram(self, surprise: Rows, factors: Rows, cohorts: Ints) -> Rows:
+        counts = np.zeros(self._from_here.shape, np.int32)
+        _count(counts, surprise, factors, cohorts, self._ceilings)
+        return counts
+
+    def learn(self, counts: Rows, size: int, length: int) -> None:
+        """`counts` is the histogram of all shards' `size` entities, in a window of this length."""
+        parameters = self._parameters
+        self._sizes = [*self._sizes, size * max(DAY / length, 1)][-parameters.memory :]
+        kept = 1 - min(min(length / DAY, 1) / parameters.memory, size / parameters.most_scores)
+        self._from_here = kept * self._from_here + counts[:, ::-1].cumsum(axis=1)[:, ::-1].astype(np.float32)
         self._fit()
 
     def state(self) -> State:
-        return {"counts": self._counts, "sizes": self._sizes}
+        return {"from_here": self._from_here, "sizes": self._sizes}
 
     def _fit(self) -> None:
-        parameters = self._parameters
-        from_here = self._counts[:, ::-1].cumsum(axis=1)[:, ::-1]
-        totals = from_here[:, 0]
+        parameters, from_here = self._parameters, self._from_here
+        totals = from_here[:, 0].astype(float)
         # Most windows have no new value at all, so a rarity is compared with those of the windows that do.
         shares = self._shares * np.where(self._is_rare, (from_here[:, 1] + 1) / (totals + 1), 1)
-        shares = np.clip(FEWEST_ABOVE / (totals + 1), shares, np.array(parameters.bulk)[:, None])
-        low, knee = EDGES[(from_here[:, 1:] > (shares * totals)[..., None]).sum(axis=2)]
+        shares = np.minimum(
+            np.maximum(FEWEST_ABOVE / (totals + 1), shares), np.array(parameters.bulk)[:, None]
+        )
+        low, knee = EDGES[(from_here[:, 1:] > (shares * totals).astype(np.float32)[..., None]).sum(axis=2)]
         due_low, due_knee = -np.log(shares)
         powers = self._powers * totals / (totals + parameters.stretch_prior)
         stretch = np.maximum((knee - low) / (due_knee - due_low), 1) ** powers
         knee = np.maximum(knee, parameters.chance)  # a signal that is nearly always 0 needs some size too
-        size = median(self._sizes or [1])
-        fewer = np.clip(parameters.busy / size, 1, 20)
-        self._boost: float = parameters.limit / (parameters.limit - np.log(fewer))
         trust = np.where(totals >= parameters.fewest_scores, 1, 0.5)
-        self._lines = np.array([knee, trust * due_knee / knee, trust / stretch])
-        seldom = np.log((totals[:, None] + 0.5) / (np.maximum(from_here - parameters.accomplices, 0) + 0.5))
-        first, last = np.log(parameters.ranks) + np.log(max(size / parameters.ranks_size, 1))
-        self._ranks = parameters.limit * (seldom - first) / (last - first)
+        self._lines[:LIFT] = knee, trust * due_knee / knee, trust / stretch
+        size = median(self._sizes or [1])
+        boost = parameters.limit / (parameters.limit - math.log(min(max(parameters.busy / size, 1), 20)))
+        first, last = (math.log(each * max(size / parameters.ranks_size, 1)) for each in parameters.ranks)
+        self._scale = boost, first, parameters.limit / (last - first)
 
 
-def _bins(surprise: Floats) -> Ints:
-    bins: Ints = np.minimum(np.ceil(BINS_PER_UNIT * np.log1p(surprise)), BINS - 1).astype(np.int64)
-    return bins
+@kernel
+def _bin(surprise: float) -> int:
+    return math.ceil(min(BINS_PER_UNIT * math.log(1 + surprise), BINS - 1)) if surprise > 0 else 0
+
+
+@kernel
+def _score(
+    scores: Rows,
+    surprise: Rows,
+    first: int,
+    lines: Rows,
+    from_here: Rows,
+    boost: float,
+    first_rank: float,
+    per_rank: float,
+    parameters: Parameters,
+) -> None:
+    knees, slopes, tail_slopes, lifts = (
+        lines[KNEE, first:],
+        lines[SLOPE, first:],
+        lines[TAIL_SLOPE, first:],
+        lines[LIFT, first:],
+    )
+    for row in range(len(surprise)):
+        for at in range(surprise.shape[1]):
+            value = surprise[row, at]
+            tail = max(value - knees[at], np.float32(0))
+            scores[row, at] = np.float32(boost) * (slopes[at] * (value - tail) + tail_slopes[at] * tail)
+    for at in range(surprise.shape[1]):
+        for row in range(len(surprise) if lifts[at] else 0):
+            if surprise[row, at] > parameters.chance:
+                # A somewhat lower surprise is ranked, or every record high of a large stream would alert.
+                higher = from_here[first + at, _bin(surprise[row, at] / parameters.rank_margin)]
+                seldom = math.log(
+                    (from_here[first + at, 0] + 0.5) / (max(higher - parameters.accomplices, 0.0) + 0.5)
+                )
+                rank = min(per_rank * (seldom - first_rank), lifts[at] * surprise[row, at])
+                scores[row, at] = max(scores[row, at], boost * rank)
+
+
+@kernel
+def _combine(totals: Rows, best: Rows, scores: Rows, families: Ints, parameters: Parameters) -> None:
+    for row in range(len(scores)):
+        for family in range(len(best)):
+            best[family] = 0
+        for at in range(len(families)):
+            best[families[at]] = (
+                scores[row, at] if scores[row, at] > best[families[at]] else best[families[at]]
+            )
+        strongest, support = 0.0, 0.0
+        for score in best:
+            strongest, support = max(strongest, score), support + max(score - parameters.chance, 0.0)
+        totals[row] = strongest + parameters.support * (support - max(strongest - parameters.chance, 0.0))
+
+
+@kernel
+def _count(counts: Rows, surprise: Rows, factors: Rows, cohorts: Ints, ceilings: Floats) -> None:
+    for row in range(len(surprise)):
+        for at in range(len(ceilings)):
+            if surprise[row, at] >= 0:
+                counts[at, _bin(min(surprise[row, at] / factors[cohorts[row], at], ceilings[at]))] += 1

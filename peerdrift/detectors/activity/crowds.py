@@ -1,49 +1,65 @@
 """What many peers do at once is one event, and none of them is to blame for it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from peerdrift.core.events import Bools, Floats, Ints
+from peerdrift.core.arrays import Bools, Ints
 from peerdrift.core.verdicts import NO_GROUP
+from peerdrift.detectors.activity.calibration import Calibration
 from peerdrift.detectors.activity.parameters import Parameters
-from peerdrift.detectors.activity.signals import Selection
-from peerdrift.detectors.activity.tally import Tally
+from peerdrift.detectors.activity.sharing import add_up
+from peerdrift.detectors.activity.table import Rows, kernel
+from peerdrift.detectors.shards import Shard
 
 
-def crowding(scores: Floats, groups: Ints, rows: Ints, chance: float, parameters: Parameters) -> Floats:
-    """For `rows`, by how many times a crowd of their group, or of everybody, passes chance on each signal.
+class Crowding(NamedTuple):
+    """A cohort is a group's number among those that all shards have in the window."""
 
-    >>> scores = np.array([[30.0, 30.0]] + [[15.0, 1.0]] * 9)
-    >>> crowding(scores, np.full(10, NO_GROUP), np.array([0]), 3, Parameters())
-    array([[5., 1.]])
-    """
-    factors = np.ones((len(rows), scores.shape[1]))
-    is_high = scores > chance
-    everybody, is_grouped = np.zeros_like(groups), groups != NO_GROUP
-    numbered = np.unique(groups, return_inverse=True)[1]
-    for signal in np.flatnonzero(
-        is_high[rows].any(axis=0) & (is_high.sum(axis=0) >= parameters.fewest_peers)
-    ):
-        column, is_judged = scores[:, signal], ~np.isnan(scores[:, signal])
-        for cohorts, high in (
-            (everybody, np.flatnonzero(is_high[:, signal])),
-            (numbered, np.flatnonzero(is_high[:, signal] & is_grouped)),
-        ):
-            needed = np.ceil(parameters.crowd * np.bincount(cohorts, is_judged)).astype(int)
-            needed = np.maximum(needed, parameters.fewest_peers)
-            sizes = np.bincount(cohorts[high], minlength=len(needed))
-            if (is_crowd := sizes >= needed).any():
-                ordered = column[high[np.lexsort((-column[high], cohorts[high]))]]
-                levels = np.zeros(len(needed))  # the lowest score in each cohort's crowd
-                levels[is_crowd] = ordered[(np.cumsum(sizes) - sizes + needed - 1)[is_crowd]]
-                factors[:, signal] = np.maximum(factors[:, signal], levels[cohorts[rows]] / chance)
-    return factors
+    cohorts: Ints  # of each entity
+    factors: Rows  # for each cohort and signal, by how many times a crowd of it or of everybody passes chance
+    is_quiet: Bools  # for each cohort, whether too few have come yet to show what they do today
 
 
-def is_ahead(selection: Selection, tally: Tally, parameters: Parameters) -> Bools:
-    """Whether each entity has only just begun, before enough of its group could show what they do today."""
-    rows = tally.entities.rows[1:]
-    groups, numbered = np.unique(rows["group"], return_inverse=True)
-    enough = np.minimum(np.bincount(numbered) / 2, parameters.fewest_peers + 1)
-    is_quiet = np.bincount(numbered, rows["count"] > 0) < enough
-    is_fresh: Bools = tally.latest - selection.now["first"] < parameters.head_start * tally.length
-    return is_fresh & is_quiet[np.searchsorted(groups, selection.groups)]
+def crowding(
+    shard: Shard, now: Rows, surprise: Rows, calibration: Calibration, chance: float, parameters: Parameters
+) -> Crowding:
+    """Shards exchange counts, and then the high surprises only where these show a crowd."""
+    groups, cohorts = np.unique(now["group"], return_inverse=True)
+    signals = surprise.shape[1]
+    counts, least = np.zeros((len(groups), 2, signals + 1), np.int32), calibration.surprise_at(chance)
+    _count(counts, surprise, least, cohorts, now)
+    total = add_up(shard, counts={"keys": groups, "sums": counts})["counts"]
+    cohorts, counts = total["keys"].searchsorted(groups)[cohorts], total["sums"]
+    is_quiet = counts[:, 1, -1] < np.minimum(counts[:, 0, -1] / 2, parameters.fewest_peers + 1)
+
+    counts = np.concatenate([counts, counts.sum(axis=0, keepdims=True)])[..., :-1]  # everybody comes last
+    needed = np.maximum(np.ceil(parameters.crowd * counts[:, 0]).astype(int), parameters.fewest_peers)
+    is_crowd = counts[:, 1] >= needed
+    is_crowd[:-1][total["keys"] == NO_GROUP] = False
+    levels = np.zeros(is_crowd.shape, np.float32)  # the lowest surprise in each crowd
+    if len(crowded := is_crowd.any(axis=0).nonzero()[0]):
+        rows, columns = (surprise[:, crowded] > least[crowded]).nonzero()
+        columns = crowded[columns]
+        is_wanted = is_crowd[cohorts[rows], columns] | is_crowd[-1, columns]
+        rows, columns = rows[is_wanted], columns[is_wanted]
+        total = add_up(shard, cohorts=[cohorts[rows]], signals=[columns], highs=[surprise[rows, columns]])
+        owners, columns, highs = map(np.concatenate, total.values())
+        crowds = np.append(owners * signals + columns, (len(levels) - 1) * signals + columns)
+        order = np.lexsort((-np.tile(highs, 2), crowds))
+        lowest = crowds[order].searchsorted(np.flatnonzero(is_crowd)) + needed[is_crowd] - 1
+        levels[is_crowd] = highs[order[lowest] % len(highs)]
+        levels = calibration.scores(np.maximum(levels, levels[-1]))
+    return Crowding(cohorts, np.maximum(levels[:-1] / chance, 1), is_quiet)
+
+
+@kernel
+def _count(counts: Rows, surprise: Rows, least: Rows, cohorts: Ints, now: Rows) -> None:
+    """For each cohort, how many are judged and high on each signal, and last how many are known and here."""
+    for row in range(len(surprise)):
+        judged, high = counts[cohorts[row], 0], counts[cohorts[row], 1]
+        for at in range(len(least)):
+            judged[at] += surprise[row, at] >= 0
+            high[at] += surprise[row, at] > least[at]
+        judged[-1] += 1
+        high[-1] += now[row].count > 0

@@ -3,166 +3,209 @@
 import numpy as np
 
 from peerdrift.core.alerts import Alert
-from peerdrift.core.events import Events, Floats, Ints, State
+from peerdrift.core.arrays import Floats, Ints, State, Strings
+from peerdrift.core.events import Events
 from peerdrift.core.findings import Assessment, Finding
 from peerdrift.core.risk import risk_of
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.core.windows import Window
-from peerdrift.detectors.activity.baseline import Baseline, Measurement
+from peerdrift.detectors.activity.baseline import Baseline
 from peerdrift.detectors.activity.calibration import Calibration
-from peerdrift.detectors.activity.crowds import crowding, is_ahead
+from peerdrift.detectors.activity.crowds import Crowding, crowding
 from peerdrift.detectors.activity.excuses import Excuses, Judgement
 from peerdrift.detectors.activity.parameters import Parameters
 from peerdrift.detectors.activity.reporting import Reporter, weigh
-from peerdrift.detectors.activity.signals import Family, Selection
-from peerdrift.detectors.activity.tally import Tally
+from peerdrift.detectors.activity.sharing import add_up
+from peerdrift.detectors.activity.signals import Family
+from peerdrift.detectors.activity.tally import Tally, enrol
 from peerdrift.detectors.contract import Detector, Moment, Scope
 
 DEFAULTS = Parameters()
 
 
 class ActivityDetector(Detector):
-    """The baseline gives surprises, calibration makes scores of them, and what is not excused is reported."""
+    """The baseline gives surprises, calibration makes scores of them, and what is not excused is reported.
+
+    Every shard must take the same rounds, so only what all of them know may decide whether one is taken.
+    """
 
     def __init__(self, scope: Scope, state: State | None = None, parameters: Parameters = DEFAULTS) -> None:
-        self._scope, self._parameters = scope, parameters
+        self._scope, self._shard, self._parameters = scope, scope.shard, parameters
         self._limit = parameters.limit / scope.settings.sensitivity
         self._declared = scope.fields.peers if scope.fields.entity == scope.settings.fields.entity else ""
-        self._baseline = Baseline(scope, parameters, state and state["baseline"])
-        self._calibration = Calibration(self._baseline.signals, parameters, state and state["calibration"])
+        self._baseline = baseline = Baseline(scope, parameters, state and state["baseline"])
+        self._calibration = Calibration(baseline.signals, parameters, state and state["calibration"])
         self._excuses = Excuses(
-            self._baseline.signals, self._calibration, parameters, self._limit, state and state["excuses"]
+            self._shard, baseline, self._calibration, parameters, self._limit, state and state["excuses"]
         )
-        self._silence = [signal.name for signal in self._baseline.signals].index("silence")
-        topics = [signal.field or signal.family for signal in self._baseline.signals]
-        self._topics = [[topic == each for each in topics] for topic in dict.fromkeys(topics)]
+        self._silence = [signal.name for signal in baseline.signals].index("silence")
         # The entities that will be missed if they send nothing. Of all others, no name is kept.
-        self._watched: dict[int, str] = (
-            dict(zip(state["keys"].tolist(), state["names"], strict=True)) if state else {}
-        )
+        self._watched: tuple[Ints, Strings] = np.empty(0, np.int64), np.empty(0, object)
+        if state:
+            is_own = self._shard.owns(state["keys"])
+            self._watched = state["keys"][is_own], state["names"][is_own]
         self._slack: float = state["slack"] if state else 1.0  # the usual one
         self._tally: Tally | None = None
 
     def update(self, events: Events, window: Window) -> None:
-        if self._tally is None:
-            scores = "scores", "f4", (len(self._baseline.signals),)
-            notes = [("scored", "i8"), ("group", "i8"), ("total", "f8"), scores]
-            slices, units = self._parameters.slices, self._baseline.amounts.units
-            self._tally = Tally(self._scope.fields, window, slices, units, self._watched, notes)
-            self._watched_past = self._baseline.recall(self._tally.entities.keys[1:])
-        self._tally.add(events, self._declared)
+        self._open(window).add(events, self._declared)
 
     def score(self, moment: Moment) -> Assessment:
-        tally = self._tally
-        if tally is None or not tally.entities.rows["count"].any():
+        if not moment.is_final and self._baseline.roster.windows < self._parameters.warm_up:
             return Assessment()
+        tally = self._open(moment.window)
+        self._recall(tally, moment)
         return self._close(tally, moment) if moment.is_final else Assessment(self._look(tally, moment))
 
     def commit(self, assessment: Assessment) -> None:
-        tally, self._tally, baseline = self._tally, None, self._baseline
+        tally, self._tally, baseline, parameters = self._tally, None, self._baseline, self._parameters
         if tally is None or assessment.learned is None:
             return
-        selection, measured, judgement = assessment.learned
-        if baseline.windows:  # in the first window there was nothing to be surprised by
-            self._calibration.learn(measured.surprise / judgement.factors, tally.length)
-        pace = measured.pace if measured.is_whole else 0.1  # a window that ends early is a quiet one
-        self._excuses.learn(selection, tally, judgement, pace, baseline.windows)
-        baseline.learn(
-            selection, tally, measured, judgement.oddity, self._calibration.combine(judgement.oddity)
+        measured, survey, crowds, judgement = assessment.learned
+        # What a crowd does is to be learned, even from its leaders. A schedule is not, or any hour would do.
+        oddity = (
+            judgement.excused / crowds.factors.max(axis=1, keepdims=True)[crowds.cohorts[judgement.slots - 1]]
         )
-        watched = selection.slots[baseline.timing.is_watched(selection.past, tally)]
-        keys = tally.entities.keys[watched[-self._scope.settings.entities.max_entities :]]
-        self._watched = {key: tally.names[key] for key in keys.tolist()}
-        self._slack += (tally.slack - self._slack) / min(baseline.windows, self._parameters.memory)
+        total, mix = np.zeros((2, len(tally.now)))
+        total[judgement.slots] = self._calibration.combine(oddity)
+        mix[judgement.slots] = np.fmax.reduce(
+            oddity[:, [each.name == "mix" for each in baseline.signals]], axis=1, initial=0
+        )
+        is_odd = (total >= parameters.limit) | (mix >= parameters.suspect_mix)
+        part, is_watched = baseline.learn(measured, tally, survey, is_odd, total >= parameters.suspect)
+        learned = add_up(
+            self._shard,
+            baseline=part,
+            histogram=self._calibration.histogram(measured.surprise, crowds.factors, crowds.cohorts),
+            size=len(tally.entities),
+            # A window that ends early is a quiet one.
+            precedents=self._excuses.learn(judgement, tally, measured.pace if measured.is_whole else 0.1),
+        )
+        if baseline.roster.windows:  # in the first window there was nothing to be surprised by
+            self._calibration.learn(learned["histogram"], learned["size"], tally.length)
+        baseline.absorb(learned["baseline"], survey["active"], tally.length)
+        self._excuses.trim(learned["precedents"], tally)
+        is_watched[is_watched] = baseline.roster.find(tally.now["key"][is_watched]) > 0
+        self._watched = tally.now["key"][is_watched], tally.entities["names"][is_watched]
+        self._slack += (tally.slack - self._slack) / min(baseline.roster.windows, parameters.memory)
 
     def state(self) -> State:
         return {
             "baseline": self._baseline.state(),
             "calibration": self._calibration.state(),
             "excuses": self._excuses.state(),
-            "keys": np.fromiter(self._watched, np.int64),
-            "names": np.fromiter(self._watched.values(), object),
+            "keys": self._watched[0],
+            "names": self._watched[1],
             "slack": self._slack,
         }
 
     def weigh(self, alert: Alert, events: Events) -> Floats:
         return weigh(alert, events, self._scope.fields, self._tally.offset if self._tally else 0)
 
-    def _select(self, tally: Tally, moment: Moment, slots: Ints) -> Selection:
-        now, past = tally.entities.rows.take(slots), self._baseline.recall(tally.entities.keys[slots])
+    def _open(self, window: Window) -> Tally:
+        """Watched entities get the first slots."""
+        if self._tally is None:
+            units, signals = self._baseline.amounts.units, len(self._baseline.signals)
+            self._tally = Tally(self._scope.fields, window, self._parameters.slices, units, signals)
+            enrol(self._tally.entities, *self._watched, np.arange(len(self._watched[0])))
+        return self._tally
+
+    def _recall(self, tally: Tally, moment: Moment) -> None:
+        """A learned group changes only between windows, and a declared one with any event."""
+        now, fresh = tally.now, slice(1 + tally.recalled[0], None)
+        self._baseline.recall(tally)
         if self._declared:
-            groups = np.where(
-                now["declared"], now["declared"], np.where(past["declared"], past["declared"], NO_GROUP)
-            )
-        else:
-            groups, is_new = now["group"].copy(), now["scored"] == 0  # groups change only between windows
-            groups[is_new] = moment.peers(tally.names_of(slots[is_new]))
-        tally.entities.rows["group"][slots] = groups
-        return self._baseline.select(slots, groups, now, past)
+            before = self._baseline.roster.rows["declared"][now["place"]]
+            now["group"] = np.where(now["declared"], now["declared"], np.where(before, before, NO_GROUP))
+        elif len(names := tally.entities["names"][fresh]):
+            now["group"][fresh] = moment.peers(names)
 
     def _look(self, tally: Tally, moment: Moment) -> list[Finding]:
-        """Scores are kept in the tally, and worked out again only for entities that have had events since."""
-        if self._baseline.windows < self._parameters.warm_up:
-            return []
-        rows, silence = tally.entities.rows[1:], self._silence
-        changed = np.flatnonzero(rows["scored"] != rows["count"] + 1)
-        selection = self._select(tally, moment, changed + 1)
-        scores = self._calibration.scores(self._baseline.measure(selection, tally, is_whole=False).surprise)
-        scores[:, silence] = np.nan
-        rows["scores"][changed], rows["total"][changed] = scores, self._calibration.combine(scores)
-        rows["scored"][changed] = selection.now["count"] + 1
+        """Surprises are kept in the tally, and worked out again only for entities that have had events since.
 
-        watched = rows[: len(self._watched)]  # a silence grows without any event
-        surprise = self._baseline.timing.silence(watched, self._watched_past, tally)[:, None]
-        watched["scores"][:, [silence]] = self._calibration.scores(surprise, slice(silence, silence + 1))
-        odd = np.flatnonzero(rows["total"] + np.nan_to_num(rows["scores"][:, silence]) >= self._limit)
-        if not len(odd):
+        A look that shows nothing takes one round. For that, a silence is first taken to last until the look.
+        """
+        baseline, now, kept = self._baseline, tally.now, tally.entities["surprise"]
+        changed = 1 + (now["scored"][1:] != now["count"][1:] + 1).nonzero()[0]
+        surprise = baseline.measure(changed, tally, is_whole=False).surprise
+        surprise[:, self._silence] = np.nan
+        kept[changed], now["total"][changed] = surprise, self._calibration.totals(surprise)
+        now["scored"][changed] = now["count"][changed] + 1
+        part = {"odd": len(self._odd(tally, moment.time)), "latest": [tally.latest]}
+        everybody = add_up(self._shard, **part)
+        tally.latest = max(everybody["latest"])
+        if not everybody["odd"] and tally.latest <= moment.time:
             return []
-        selection = self._select(tally, moment, odd + 1)
-        return self._report(selection, tally, moment, self._judge(selection, tally, is_final=False)[1])
+        odd = self._odd(tally, tally.latest)
+        survey = add_up(self._shard, odd=len(odd), **baseline.survey(tally, is_final=False))
+        if not survey["odd"] or not survey["active"]:
+            return []
+
+        measured, crowds = baseline.measure(odd, tally, is_whole=False), self._crowding(tally, moment)
+        alone, cohorts = self._calibration.scores(measured.surprise), crowds.cohorts[odd - 1]
+        excused = (
+            self._calibration.scores(baseline.excuse(measured, tally, survey).surprise)
+            / crowds.factors[cohorts]
+        )
+        # One who has only just begun waits until enough of its group could show what they do today.
+        is_fresh = tally.latest - now["first"][odd] < self._parameters.head_start * tally.length
+        early = np.ix_(
+            is_fresh & crowds.is_quiet[cohorts], [each.family == Family.VALUES for each in baseline.signals]
+        )
+        alone[early] = excused[early] = 0
+        return self._report(self._excuses.judge(odd, alone, excused, tally), odd, tally, moment)
+
+    def _odd(self, tally: Tally, until: int) -> Ints:
+        """The slots that may pass the limit. A silence grows without any event."""
+        watched, totals = 1 + np.arange(len(self._watched[0])), tally.now["total"].copy()
+        tally.entities["surprise"][watched, self._silence] = silence = self._baseline.timing.silence(
+            watched, tally, until
+        )
+        totals[watched] += np.fmax(self._calibration.scores(silence.reshape(-1, 1), self._silence)[:, 0], 0)
+        return (totals >= self._limit).nonzero()[0]
 
     def _close(self, tally: Tally, moment: Moment) -> Assessment:
-        selection = self._select(tally, moment, np.arange(len(tally.entities)) + 1)
-        measured, judgement = self._judge(selection, tally, is_final=True)
-        is_present = selection.now["count"] > 0
+        baseline, calibration, parameters, now = (
+            self._baseline,
+            self._calibration,
+            self._parameters,
+            tally.now,
+        )
+        survey = add_up(self._shard, latest=[tally.latest], **baseline.survey(tally, is_final=True))
+        if not survey["active"]:
+            return Assessment()
+        tally.latest, now["scored"] = max(survey["latest"]), 0
+        is_whole = tally.slack <= max(3 * self._slack, parameters.slack)
+        surprise = tally.entities["surprise"][1:]
+        measured = baseline.measure(np.arange(1, len(now)), tally, is_whole, surprise)
+        totals = calibration.totals(surprise)
+        rows = (totals >= min(parameters.limit / 2, self._limit / 2, parameters.suspect_mix)).nonzero()[0]
+        alone = calibration.scores(surprise[rows])
+
+        measured, crowds = baseline.excuse(measured, tally, survey), self._crowding(tally, moment)
+        excused = calibration.scores(surprise[rows]) / crowds.factors[crowds.cohorts[rows]]
+        judgement = self._excuses.judge(1 + rows, alone, excused, tally)
+        now["total"][1:] = calibration.totals(surprise, crowds.factors, crowds.cohorts)
+        now["total"][judgement.slots], is_present = judgement.total, now["count"] > 0
         return Assessment(
-            self._report(selection, tally, moment, judgement),
-            tally.names_of(selection.slots[is_present]),
-            risk_of(judgement.total[is_present] / self._parameters.limit),
-            learned=(selection, measured, judgement),
+            self._report(judgement, 1 + (totals >= self._limit).nonzero()[0], tally, moment),
+            tally.entities["names"][is_present],
+            risk_of(now["total"][is_present].astype(float) / parameters.limit),
+            learned=(measured, survey, crowds, judgement),
         )
 
-    def _judge(self, selection: Selection, tally: Tally, is_final: bool) -> tuple[Measurement, Judgement]:
-        is_whole = is_final and tally.slack <= max(3 * self._slack, self._parameters.slack)
-        alone = self._baseline.measure(selection, tally, is_whole)
-        measured = self._baseline.excuse(selection, tally, alone)
-        scores = self._calibration.scores(measured.surprise)
-        rows = tally.entities.rows[1:]
-        everybody, chance = scores if is_final else rows["scores"], self._parameters.crowd_chance[is_final]
-        factors = crowding(everybody, rows["group"], selection.slots - 1, chance, self._parameters)
-        is_crowded = factors.max(axis=0, initial=1) > 1
-        for columns in self._topics:  # a crowd on one signal of a field explains the others
-            if is_crowded[columns].any():
-                factors[:, columns] = factors[:, columns].max(axis=1, keepdims=True)
-        unexcused = self._calibration.scores(alone.surprise)
-        if not is_final:
-            is_early = is_ahead(selection, tally, self._parameters)
-            early = np.ix_(
-                is_early, np.array([signal.family == Family.VALUES for signal in self._baseline.signals])
-            )
-            scores[early] = unexcused[early] = 0
-        return measured, self._excuses.judge(
-            selection, tally, unexcused, scores, factors, self._baseline.windows
-        )
+    def _crowding(self, tally: Tally, moment: Moment) -> Crowding:
+        surprise, chance = tally.entities["surprise"][1:], self._parameters.crowd_chance[moment.is_final]
+        crowds = crowding(self._shard, tally.now[1:], surprise, self._calibration, chance, self._parameters)
+        topics = [signal.field or signal.family for signal in self._baseline.signals]
+        for topic in {topics[signal] for signal in (crowds.factors > 1).any(axis=0).nonzero()[0]}:
+            columns = [
+                each == topic for each in topics
+            ]  # a crowd on one signal of a field explains the others
+            crowds.factors[:, columns] = crowds.factors[:, columns].max(axis=1, keepdims=True)
+        return crowds
 
-    def _report(
-        self, selection: Selection, tally: Tally, moment: Moment, judgement: Judgement
-    ) -> list[Finding]:
-        reporter = Reporter(self._scope, self._baseline, tally, moment, self._parameters.limit)
-        findings = [
-            reporter.finding(selection.at([int(row)]), judgement.scores[row], judgement.total[row])
-            for row in np.flatnonzero(judgement.is_found)
-        ]
-        if crowd := judgement.crowd:
-            findings.append(reporter.notice(selection.at(crowd.rows), crowd.signals, crowd.score))
-        return sorted(findings, key=lambda finding: -finding.alert.score)
+    def _report(self, judgement: Judgement, odd: Ints, tally: Tally, moment: Moment) -> list[Finding]:
+        reporter = Reporter(self._scope, self._baseline, tally, moment, self._parameters)
+        findings = reporter.findings(judgement, odd) + reporter.notices(judgement)
+        return sorted(findings, key=lambda finding: (-finding.alert.score, finding.alert.entity or ""))

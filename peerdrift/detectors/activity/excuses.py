@@ -4,128 +4,112 @@ from typing import NamedTuple
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Floats, Ints, State
+from peerdrift.core.arrays import Bools, Floats, Ints, State
 from peerdrift.core.findings import MUCH_WORSE
 from peerdrift.core.windows import DAY
+from peerdrift.detectors.activity.baseline import Baseline
 from peerdrift.detectors.activity.calibration import Calibration
 from peerdrift.detectors.activity.parameters import Parameters
-from peerdrift.detectors.activity.signals import Selection, Signal
-from peerdrift.detectors.activity.table import HashTable, pair
+from peerdrift.detectors.activity.schedule import Schedule
+from peerdrift.detectors.activity.sharing import add_up
+from peerdrift.detectors.activity.table import Rows
 from peerdrift.detectors.activity.tally import Tally
+from peerdrift.detectors.shards import WHOLE, Shard
 
-# How many days back to look for a score at the same hour. It takes two of them to make a schedule.
-ENTITY_LAGS = np.array([1, 2, 3, 4, 5, 6, 7, 14])
-CROWD_LAGS = np.array([1, 2, 7, 7, 14, 14])  # one weekend is enough, and excuses no Wednesday
-CROWD = 0  # the key under which the scores of crowds are kept
+ENTITY_LAGS = [1, 2, 3, 4, 5, 6, 7, 14]
+CROWD_LAGS = [1, 2, 7, 7, 14, 14]  # one weekend is enough, and excuses no Wednesday
 LONG_WEEKEND = 4 * DAY
 
 
-class Crowd(NamedTuple):
-    rows: Ints  # the highest score first
-    signals: Ints  # that its median entity shows, the strongest first
-    score: float
-
-
 class Judgement(NamedTuple):
-    """It has a row for each of a selection's entities."""
+    """It has a row for each entity that is odd enough to matter."""
 
-    scores: Floats  # of each signal, after the excuses
-    total: Floats
+    slots: Ints
+    alone: Rows  # the score of each signal, before the window's other entities have excused any
+    excused: Rows  # after they have
+    scores: Rows  # and after the schedule has
+    total: Rows
     is_found: Bools
-    crowd: Crowd | None  # that deserves a notice
-    factors: Floats  # by which crowds have excused the scores
-    oddity: Floats  # the scores that decide how much the window teaches
-    precedents: tuple[Ints, Floats]  # the keys of high scores, and those before any schedule excused them
+    shared: Floats  # for each signal, the score that enough members of a crowd would have had alone
+    news: Floats  # the same, where it deserves a notice
 
 
 class Excuses:
     def __init__(
         self,
-        signals: list[Signal],
+        shard: Shard,
+        baseline: Baseline,
         calibration: Calibration,
         parameters: Parameters,
         limit: float,
         state: State | None,
     ) -> None:
-        self._calibration, self._parameters, self._limit = calibration, parameters, limit
-        self._is_count_low = np.array([signal.name == "count low" for signal in signals])
-        self._precedents = HashTable([("score", "f4"), ("hour", "i8")], state and state["precedents"])
+        self._shard, self._roster, self._calibration = shard, baseline.roster, calibration
+        self._parameters, self._limit = parameters, limit
+        self._count_low = [signal.name for signal in baseline.signals].index("count low")
+        self._entities = Schedule(shard, ENTITY_LAGS, state and state["entities"])
+        self._crowds = Schedule(WHOLE, CROWD_LAGS, state and state["crowds"])  # their owner is 0
         self._began: int | None = state["began"] if state else None
 
-    def judge(
-        self, selection: Selection, tally: Tally, alone: Floats, scores: Floats, factors: Floats, windows: int
-    ) -> Judgement:
-        """`alone` are the scores before this window's other entities have excused any."""
-        parameters, scores = self._parameters, scores / factors
-        # A crowd's score is the one that enough of its members would have had alone.
-        is_excused = (scores < self._limit) & (1.5 * scores < alone)
-        enough, shared = parameters.fewest_peers, np.zeros(scores.shape[1])
-        for column in np.flatnonzero(is_excused.sum(axis=0) >= enough):
-            shared[column] = np.partition(alone[is_excused[:, column], column], -enough)[-enough]
-        crowded = np.flatnonzero(shared > min(parameters.limit, self._limit) / 2)
-        high, signals = np.divmod(np.flatnonzero(scores > parameters.limit / 2), len(shared))
-        keys, crowd_keys = pair(tally.entities.keys[selection.slots[high]], signals), pair(CROWD, crowded)
-        precedents = np.append(keys, crowd_keys), np.append(scores[high, signals], shared[crowded])
-
-        # What a crowd does is to be learned, even from its leaders. A schedule is not, or any hour would do.
-        oddity = scores / factors.max(axis=1, keepdims=True)
-        scores[high, signals] -= parameters.schedule_margin * self._scheduled(keys, tally, ENTITY_LAGS)
-        shared[crowded] *= shared[crowded] > MUCH_WORSE * self._scheduled(crowd_keys, tally, CROWD_LAGS)
+    def judge(self, slots: Ints, alone: Rows, excused: Rows, tally: Tally) -> Judgement:
+        parameters, scores, shared = self._parameters, excused.copy(), self._shared(alone, excused)
+        high, signals = (scores > parameters.limit / 2).nonzero()
+        if len(high):
+            owners = tally.now["key"][slots[high]]
+            scores[high, signals] -= parameters.schedule_margin * self._entities.expect(
+                owners, signals, tally
+            )
+        is_warm, total = self._roster.windows >= parameters.warm_up, self._calibration.combine(scores)
+        is_found, news = is_warm & (total >= self._limit), shared * (is_warm & (shared >= self._limit))
+        if is_found.any():
+            is_found[is_found] = ~self._is_told(slots[is_found], scores[is_found], tally)
+        if len(signals := news.nonzero()[0]):
+            news[signals] *= news[signals] > MUCH_WORSE * self._crowds.expect(0 * signals, signals, tally)
         if self._began is None or tally.window.end - self._began <= 7 * DAY:
-            shared[self._is_count_low] = 0  # it may be the first night or weekend
-        total, signal = self._calibration.combine(scores), int(shared.argmax())
-        is_warm, crowd = windows >= parameters.warm_up, None
-        if is_warm and shared[signal] >= self._limit:
-            members = np.flatnonzero(alone[:, signal] >= self._limit / 2)
-            members = members[np.argsort(-alone[members, signal], kind="stable")]
-            signals = np.argsort(-shared, kind="stable")[: np.count_nonzero(shared >= self._limit)]
-            signals = signals[alone[members[len(members) // 2], signals] >= self._limit / 2]
-            score = shared[signal] + parameters.chance * np.log(len(members) / enough)  # more are graver
-            crowd = Crowd(members, signals, score)
-        is_found = is_warm & (total >= self._limit) & ~self._is_told(selection, tally, scores, windows)
-        return Judgement(scores, total, is_found, crowd, factors, oddity, precedents)
+            news[self._count_low] = 0  # it may be the first night or weekend
+        return Judgement(slots, alone, excused, scores, total, is_found, shared, news)
 
-    def learn(
-        self, selection: Selection, tally: Tally, judgement: Judgement, pace: float, windows: int
-    ) -> None:
-        """It changes `selection.past`."""
-        past, table, (keys, scores) = selection.past, self._precedents, judgement.precedents
-        past["told"][(selection.now["count"] > 0) & (judgement.total < self._limit / 2)] = 0
-        told = np.nan_to_num(judgement.scores[judgement.is_found]).clip(0, 255)
-        past["told"][judgement.is_found] = np.maximum(past["told"][judgement.is_found], told)
-        past["found"][judgement.is_found] = windows + 1
+    def learn(self, judgement: Judgement, tally: Tally, pace: float) -> int:
+        """Every entity must be in the roster. It gives this shard's part of what `trim` takes."""
+        parameters, now, past, told = self._parameters, tally.now, self._roster.rows, self._roster["told"]
+        is_ordinary = (now["count"] > 0) & (now["total"] < self._limit / 2)
+        told[now["place"][is_ordinary & (past["found"][now["place"]] > 0)]] = 0
+        if len(found := now["place"][judgement.slots[judgement.is_found]]):
+            told[found] = np.fmax(told[found], judgement.scores[judgement.is_found].clip(0, 255))
+            past["found"][found] = self._roster.windows + 1
 
+        high, signals = (judgement.excused > parameters.limit / 2).nonzero()
+        self._entities.note(
+            now["key"][judgement.slots[high]], signals, judgement.excused[high, signals], tally
+        )
+        shared = judgement.shared * (judgement.shared > min(parameters.limit, self._limit) / 2)
         if pace < 0.5:  # however few were left to show it as a crowd
-            keys = np.append(keys, pair(CROWD, np.flatnonzero(self._is_count_low)))
-            scores = np.append(scores, -self._parameters.limit * np.log(pace))
-        places = table.add(pair(keys, tally.hour))
-        np.maximum.at(table.rows["score"], places, scores)
-        table.rows["hour"][places] = tally.hour
-        if len(table) > self._parameters.most_precedents or not windows % 100:
-            table.keep(table.rows["hour"] > tally.hour - 24 * (ENTITY_LAGS.max() + 1))
-            table.keep_best(self._parameters.most_precedents * 3 // 4, table.rows["score"])
+            shared[self._count_low] = max(shared[self._count_low], -parameters.limit * np.log(pace))
+        signals = shared.nonzero()[0]
+        self._crowds.note(0 * signals, signals, shared[signals], tally)
         self._began = tally.window.start if self._began is None else self._began
+        return len(self._entities)
+
+    def trim(self, size: int, tally: Tally) -> None:
+        if size > self._parameters.most_precedents or not self._roster.windows % 100:
+            for schedule in (self._entities, self._crowds):
+                schedule.trim(self._parameters.most_precedents * 3 // 4, tally)
 
     def state(self) -> State:
-        return {"precedents": self._precedents.state(), "began": self._began}
+        return {"entities": self._entities.state(), "crowds": self._crowds.state(), "began": self._began}
 
-    def _scheduled(self, keys: Ints, tally: Tally, lags: Ints) -> Floats:
-        """The score that each key is to be expected to have at this hour."""
-        lags = lags[np.where(lags % 7, DAY, 7 * DAY) > 1.5 * tally.length]  # each window again is no schedule
-        if not len(lags) or not len(keys):
-            return np.zeros(len(keys))
-        earlier = self._precedents.get(
-            pair(np.repeat(keys, len(lags)), np.tile(tally.hour - 24 * lags, len(keys)))
-        )
-        return np.sort(earlier["score"].reshape(-1, len(lags)), axis=1)[:, -2].astype(float)
+    def _shared(self, alone: Rows, excused: Rows) -> Floats:
+        enough, is_excused = self._parameters.fewest_peers, (excused < self._limit) & (1.5 * excused < alone)
+        highest = np.sort(np.where(is_excused, alone, 0)[is_excused.any(axis=1)], axis=0)[-enough:]
+        highest = np.concatenate(add_up(self._shard, highest=[highest])["highest"], dtype=float)
+        return np.sort(highest, axis=0)[-enough] if len(highest) >= enough else np.zeros(alone.shape[1])
 
-    def _is_told(self, selection: Selection, tally: Tally, scores: Floats, windows: int) -> Bools:
+    def _is_told(self, slots: Ints, scores: Rows, tally: Tally) -> Bools:
         """Alerting ends an incident after a window without a finding, even if the entity only paused."""
-        past = selection.past
-        is_resumed = (past["found"] < windows) & (
-            tally.window.start - past["last"] <= max(LONG_WEEKEND, tally.length)
-        )
-        is_told: Bools = is_resumed & past["told"].any(axis=1)
-        most = np.maximum(MUCH_WORSE * past["told"][is_told].astype(float), self._limit / 2)
-        is_told[is_told] = ~(scores[is_told] > most).any(axis=1)
+        places = tally.now["place"][slots]
+        past, told = self._roster.rows[places], self._roster["told"][places].astype(float)
+        is_resumed = past["found"] < self._roster.windows
+        is_resumed &= tally.window.start - past["last"] <= max(LONG_WEEKEND, tally.length)
+        is_worse = (scores > np.maximum(MUCH_WORSE * told, self._limit / 2)).any(axis=1)
+        is_told: Bools = is_resumed & told.any(axis=1) & ~is_worse
         return is_told

@@ -1,6 +1,10 @@
 """The constants of the activity detector. A surprise is the negative natural logarithm of a probability."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
 
 from peerdrift.core.windows import DAY
 
@@ -63,9 +67,8 @@ class Parameters:
 
     # Values and hours.
     session: float = 3.0  # the repeats of a value or an hour count for at most this many independent uses
-    # A new value is news by its rarity beyond the first number, which is one window in twelve, and for at
-    # most the second, so that it takes several to alert.
-    news: tuple[float, float] = (2.5, 3.5)
+    common: float = 2.5  # a new value is news by its rarity beyond this, which is one window in twelve...
+    most_news: float = 3.5  # ...and for at most this, so that it takes several to alert
     novelty: float = 4.4  # turns the root of the new values' summed news into a surprise
     mix_prior: float = 6.0  # an entity's mix counts as much as everybody's after this many uses, at least
     mix_uses: float = 10.0  # a window's mix is half known after this many uses
@@ -76,10 +79,17 @@ class Parameters:
 
     # Forgetting.
     values_each: int = 64  # values of a field that are remembered, on average for an entity...
-    spare_values: int = 100_000  # ...and this many more
+    spare_values: int = 100_000  # ...and this many more; twice as many are remembered for the groups
     one_off_patience: int = 30  # windows for which an entity that was seen in only one is remembered
     most_precedents: int = 100_000
 
     def half_life(self, window: int) -> int:
         """Of values, hours and pauses, given the length of a window."""
         return max(100 * window, 30 * DAY)
+
+
+@cache
+def for_kernels(parameters: Parameters) -> Any:
+    """The plain numbers as a record, from which compiled code reads them by the same names."""
+    numbers = {name: value for name, value in asdict(parameters).items() if not isinstance(value, tuple)}
+    return np.array([tuple(numbers.values())], [(name, "f8") for name in numbers])[0]

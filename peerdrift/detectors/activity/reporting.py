@@ -1,87 +1,147 @@
 """From scores to findings, with the figures and the events that show them."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from peerdrift.config.fields import Fields
 from peerdrift.core.alerts import Alert, AlertType
-from peerdrift.core.events import Events, Floats, Ints
+from peerdrift.core.arrays import Floats, Ints
+from peerdrift.core.events import Events
 from peerdrift.core.findings import Finding
 from peerdrift.core.risk import risk_of
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.activity.baseline import Baseline
-from peerdrift.detectors.activity.signals import Family, Figures, Selection, Signal
+from peerdrift.detectors.activity.excuses import Judgement
+from peerdrift.detectors.activity.parameters import Parameters
+from peerdrift.detectors.activity.sharing import add_up
+from peerdrift.detectors.activity.signals import Family, Figures, Signal
+from peerdrift.detectors.activity.table import Rows
 from peerdrift.detectors.activity.tally import HOUR, Tally
 from peerdrift.detectors.activity.timing import LABELS
 from peerdrift.detectors.activity.wording import Seen, sentence
 from peerdrift.detectors.contract import Moment, Scope
 
 MOST_SIGNALS = 6
-MOST_PEERS = 1000  # that an entity is compared with in its sentence, and that a notice names
+MOST_NAMED = 1000  # by a notice
 ABOUT_ONE_VALUE = ("rare", "burst")
+
+Question = tuple[int, int, str | None]  # a group, a signal, and the value that it is about
 
 
 class Reporter:
-    def __init__(self, scope: Scope, baseline: Baseline, tally: Tally, moment: Moment, limit: float) -> None:
-        self._baseline, self._tally, self._moment = baseline, tally, moment
-        self._limit, self._own_limit = limit, limit / scope.settings.sensitivity
-        self._zone = scope.fields.timezone
-        self._members: dict[int, Ints] = {}
+    def __init__(
+        self, scope: Scope, baseline: Baseline, tally: Tally, moment: Moment, parameters: Parameters
+    ) -> None:
+        self._baseline, self._tally, self._moment, self._parameters = baseline, tally, moment, parameters
+        self._shard, self._zone = scope.shard, scope.fields.timezone
+        self._limit = parameters.limit / scope.settings.sensitivity
 
-    def finding(self, one: Selection, scores: Floats, total: float) -> Finding:
-        order = np.argsort(-np.nan_to_num(scores), kind="stable")[:MOST_SIGNALS]
-        order = order[scores[order] >= min(self._own_limit / 2, scores[order[0]])]
-        peers = self._peers(one)
-        seen = [
-            (self._baseline.signals[at], self._baseline.explain(at, one, peers, self._tally)) for at in order
+    def findings(self, judgement: Judgement, odd: Ints) -> list[Finding]:
+        """Of this shard's entities. Those in the slots `odd` are nobody's measure of what peers do."""
+        now, rows, findings = self._tally.now, judgement.is_found.nonzero()[0], []
+        told = [self._explain(int(judgement.slots[row]), judgement.scores[row]) for row in rows]
+        groups = now["group"][judgement.slots[rows]].tolist()
+        asked = [
+            (group, at, each.value)
+            for group, own in zip(groups, told, strict=True)
+            for at, each in own.items()
         ]
-        kept = [(scores[at], each) for at, each in zip(order, seen, strict=True) if not _follows(*each, seen)]
-        causes = dict(
-            _cause(score, *each)
-            for at, (score, each) in enumerate(kept)
-            if not at or score >= self._own_limit
-        )
-        seen = [each for _, each in kept]
-        name = self._tally.names_of(one.slots)[0]
-        evidence = {"signals": [_plain(*each) for each in seen], "peers": len(peers)}
-        summary = sentence(name, seen, self._tally.length, self._zone, len(peers), not one.past["windows"][0])
-        return Finding(self._alert(name, total, summary, evidence), causes)
+        answers = self._ask_peers(asked, odd)
+        for row, group, own in zip(rows, groups, told, strict=True):
+            seen, causes, slot, peers = [], {}, judgement.slots[row], 0
+            for at, figures in own.items():
+                peers, extreme = answers[group, at, figures.value]
+                seen.append((self._baseline.signals[at], figures._replace(peers=extreme)))
+                if not causes or judgement.scores[row, at] >= self._limit:
+                    causes |= [_cause(judgement.scores[row, at], *seen[-1])]
+            name, evidence = (
+                self._tally.entities["names"][slot],
+                {"signals": [_plain(*each) for each in seen], "peers": peers},
+            )
+            summary = sentence(name, seen, self._tally.length, self._zone, peers, not now["place"][slot])
+            findings.append(Finding(self._alert(name, judgement.total[row], summary, evidence), causes))
+        return findings
 
-    def notice(self, crowd: Selection, signals: Ints, score: float) -> Finding:
-        """`crowd` has the highest score first. Its median entity serves as the example."""
-        signal, names = self._baseline.signals[signals[0]], self._tally.names_of(crowd.slots)
-        middle = len(names) // 2
-        one = crowd.at([middle])
-        seen = [
-            (self._baseline.signals[at], self._baseline.explain(at, one, crowd.slots[:0], self._tally))
-            for at in signals[:MOST_SIGNALS]
-        ]
-        is_group = crowd.groups[0] != NO_GROUP and (crowd.groups == crowd.groups[0]).all()
-        summary = (
-            f"{len(names):,} entities{' of one peer group' if is_group else ''} changed alike at once. "
-            f"For example, {sentence(names[middle], seen, self._tally.length, self._zone, 0)}"
+    def notices(self, judgement: Judgement) -> list[Finding]:
+        """At most one, which every shard makes alike. The crowd's median entity serves as the example."""
+        news, parameters, tally = judgement.news, self._parameters, self._tally
+        if not news.any():
+            return []
+        signals = np.argsort(-news, kind="stable")[: np.count_nonzero(news)]
+        rows = (judgement.alone[:, signals[0]] >= self._limit / 2).nonzero()[0]
+        members = tally.now[judgement.slots[rows]]
+        crowd = add_up(self._shard, scores=[judgement.alone[rows, signals[0]]], members=[members["key"]])
+        scores, keys = map(np.concatenate, crowd.values())
+        keys = keys[np.lexsort((keys, -scores))]
+        named, examples = keys[:MOST_NAMED], []
+        for row in rows[members["key"] == keys[len(keys) // 2]]:
+            slot, shown = int(judgement.slots[row]), signals[judgement.alone[row, signals] >= self._limit / 2]
+            seen = [
+                (self._baseline.signals[at], self._baseline.explain(at, slot, tally))
+                for at in shown[:MOST_SIGNALS].tolist()
+            ]
+            summary = sentence(tally.entities["names"][slot], _count_first(seen), tally.length, self._zone, 0)
+            examples.append([summary, [_plain(*each) for each in seen]])
+        places = tally.entities.find(named)
+        names = [[rank, tally.entities["names"][places[rank]]] for rank in places.nonzero()[0].tolist()]
+        crowd = add_up(
+            self._shard, names=names, examples=examples, groups=np.unique(members["group"]).tolist()
         )
+        ((summary, shown),), groups = crowd["examples"], set(crowd["groups"])
+        of_group = " of one peer group" if len(groups) == 1 and NO_GROUP not in groups else ""
+        summary = f"{len(keys):,} entities{of_group} changed alike at once. For example, {summary}"
         evidence = {
-            "signals": [_plain(*each) for each in seen],
-            "entities": names[:MOST_PEERS].tolist(),
-            "count": len(names),
+            "signals": shown,
+            "entities": [name for _, name in sorted(crowd["names"])],
+            "count": len(keys),
         }
-        return Finding(
-            self._alert(None, score, summary, evidence),
-            {f"shared {signal.family.name.lower()}": float(score)},
-            members=evidence["entities"],
-        )
+        score = float(
+            news.max() + parameters.chance * np.log(len(keys) / parameters.fewest_peers)
+        )  # more are graver
+        cause = f"shared {self._baseline.signals[signals[0]].family.name.lower()}"
+        return [Finding(self._alert(None, score, summary, evidence), {cause: score})]
 
-    def _peers(self, one: Selection) -> Ints:
-        """The slots of the other active entities of its group, or of everybody if it has none."""
-        group, rows = int(one.groups[0]), self._tally.entities.rows
-        if group not in self._members:
-            is_member = (rows["count"] > 0) & ((rows["group"] == group) | (group == NO_GROUP))
-            self._members[group] = np.flatnonzero(is_member)[: MOST_PEERS + 1]
-        members = self._members[group]
-        others: Ints = members[members != one.slots[0]]
-        return others[:MOST_PEERS]
+    def _explain(self, slot: int, scores: Rows) -> dict[int, Figures]:
+        """The signals to tell of, the main one first."""
+        order, signals = (
+            np.argsort(-np.nan_to_num(scores), kind="stable")[:MOST_SIGNALS],
+            self._baseline.signals,
+        )
+        order = order[scores[order] >= min(self._limit / 2, scores[order[0]])]
+        seen = [(signals[at], self._baseline.explain(at, slot, self._tally)) for at in order.tolist()]
+        return {signals.index(each[0]): each[1] for each in _count_first(seen) if not _follows(*each, seen)}
+
+    def _ask_peers(self, own: list[Question], odd: Ints) -> dict[Question, tuple[int, float | None]]:
+        """For each question, the number of the group's active peers, and the most extreme figure among them.
+
+        An entity without a group has everybody for its peers.
+        """
+        asked = dict.fromkeys(map(tuple, add_up(self._shard, asked=list(dict.fromkeys(own)))["asked"]))
+        if not asked:
+            return {}
+        now, sizes, extremes = self._tally.now, [], []
+        is_peer, signs = (
+            now["count"] > 0,
+            [-1 if self._baseline.signals[at].name.endswith("low") else 1 for _, at, _ in asked],
+        )
+        is_peer[odd] = False
+        groups = now["group"].copy()
+        peers = {
+            group: (is_peer & ((groups == group) | (group == NO_GROUP))).nonzero()[0]
+            for group in {each[0] for each in asked}
+        }
+        for (group, at, value), sign in zip(asked, signs, strict=True):
+            sizes.append(len(peers[group]))
+            observed = self._baseline.observe(at, value, peers[group], self._tally).astype(float)
+            extremes.append(np.fmax.reduce(sign * observed, initial=np.nan))
+        total = add_up(self._shard, sizes=np.array(sizes), extremes=[np.array(extremes)])
+        found = (np.fmax.reduce(total["extremes"]) * signs + 0.0).tolist()
+        return {
+            question: (size, None if math.isnan(extreme) else extreme)
+            for question, size, extreme in zip(asked, total["sizes"].tolist(), found, strict=True)
+        }
 
     def _alert(self, name: str | None, score: float, summary: str, evidence: dict[str, Any]) -> Alert:
         return Alert.create(
@@ -92,7 +152,7 @@ class Reporter:
             score=score,
             summary=summary,
             evidence=evidence,
-            risk=risk_of(float(score) / self._limit),
+            risk=risk_of(float(score) / self._parameters.limit),
         )
 
 
@@ -118,6 +178,13 @@ def weigh(alert: Alert, events: Events, fields: Fields, offset: int) -> Floats:
         for each in signals
     )
     return np.where(weights > 0, weights, -1.0 if is_narrow else 0.0)
+
+
+def _count_first(seen: list[Seen]) -> list[Seen]:
+    """Many records make a slight change of a level or a spread certain, but their number is the news."""
+    if not any(signal.name in ("count high", "rate high", "burst") for signal, _ in seen):
+        return seen
+    return sorted(seen, key=lambda each: each[0].name.startswith(("level", "spread")))
 
 
 def _follows(signal: Signal, figures: Figures, seen: list[Seen]) -> bool:
@@ -158,5 +225,6 @@ def _plain(signal: Signal, figures: Figures) -> dict[str, Any]:
 
 
 def _rounded(value: float) -> float:
+    value = float(f"{value:.12g}")  # one that was kept as a logarithm is not exact
     is_whole = value.is_integer() or abs(value) >= 1000
     return round(value) if is_whole and abs(value) < 1e15 else float(f"{value:.4g}")

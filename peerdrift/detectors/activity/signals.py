@@ -1,12 +1,11 @@
 """What is measured of an entity in a window."""
 
+import math
 from enum import IntEnum
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
-import numpy as np
-
-from peerdrift.core.events import Floats, Ints
-from peerdrift.detectors.activity.table import Rows
+from peerdrift.detectors.activity.parameters import Parameters
+from peerdrift.detectors.activity.table import kernel
 
 
 class Family(IntEnum):
@@ -25,37 +24,27 @@ class Signal(NamedTuple):
     field: str | None = None
 
 
-class Selection(NamedTuple):
-    """Some entities of the open window."""
-
-    slots: Ints
-    groups: Ints
-    now: Rows  # from the tally
-    past: Rows  # from the roster, and blank for a new entity
-    usual: Floats  # its count, or 0 for a new entity
-    variance: Floats  # of that count's logarithm
-    freedom: Floats  # the degrees of freedom of its amounts
-
-    def at(self, rows: Ints | list[int]) -> Self:
-        columns: list[Any] = [column[rows] for column in self]
-        return type(self)(*columns)
-
-
 class Figures(NamedTuple):
     """What a signal saw of one entity."""
 
     observed: float
     usual: float | str | None = None
-    peers: float | None = None  # the most extreme among them, in this window
     value: str | None = None  # that it is mostly about
     stretch: tuple[int, int] = (0, 0)  # a number of records, and the time that they took
+    peers: float | None = None  # the most extreme among them, in this window
 
 
-def student_surprise(deviations: Floats, freedom: Floats) -> Floats:
-    """How seldom Student's t is so far above its mean, up to a term that calibration supplies.
+@kernel
+def student_surprise(square: float, freedom: float) -> float:
+    """How seldom Student's t has so large a square, up to a term that calibration supplies.
 
-    >>> student_surprise(np.array([-1.0, 2.0, 6.0]), np.array(20.0)).round(1)
-    array([ 0. ,  1.9, 10.8])
+    >>> round(student_surprise(2.0**2, 20.0), 1), round(student_surprise(6.0**2, 20.0), 1)
+    (1.9, 10.8)
     """
-    surprise: Floats = (freedom + 1) / 2 * np.log1p(np.maximum(deviations, 0) ** 2 / freedom)
-    return surprise
+    return (freedom + 1) / 2 * math.log(1 + square / freedom)
+
+
+@kernel
+def damped(count: int, parameters: Parameters) -> float:
+    """Events come in sessions, so this many records of one value or hour count as fewer independent uses."""
+    return parameters.session * count / (count + parameters.session - 1)

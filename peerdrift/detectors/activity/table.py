@@ -1,125 +1,144 @@
 """A hash table in arrays. Entities and values are known by 64-bit keys, so their texts take no memory."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from peerdrift.core.events import Bools, Ints, State
+from peerdrift.core.arrays import Bools, Ints, State
 
-Rows = NDArray[Any]  # a structured array
-Parts = tuple[Rows, Ints, Rows]  # of a table, for `row_of` in compiled code
+Rows = NDArray[Any]
+Index = tuple[Rows, Ints, Ints]  # a table's hash index, keys and size, for `find` and `add` in compiled code
+
+# Rows have the same type for any number of fields, so each kernel is compiled only once.
+kernel = njit(cache=True, nogil=True, error_model="numpy")
 
 
-@njit(cache=True, nogil=True)
+def row_type(**names: str) -> np.dtype[Any]:
+    """The type of a row, given the names of its columns for each of numpy's types."""
+    return np.dtype([(name, kind) for kind, each in names.items() for name in each.split()], align=True)
+
+
+@register_jitable
 def pair(first: Any, second: Any) -> Any:
-    """One key for two, or for each two of two arrays."""
+    """One key for two. Outside a kernel the first must be an array, since only those overflow silently."""
     mixed = first * 0x2545F4914F6CDD1D
     return (mixed ^ (mixed >> 29)) * 0x5851F42D4C957F2D + second
-
-
-@cache
-def _dtype(columns: tuple[Any, ...]) -> np.dtype[Any]:
-    """Numba finds its compiled code much faster for a type that it has met before."""
-    return np.dtype(list(columns), align=True)
 
 
 class HashTable:
     """Rows in the order in which their keys came. Row 0 stays blank, and stands for every unknown key.
 
-    >>> table = HashTable([("count", "i8")])
+    >>> table = HashTable(row_type(i8="key count"), hours=("f4", 24))
     >>> table.add(np.array([70, 50, 70]))
     array([1, 2, 1])
     >>> table.rows["count"][2] = 9
-    >>> table.get(np.array([50, 60]))["count"]
-    array([9, 0])
+    >>> table.get(np.array([50, 60]))["count"], table["hours"].shape
+    (array([9, 0]), (3, 24))
     """
 
-    def __init__(self, columns: list[Any], state: State | None = None) -> None:
-        self._keys: Ints = state["keys"].copy() if state else np.zeros(1, np.int64)
-        self._rows: Rows = np.zeros(len(self._keys), _dtype(tuple(columns)))
-        for name, column in (state["columns"] if state else {}).items():
-            self._rows[name] = column
-        self._size = len(self._keys)
-        self._make_room(0)
+    def __init__(self, row: np.dtype[Any], state: State | None = None, **more: Any) -> None:
+        """A row has a `key`. Each of `more` is the type of a further array, with a line for each row."""
+        size = len(state["rows"]["key"]) if state else 1
+        self._size = np.array([size])
+        self._arrays = {name: np.zeros(size + 1, kind) for name, kind in ({"rows": row} | more).items()}
+        for name, stored in (state or {}).items():
+            for part, column in stored.items() if isinstance(stored, dict) else [(..., stored)]:
+                self[name][part] = column
+        self._build_index()
 
     def __len__(self) -> int:
-        return self._size - 1
+        return int(self._size[0]) - 1
+
+    def __getitem__(self, name: str) -> Rows:
+        """A view, which the next `add` may leave behind."""
+        return self._arrays[name][: self._size[0]]
 
     @property
     def rows(self) -> Rows:
-        """A view, which the next `add` may leave behind."""
-        return self._rows[: self._size]
+        return self["rows"]
 
-    @property
-    def keys(self) -> Ints:
-        return self._keys[: self._size]
+    def opened(self, room: int = 0) -> tuple[Index, Rows]:
+        """For a kernel that adds at most so many rows. Room that stays unused takes no memory."""
+        size = len(self) + 1
+        if size + room > len(self._arrays["rows"]):
+            for name, old in self._arrays.items():
+                self._arrays[name] = np.zeros((size + room + size // 2, *old.shape[1:]), old.dtype)
+                as_bytes = object if old.dtype == object else np.uint8  # which are copied far faster
+                self[name].view(as_bytes)[:] = old[:size].view(as_bytes)
+            self._build_index()
+        return self._index, self._arrays["rows"]
 
-    @property
-    def parts(self) -> Parts:
-        return self._index, self._keys, self._rows
+    def find(self, keys: Ints) -> Ints:
+        places: Ints = _look_up(self._index, np.ascontiguousarray(keys), np.empty(len(keys), np.int64), False)
+        return places
 
     def get(self, keys: Ints) -> Rows:
-        rows: Rows = self._rows.take(_look_up(self._index, self._keys, 0, keys)[0])
-        return rows
+        return self.rows.take(self.find(keys))
 
     def add(self, keys: Ints) -> Ints:
         """The row of each key. One that is new gets a blank row."""
-        if self._size + len(keys) > len(self._keys):
-            self._make_room(len(keys) + self._size // 2)
-        places: Ints
-        places, self._size = _look_up(self._index, self._keys, self._size, keys)
-        if self._size > len(self._rows):  # rows are wide, so they get room only for keys that proved new
-            rows, self._rows = self._rows, np.zeros(self._size + len(self._rows) // 2, self._rows.dtype)
-            self._rows.view(np.uint8)[: rows.nbytes] = rows.view(np.uint8)
+        places = self.find(keys)
+        if len(new := np.flatnonzero(places == 0)):
+            places[new] = _look_up(self.opened(len(new))[0], keys[new], np.empty_like(new), True)
         return places
 
     def keep(self, is_kept: Bools) -> None:
-        kept = np.append(0, 1 + np.flatnonzero(is_kept[1:]))
-        self._keys, self._rows, self._size = self._keys[kept], self._rows.take(kept), len(kept)
-        self._make_room(0)
-
-    def keep_best(self, count: int, worth: Rows) -> None:
-        is_kept = np.zeros(self._size, bool)
-        is_kept[1 + np.argsort(worth[1:], kind="stable")[-count:]] = True
-        self.keep(is_kept)
+        """`is_kept` leaves out the blank row."""
+        if not is_kept.all():
+            kept = np.flatnonzero(np.append(True, is_kept))
+            for name, old in self._arrays.items():
+                self._arrays[name] = old.take(np.append(kept, 0), axis=0)
+            self._size[0] = len(kept)
+            self._build_index()
 
     def state(self) -> State:
-        names = self._rows.dtype.names or ()
-        return {"keys": self.keys.copy(), "columns": {name: self.rows[name].copy() for name in names}}
+        def copied(array: Rows) -> Any:
+            return (
+                {name: array[name].copy() for name in array.dtype.names}
+                if array.dtype.names
+                else array.copy()
+            )
 
-    def _make_room(self, more: int) -> None:
-        keys, room = self.keys, self._size + more
-        self._keys = np.zeros(room, np.int64)
-        self._index = np.zeros(2 << room.bit_length(), np.int32)
-        _look_up(self._index, self._keys, 1, keys[1:])
+        return {name: copied(self[name]) for name in self._arrays}
+
+    def _build_index(self) -> None:
+        keys, size = self._arrays["rows"]["key"], len(self) + 1
+        self._index: Index = np.zeros(1 << (3 * len(keys) // 2).bit_length(), np.int32), keys, self._size
+        self._size[0] = 1
+        if size > 1:
+            _look_up(self._index, keys[1:size].copy(), np.empty(size - 1, np.int64), True)
 
 
-@njit(cache=True, nogil=True, inline="always")
-def row_of(parts: Parts, key: int) -> Any:
-    index, known, rows = parts
-    return rows[index[_probe(index, known, key)]]
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _probe(index: Rows, known: Ints, key: int) -> int:
+@kernel
+def _probe(places: Rows, keys: Ints, key: int) -> int:
     """Linear probing, up to the key or an empty place."""
-    at = (key * 0x2545F4914F6CDD1D >> 32) & (len(index) - 1)
-    while index[at] and known[index[at]] != key:
-        at = (at + 1) & (len(index) - 1)
+    at = (key * 0x2545F4914F6CDD1D >> 32) & (len(places) - 1)
+    while places[at] and keys[places[at]] != key:
+        at = (at + 1) & (len(places) - 1)
     return at
 
 
-@njit(cache=True, nogil=True)
-def _look_up(index: Rows, known: Ints, size: int, keys: Ints) -> tuple[Ints, int]:
-    """Unknown keys are appended to the `size` known ones, unless `size` is 0."""
-    places = np.empty(len(keys), np.int64)
-    for number, key in enumerate(keys):
-        at = _probe(index, known, key)
-        if size and not index[at]:
-            index[at], known[size] = size, key
-            size += 1
-        places[number] = index[at]
-    return places, size
+@kernel
+def find(index: Index, key: int) -> Any:
+    places, keys, _ = index
+    return places[_probe(places, keys, key)]
+
+
+@kernel
+def add(index: Index, key: int) -> Any:
+    places, keys, size = index
+    at = _probe(places, keys, key)
+    if not places[at]:
+        places[at], keys[size[0]] = size[0], key
+        size[0] += 1
+    return places[at]
+
+
+@kernel
+def _look_up(index: Index, keys: Ints, places: Ints, is_adding: bool) -> Ints:
+    for at in range(len(keys)):
+        places[at] = add(index, keys[at]) if is_adding else find(index, keys[at])
+    return places

@@ -1,120 +1,65 @@
 """When an entity is active: its hours and weekdays, its waking from an absence, and its silence."""
 
 import calendar
+import math
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Floats, Ints
+from peerdrift.core.arrays import Bools, Floats, Ints
 from peerdrift.core.windows import DAY, SECOND
-from peerdrift.detectors.activity.parameters import Parameters
-from peerdrift.detectors.activity.signals import Family, Figures, Selection, Signal
-from peerdrift.detectors.activity.table import Rows
+from peerdrift.detectors.activity.parameters import Parameters, for_kernels
+from peerdrift.detectors.activity.roster import Roster
+from peerdrift.detectors.activity.signals import Family, Figures, Signal, damped
+from peerdrift.detectors.activity.table import Rows, kernel
 from peerdrift.detectors.activity.tally import HOURS, WEEKDAYS, Tally
 
+TIME_SIGNALS = [Signal(name, Family.TIME) for name in ("hour", "weekday", "waking")]
+TIME_SIGNALS.append(Signal("silence", Family.ABSENCE))
 AT_HOUR, ON_WEEKDAY, WAKING, SILENCE = range(4)
-CYCLES = (HOURS, DAY), (WEEKDAYS, 7 * DAY)
-LABELS = [*(f"{hour:02}:00" for hour in range(24)), *calendar.day_name]  # of the columns of `clock`
+LABELS = [*(f"{hour:02}:00" for hour in range(HOURS)), *calendar.day_name]  # of the columns of `clock`
 PER_DOUBLING = 4  # the surprise of a silence that is twice as long as any before
 
 
 class TimeModel:
-    signals = (
-        Signal("hour", Family.TIME),
-        Signal("weekday", Family.TIME),
-        Signal("waking", Family.TIME),
-        Signal("silence", Family.ABSENCE),
-    )
-    columns: tuple[Any, ...] = (
-        ("first", "i8"),
-        ("last", "i8"),
-        ("pause", "f4"),
-        ("clock", "f4", (len(LABELS),)),
-    )
+    def __init__(self, parameters: Parameters, roster: Roster) -> None:
+        self._parameters, self._constants, self._roster = parameters, for_kernels(parameters), roster
 
-    def __init__(self, parameters: Parameters) -> None:
-        self._parameters = parameters
-        apart = np.abs((np.arange(24)[:, None] - np.arange(24) + 12) % 24 - 12)
-        blur = np.exp(-apart / parameters.hour_blur)
-        self._blur = blur / blur.sum(axis=1)
+    def measure(self, surprise: Rows, first: int, slots: Ints, tally: Tally) -> None:
+        """Its signals begin at the column `first`."""
+        _measure_times(surprise, first, slots, *self._arrays(tally), tally.length, self._constants)
+        surprise[:, first + SILENCE] = self.silence(slots, tally, tally.latest)
 
-    def measure(self, selection: Selection, tally: Tally) -> Floats:
-        now, past = selection.now, selection.past
-        surprise = np.empty((len(now), len(self.signals)))
-        for column, (part, cycle) in enumerate(CYCLES):
-            is_known = past["last"] - past["first"] >= 2 * cycle
-            surprise[:, column] = np.where(is_known, self._odds(selection, part).max(axis=1), np.nan)
-        # Somebody who comes once in a period misses n of them with a probability of exp(-n).
-        missed = (now["first"] - past["last"]) / _period(past, tally) - 1
-        surprise[:, WAKING] = np.where(past["windows"] > 1, np.maximum(missed, 0), np.nan)
-        surprise[now["count"] == 0] = np.nan
-        surprise[:, SILENCE] = self.silence(now, past, tally)
+    def silence(self, slots: Ints, tally: Tally, until: int) -> Rows:
+        surprise, span = np.empty(len(slots), np.float32), (until, tally.slice, _horizon(tally))
+        _measure_silences(surprise, slots, tally.now, self._roster.rows, *span, self._constants)
         return surprise
 
-    def silence(self, now: Rows, past: Rows, tally: Tally) -> Floats:
-        silence = np.minimum(_silence(now, past, tally), _horizon(tally))
-        times = np.maximum(silence / np.maximum(past["pause"], tally.slice), 1)
-        return np.where(self._is_settled(past), PER_DOUBLING * np.log2(times), np.nan)
-
-    def explain(self, column: int, one: Selection, peers: Ints, tally: Tally) -> Figures:
-        now, past = one.now[0], one.past[0]
-        if column in (WAKING, SILENCE):
-            away = now["first"] - past["last"] if column == WAKING else _silence(one.now, one.past, tally)[0]
-            return Figures(away / SECOND, past["pause"] / SECOND or None)
-        part = CYCLES[column][0]
-        at = part.start + self._odds(one, part)[0].argmax()
-        among = tally.entities.rows["clock"][peers, at].max() if len(peers) else None
-        habit = past["clock"][HOURS]
-        hours = np.roll(np.arange(24), -habit.argmin())
+    def explain(self, signal: int, slot: int, tally: Tally) -> Figures:
+        now, clock = tally.now[slot], tally.entities["clock"]
+        past, habits = self._roster.rows[now["place"]], self._roster["clock"]
+        if signal in (WAKING, SILENCE):
+            away = now["first"] - past["last"] if signal == WAKING else _silence(now, past, tally.latest)
+            return Figures(away / SECOND, float(past["pause"]) / SECOND or None)
+        at = _oddest(clock, slot, habits, int(now["place"]), signal == AT_HOUR, self._constants)[1]
+        habit = habits[now["place"], :HOURS]
+        hours = np.roll(np.arange(HOURS), -habit.argmin())
         hours = hours[habit[hours] >= habit.max() / 2]
-        usual = f"{LABELS[hours[0]]} to {LABELS[(hours[-1] + 1) % 24]}" if column == AT_HOUR else None
-        return Figures(now["clock"][at], usual, among, LABELS[at])
+        usual = f"{LABELS[hours[0]]} to {LABELS[(hours[-1] + 1) % HOURS]}" if signal == AT_HOUR else None
+        return Figures(clock[slot, at], usual, LABELS[at])
 
-    def is_watched(self, past: Rows, tally: Tally) -> Bools:
-        """Whether an entity is missed in the next window: it was in this one, or it reports steadily."""
-        silence = tally.window.end - past["last"]
-        is_steady = self._is_settled(past) & (4 * past["pause"] <= _horizon(tally))
-        is_watched: Bools = (silence <= tally.length) & (past["windows"] > 1)
-        is_watched |= is_steady & (silence <= _horizon(tally))
+    def learn(self, tally: Tally, weights: Floats) -> Bools:
+        """It tells for each slot whether the entity is missed if it sends nothing in the next window."""
+        is_watched, parameters = np.zeros(len(weights), bool), self._parameters
+        faded = 0.5 ** (tally.length / parameters.half_life(tally.length))
+        span = tally.window.end, tally.length, _horizon(tally)
+        blur = _blur(parameters.hour_blur)
+        _learn_times(is_watched, weights, *self._arrays(tally), blur, faded, *span, self._constants)
         return is_watched
 
-    def learn(self, selection: Selection, tally: Tally, weights: Floats) -> None:
-        """It changes `selection.past`."""
-        now, past = selection.now, selection.past
-        is_present, is_known = now["count"] > 0, past["windows"] > 0
-        past["clock"][:, HOURS] += np.einsum("e,eh,hk->ek", weights, self._sessions(now, HOURS), self._blur)
-        past["clock"][:, WEEKDAYS] += weights[:, None] * self._sessions(now, WEEKDAYS)
-        pause = np.maximum(now["pause"], (now["first"] - past["last"]) * (is_present & is_known))
-        pause = np.where(
-            self._is_settled(past), np.minimum(pause, 2 * past["pause"]), pause
-        )  # one outage is no habit
-        faded = 0.5 ** (tally.length / self._parameters.half_life(tally.length))
-        past["pause"] = np.maximum(past["pause"] * faded, pause)
-        past["first"] = np.where(is_known, past["first"], now["first"])
-        past["last"] = np.where(is_present, now["last"], past["last"])
-
-    def _is_settled(self, past: Rows) -> Bools:
-        """It has been through most of a day and a night."""
-        is_old: Bools = past["last"] - past["first"] >= 0.9 * DAY
-        return is_old & (past["windows"] >= self._parameters.warm_up)
-
-    def _sessions(self, now: Rows, part: slice) -> Floats:
-        """Events come in sessions, so an hour's count is damped, and a weekday counts once."""
-        counts, most = now["clock"][:, part], self._parameters.session
-        sessions: Floats = most * counts / (counts + most - 1.0) if part == HOURS else np.minimum(counts, 1.0)
-        return sessions
-
-    def _odds(self, selection: Selection, part: slice) -> Floats:
-        """For each hour or weekday, the log-odds that its events come at random and not by habit."""
-        habit = selection.past["clock"][:, part].astype(float)
-        odds: Floats = np.log((habit.sum(axis=1, keepdims=True) + 1) / (habit.shape[1] * habit + 1))
-        return self._sessions(selection.now, part) * np.maximum(odds, 0)
-
-
-def _silence(now: Rows, past: Rows, tally: Tally) -> Ints:
-    """The longest in the window. It ends with the stream's latest event, so the end of the input is none."""
-    silence: Ints = np.maximum(tally.latest - np.where(now["count"], now["last"], past["last"]), now["pause"])
-    return silence
+    def _arrays(self, tally: Tally) -> tuple[Rows, ...]:
+        return tally.now, tally.entities["clock"], self._roster.rows, self._roster["clock"]
 
 
 def _horizon(tally: Tally) -> int:
@@ -122,7 +67,124 @@ def _horizon(tally: Tally) -> int:
     return max(tally.length, DAY) // 2
 
 
-def _period(past: Rows, tally: Tally) -> Floats:
-    between = (past["last"] - past["first"] + 2 * tally.length) / np.maximum(past["windows"], 1)
-    period: Floats = np.maximum(between, max(tally.length, DAY))  # a night away is no absence
-    return period
+@cache
+def _blur(hours: float) -> Rows:
+    """How much a use at each hour adds to the habit of each hour."""
+    apart = np.abs((np.arange(HOURS)[:, None] - np.arange(HOURS) + 12) % HOURS - 12)
+    blur: Rows = np.exp(-apart / hours)
+    return (blur / blur[0].sum()).astype(np.float32)
+
+
+@kernel
+def _is_settled(past: Any, parameters: Parameters) -> Any:
+    """It has been through most of a day and a night."""
+    return past.last - past.first >= 0.9 * DAY and past.windows >= parameters.warm_up
+
+
+@kernel
+def _silence(now: Any, past: Any, until: int) -> Any:
+    """The longest in the window. It ends with the stream's latest event, so the end of the input is none."""
+    return max(until - (now.last if now.count else past.last), now.pause)
+
+
+@kernel
+def _oddest(clock: Rows, slot: int, habits: Rows, place: int, is_hour: bool, parameters: Parameters) -> Any:
+    """The highest log-odds that an hour's or a weekday's events come at random, not by habit, and where."""
+    first, size = (0, HOURS) if is_hour else (HOURS, WEEKDAYS)
+    total, highest, oddest = 1.0, 0.0, first
+    for at in range(first, first + size):
+        total += habits[place, at]
+    for at in range(first, first + size):
+        if clock[slot, at] and total > size * habits[place, at] + 1:
+            sessions = damped(clock[slot, at], parameters) if is_hour else 1.0  # a weekday counts once
+            odds = sessions * math.log(total / (size * habits[place, at] + 1))
+            if odds > highest:
+                highest, oddest = odds, at
+    return highest, oddest
+
+
+@kernel
+def _measure_times(
+    surprise: Rows,
+    first: int,
+    slots: Ints,
+    rows: Rows,
+    clock: Rows,
+    pasts: Rows,
+    habits: Rows,
+    length: int,
+    parameters: Parameters,
+) -> None:
+    for row in range(len(slots)):
+        now = rows[slots[row]]
+        place, past = np.int64(now.place), pasts[now.place]
+        age = past.last - past.first if now.count else 0
+        for signal, cycle in ((AT_HOUR, DAY), (ON_WEEKDAY, 7 * DAY)):
+            surprise[row, first + signal] = math.nan
+            if age >= 2 * cycle:
+                surprise[row, first + signal] = _oddest(
+                    clock, slots[row], habits, place, cycle == DAY, parameters
+                )[0]
+        surprise[row, first + WAKING] = math.nan
+        if now.count and past.windows > 1:
+            # Somebody who comes once in a period misses n of them with a probability of exp(-n).
+            period = max((age + 2 * length) / past.windows, length, DAY)  # a night away is no absence
+            surprise[row, first + WAKING] = max((now.first - past.last) / period - 1, 0.0)
+
+
+@kernel
+def _measure_silences(
+    surprise: Rows,
+    slots: Ints,
+    rows: Rows,
+    pasts: Rows,
+    until: int,
+    least: int,
+    most: int,
+    parameters: Parameters,
+) -> None:
+    for row in range(len(slots)):
+        now = rows[slots[row]]
+        past = pasts[now.place]
+        surprise[row] = math.nan
+        if _is_settled(past, parameters):
+            times = min(_silence(now, past, until), most) / max(past.pause, least)
+            surprise[row] = PER_DOUBLING * math.log2(times) if times > 1 else 0.0
+
+
+@kernel
+def _learn_times(
+    is_watched: Bools,
+    weights: Floats,
+    rows: Rows,
+    clock: Rows,
+    pasts: Rows,
+    habits: Rows,
+    blur: Rows,
+    faded: float,
+    end: int,
+    length: int,
+    horizon: int,
+    parameters: Parameters,
+) -> None:
+    for slot in range(1, len(rows)):
+        now = rows[slot]
+        past = pasts[now.place]
+        for at in range(HOURS + WEEKDAYS):
+            if clock[slot, at] and at < HOURS:
+                sessions = np.float32(weights[slot] * damped(clock[slot, at], parameters))
+                for hour in range(HOURS):
+                    habits[now.place, hour] += sessions * blur[at, hour]
+            elif clock[slot, at]:
+                habits[now.place, at] += weights[slot]
+        pause = float(max(now.pause, now.first - past.last if now.count and past.windows else 0))
+        if _is_settled(past, parameters):
+            pause = min(pause, 2 * past.pause)  # one outage is no habit
+        past.pause = max(past.pause * faded, pause)
+        if now.count:
+            past.first, past.last = past.first if past.windows else now.first, now.last
+            past.windows += 1
+            past.taught += weights[slot]
+        # It was in this window, or it reports steadily.
+        is_steady = _is_settled(past, parameters) and 4 * past.pause <= horizon
+        is_watched[slot] = past.windows > 1 and end - past.last <= max(length, horizon * is_steady)

@@ -2,108 +2,150 @@
 
 import numpy as np
 
-from peerdrift.core.events import Floats, Ints, State
-from peerdrift.detectors.activity.parameters import Parameters
-from peerdrift.detectors.activity.signals import Family, Figures, Selection, Signal, student_surprise
-from peerdrift.detectors.activity.table import HashTable, Rows, pair
-from peerdrift.detectors.activity.tally import Tally, stretch_of
-from peerdrift.detectors.activity.usage import USAGE, Priors, learn_usage, sum_up, weigh_cells
+from peerdrift.core.arrays import Floats, Ints, State
+from peerdrift.core.texts import keys_of
+from peerdrift.detectors.activity import usage
+from peerdrift.detectors.activity.parameters import Parameters, for_kernels
+from peerdrift.detectors.activity.roster import Roster
+from peerdrift.detectors.activity.sharing import is_among_best
+from peerdrift.detectors.activity.signals import Family, Figures, Signal
+from peerdrift.detectors.activity.table import HashTable, Rows
+from peerdrift.detectors.activity.tally import DISTINCT, LOW_BITS, Tally, stretch_of
+from peerdrift.detectors.activity.usage import GAIN, MIX, NEW, OWN_USAGE, SHARED_USAGE, SUMS, TERM, USAGE
+from peerdrift.detectors.shards import GRAIN, WHOLE, Shard
 
-NEW, RARE, MIX, BURST = range(4)
+NO_TERMS, NO_CEILINGS = np.empty(0, TERM), np.empty(0)
+
+
+def value_signals(field: str) -> list[Signal]:
+    signals = [Signal(name, Family.VALUES, field) for name in ("new", "rare", "mix")]
+    return [*signals, Signal("burst", Family.VOLUME, field)]
 
 
 class ValueModel:
-    def __init__(self, field: str, index: int, parameters: Parameters, state: State | None) -> None:
-        self._index, self._parameters = index, parameters
-        self.signals = [Signal(name, Family.VALUES, field) for name in ("new", "rare", "mix")]
-        self.signals.append(Signal("burst", Family.VOLUME, field))
-        self._own = HashTable([*((name, "f4") for name in USAGE), ("last", "i4")], state and state["own"])
-        self._shared = HashTable(
-            [*((name, "f8") for name in USAGE), ("last", "i4")], state and state["shared"]
-        )
-        # Sums over known entities: of old values for each past use, their new values, and the news.
-        self._novelty: Floats = state["novelty"] if state else np.zeros(3)
+    """A shard has its own entities' usage, and a copy of that of the groups and of everybody."""
 
-    def weigh(self, selection: Selection, tally: Tally) -> Rows:
-        """The terms that each value of each entity adds to the signals."""
-        parameters = self._parameters
-        mix_prior = parameters.mix_prior + self._concentration()
-        priors = Priors(parameters.peer_prior, mix_prior, parameters.session, parameters.burst_noise)
-        cells = tally.cells[self._index].rows
-        terms: Rows = weigh_cells(selection, self._index, cells, self._own.parts, self._shared.parts, priors)
+    def __init__(
+        self, field: int, parameters: Parameters, roster: Roster, shard: Shard, state: State | None
+    ) -> None:
+        self._field, self._roster, self._shard = field, roster, shard
+        self._parameters, self._constants = parameters, for_kernels(parameters)
+        self._own = HashTable(OWN_USAGE, state and state["own"])
+        self._shared = HashTable(SHARED_USAGE, state and state["shared"])
+        self._novelty: Floats = state["novelty"] if state else np.zeros(3)  # see `learn_values`
+        if state:
+            self._own.keep(shard.owns(self._own.rows["owner"][1:]))
+
+    def recall(self, tally: Tally) -> None:
+        cells, values = self._tallied(tally)[2:]
+        usage.recall_cells(
+            cells[1 + tally.recalled[1 + self._field] :], tally.now, values, *self._own.opened()
+        )
+        tally.recalled[1 + self._field] = len(cells) - 1
+
+    def measure(
+        self,
+        surprise: Rows,
+        first: int,
+        slots: Ints,
+        tally: Tally,
+        is_whole: bool,
+        sums: Rows,
+        ceilings: Floats = NO_CEILINGS,
+        terms: Rows = NO_TERMS,
+    ) -> None:
+        """Its signals begin at the column `first`."""
+        roster, (old, new, news) = self._roster, self._novelty.tolist()
+        past = roster.rows, roster["uses"], self._own.rows, *self._shared.opened()
+        # The concentration c of a Dirichlet process: after n uses, c / (n + c) of the next are new.
+        novelty = (new + 1) / (old + 1), news / (new + 1)
+        what = slots, self._field, self._tallied(tally)
+        usage.measure_values(
+            surprise, first, sums, terms, ceilings, *what, past, novelty, is_whole, self._constants
+        )
+
+    def survey(self, tally: Tally) -> State:
+        """How many entities have taken up each value in this window."""
+        values = tally.values[self._field].rows
+        is_taken = values["adopters"] > 0
+        return {"keys": values["key"][is_taken], "sums": values["adopters"][is_taken]}
+
+    def ceilings(self, tally: Tally, survey: State, active: int) -> Floats:
+        """A value is no rarer than the share of entities that have taken it up. It is empty if none has."""
+        values, others = tally.values[self._field], survey["sums"] - self._parameters.accomplices
+        if not (is_shared := others > 0).any():
+            return NO_CEILINGS
+        ceilings = np.full(len(values) + 1, np.inf)
+        ceilings[values.find(survey["keys"][is_shared])] = np.log(active / others[is_shared])
+        return ceilings
+
+    def weigh(self, slot: int, tally: Tally) -> Rows:
+        """The term of each of an entity's values."""
+        terms = np.empty(int(tally.entities["totals"][slot, DISTINCT + self._field]), TERM)
+        self.measure(
+            np.empty((1, 4), np.float32), 0, np.array([slot]), tally, True, np.empty(1, SUMS), terms=terms
+        )
         return terms
 
-    def measure(self, selection: Selection, terms: Rows, is_whole: bool) -> Floats:
+    def explain(self, signal: int, slot: int, tally: Tally) -> Figures:
+        terms = self.weigh(slot, tally)
+        cell = tally.cells[self._field].rows[
+            terms["cell"][terms[("rarity", "rarity", "odds", "burst")[signal]].argmax()]
+        ]
+        value = tally.values[self._field]["names"][cell["key"] & LOW_BITS]
+        if signal in (NEW, MIX):
+            return Figures((terms["newness" if signal == NEW else "odds"] > 0).sum(), value=value)
+        own, taught = self._own.rows[cell["place"]], self._roster.rows[tally.now[slot]["place"]]["taught"]
+        usual = float(own["windows"] + own["repeats"]) / float(taught) if taught else None
+        return Figures(cell["count"], usual, value, stretch_of(cell))
+
+    def observe(self, value: str, slots: Ints, tally: Tally) -> Rows:
+        """How many records with the value each entity has."""
+        place = tally.values[self._field].find(keys_of(np.array([value], object)))
+        return tally.cells[self._field].get(slots << 32 | place)["count"]
+
+    def learn(self, tally: Tally, sums: Rows, weights: Floats) -> State:
+        """It gives this shard's part of what `absorb` takes."""
+        tallied, gains, novelty = self._tallied(tally), HashTable(GAIN), np.zeros(3, np.int64)
+        cells, roster = tallied[2], self._roster
+        gained = gains.opened(len(cells) + len(tallied[3]) + len(tally.now))
+        owned = self._own.opened(len(cells) - 1 - np.count_nonzero(cells["place"]))
+        what = sums, weights, self._field, tallied, roster.windows + 1
+        usage.learn_values(novelty, gained, owned, roster["uses"], *what, self._constants)
+        table = gains.rows[1:].view(np.int64).reshape(-1, len(GAIN))
+        table = table[table[:, 0].argsort()]
+        return {
+            "gains": {"keys": table[:, 0], "sums": table[:, 1:]},
+            "novelty": novelty,
+            "size": len(self._own),
+        }
+
+    def absorb(self, total: State, most: int) -> None:
+        """If all entities have more than `most` values, those go that were seldom used, and long ago."""
         parameters = self._parameters
-        uses, _, news, odds, rarest, burst = sum_up(terms, len(selection.slots), *parameters.news)
-        is_blank = uses == 0
-        if not is_whole:  # the rest may be ordinary, and the first few events must not stand for it
-            uses = np.maximum(
-                uses, selection.past["uses"][:, self._index] / np.maximum(selection.past["taught"], 1)
-            )
-        # A young entity has many new values, and so has a busy one.
-        new = uses / (1 + selection.past["uses"][:, self._index] / self._concentration())
-        due = new * self._novelty[2] / (self._novelty[1] + 1)
-        surprise = np.empty((len(uses), len(self.signals)))
-        surprise[:, NEW] = parameters.novelty * np.maximum(np.sqrt(news) - np.sqrt(due), 0)
-        surprise[:, RARE] = rarest
-        surprise[:, MIX] = parameters.mix * np.maximum(odds, 0) / (uses + parameters.mix_uses)
-        surprise[:, BURST] = student_surprise(burst, selection.freedom)
-        surprise[is_blank] = np.nan
-        return surprise
-
-    def count_adopters(self, terms: Rows, tally: Tally) -> None:
-        """`terms` must cover every entity that has had an event since the last call."""
-        adopters = tally.adopters[self._index]
-        is_fresh = (terms["cell"] > tally.counted[self._index]) & (terms["newness"] > 0.5)
-        places = adopters.add(terms["value"][is_fresh])
-        np.add.at(adopters.rows["count"], places, 1)
-        tally.counted[self._index] = len(tally.cells[self._index])
-
-    def excuse(self, terms: Rows, tally: Tally, active: int) -> None:
-        """A value is no rarer than the share of entities that have taken it up in this very window."""
-        others = (
-            tally.adopters[self._index].get(terms["value"].copy())["count"] - self._parameters.accomplices
-        )
-        rarity = np.log(active / np.maximum(others, 1e-9))
-        terms["rarity"] = np.minimum(terms["rarity"], rarity * terms["newness"])
-
-    def explain(self, column: int, one: Selection, peers: Ints, tally: Tally) -> Figures:
-        terms, cells = self.weigh(one, tally), tally.cells[self._index]
-        best = terms[terms[("rarity", "rarity", "odds", "burst")[column]].argmax()]
-        cell, value = cells.rows[best["cell"]], tally.names[best["value"]]
-        if column in (NEW, MIX):
-            return Figures((terms["newness" if column == NEW else "odds"] > 0).sum(), value=value)
-        own, taught = self._own.get(pair(one.past["key"], best["value"]))[0], one.past["taught"][0]
-        usual = (own["windows"] + own["repeats"]) / taught if taught else None
-        among = cells.get(pair(peers, best["value"]))["count"].max() if len(peers) else None
-        return Figures(cell["count"], usual, among, value, stretch_of(cell))
-
-    def learn(self, selection: Selection, terms: Rows, weights: Floats, now: int) -> None:
-        """It changes `selection.past`."""
-        uses, new, news, *_ = sum_up(terms, len(weights), *self._parameters.news)
-        before = selection.past["uses"][:, self._index]
-        sums = (weights * (before > 0) * [(uses - new) / np.maximum(before, 1), new, news]).sum(axis=1)
-        self._novelty = (1 - 1 / self._parameters.memory) * self._novelty + sums
-        selection.past["uses"][:, self._index] += weights * uses
-        learn_usage(self._own, self._shared, selection, terms, weights, uses, now)
-
-    def trim(self, most: int) -> None:
-        """The values that go first are those that were seldom used, and long ago."""
-        for table in (self._own, self._shared):
-            if len(table) > most:
-                worth = table.rows["last"] + np.minimum(table.rows["windows"], self._parameters.memory)
-                table.keep_best(most - most // 4, worth)
+        self._novelty = (1 - 1 / parameters.memory) * self._novelty + GRAIN * total["novelty"]
+        places = self._shared.add(total["gains"]["keys"])
+        self._shared.rows["last"][places] = self._roster.windows
+        for name, gains in zip(USAGE.split(), GRAIN * total["gains"]["sums"].T, strict=True):
+            self._shared.rows[name][places] += gains
+        for table, shard, size, room in (
+            (self._own, self._shard, total["size"], most),
+            (self._shared, WHOLE, len(self._shared), 2 * parameters.spare_values),
+        ):
+            if size > room:
+                rows = table.rows[1:]
+                worth = rows["last"] + np.minimum(rows["windows"], parameters.memory).astype(np.int64)
+                table.keep(is_among_best(shard, room - room // 4, worth, rows["key"]))
 
     def halve(self) -> None:
         for table in (self._own, self._shared):
-            for name in USAGE:
+            for name in USAGE.split():
                 table.rows[name] /= 2
-            table.keep(table.rows["windows"] > self._parameters.suspect_weight / 4)
+            table.keep(table.rows["windows"][1:] > self._parameters.suspect_weight / 4)
 
     def state(self) -> State:
         return {"own": self._own.state(), "shared": self._shared.state(), "novelty": self._novelty}
 
-    def _concentration(self) -> float:
-        """That of a Dirichlet process: after n uses, the next is new with a probability of c / (n + c)."""
-        return float((self._novelty[1] + 1) / (self._novelty[0] + 1))
+    def _tallied(self, tally: Tally) -> tuple[Rows, Rows, Rows, Rows]:
+        field = self._field
+        return tally.now, tally.entities["last_cells"], tally.cells[field].rows, tally.values[field].rows

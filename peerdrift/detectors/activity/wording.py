@@ -1,7 +1,5 @@
 """The sentence of an alert."""
 
-import numpy as np
-
 from peerdrift.core.windows import SECOND
 from peerdrift.core.wording import counted
 from peerdrift.detectors.activity.signals import Figures, Signal
@@ -39,7 +37,7 @@ MOST_TELLING = ("count high", "rate high", "burst", "distinct high", "new", "rar
 
 def sentence(name: str, seen: list[Seen], window: int, zone: str, peers: int, is_new: bool = False) -> str:
     """
-    >>> seen = Signal("burst", 0, "outcome"), Figures(312, 0.2, 3, "failure", (312, 600 * SECOND))
+    >>> seen = Signal("burst", 0, "outcome"), Figures(312, 0.2, "failure", (312, 600 * SECOND), 3)
     >>> print(sentence("u249", [seen], 86_400 * SECOND, "UTC", 44).replace(" (", "\\n("))
     u249 had 312 records with outcome=failure in 10 minutes
     (usually 0 to 1 a day, and at most 3 among 44 active peers).
@@ -50,7 +48,7 @@ def sentence(name: str, seen: list[Seen], window: int, zone: str, peers: int, is
     notes = [] if figures.usual is None else [usual]
     if is_new:
         notes = ["it is new", *(note.replace("usually", "others usually have") for note in notes)]
-    if figures.peers is not None and not np.isnan(figures.peers):
+    if figures.peers is not None:
         extreme = f"at {'least' if signal.name.endswith('low') else 'most'} {number(figures.peers)}"
         notes.append(f"{'none' if extreme == 'at most 0' else extreme} among {counted(peers, 'active peer')}")
     aside = f" ({', and '.join(notes)})" if notes else ""

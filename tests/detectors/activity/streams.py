@@ -52,6 +52,24 @@ def office(days, seed=0, each=20):
     ]
 
 
+def untidy(days, seed):
+    """With lists, missing and extreme values, several entities or none, late records and incidents."""
+    random, records = Random(seed), office(days, seed, each=6)
+    records += [work(random, "red-1", at(day, 12) + step * SECOND) for day in (4, 8) for step in range(150)]
+    for record in random.sample(records, len(records) // 8):
+        record |= random.choice(
+            [
+                {"user": None},
+                {"user": [record["user"], "blue-2"]},
+                {"host": None, "bytes": None},
+                {"host": ["red0", f"é{random.random()}"]},
+                {"bytes": random.choice([0, -5, 1e-300, 1.7e308, -1.7e308])},
+                {"place": record["ts"] + 3 * HOUR},
+            ]
+        )
+    return records
+
+
 def sensors(hours, reading, seed=0, count=12):
     """Each reports every ten minutes. `reading` gets the generator, the sensor's number and the hour."""
     random = Random(seed)
@@ -108,7 +126,9 @@ def run(records, scope=None, *, looks=1, batch=10**9, peers=by_team, state=None,
             time = window.start + (window.end - window.start) * look // looks
             end = int((np.maximum.accumulate(events.time) < time).sum())
             for first in range(start, end, batch):
-                result.detector.update(events[first : min(first + batch, end)], window)
+                own = scope.shard.view(events[first : min(first + batch, end)])
+                if len(own.entities.codes) or scope.shard.count == 1:
+                    result.detector.update(own, window)
             assessment, start = result.detector.score(Moment(window, time, peers)), end
             result.findings.extend(assessment.findings)
         result.detector.commit(assessment)

@@ -15,15 +15,16 @@ from peerdrift.detectors.activity.calibration import Calibration
 from peerdrift.detectors.activity.crowds import crowding
 from peerdrift.detectors.activity.detector import DEFAULTS
 from peerdrift.detectors.activity.signals import Family, Signal
-from peerdrift.detectors.activity.table import HashTable
-from peerdrift.detectors.activity.tally import Tally
+from peerdrift.detectors.activity.table import HashTable, row_type
+from peerdrift.detectors.activity.tally import NOW, Tally
+from peerdrift.detectors.shards import WHOLE
 from tests.detectors.activity.streams import DAY, by_team, office, scope_of, windows_of
 
 SCOPE = scope_of()
 
 
 def tally_of(window, events):
-    tally = Tally(SCOPE.fields, window, DEFAULTS.slices, np.ones(1), {}, [])
+    tally = Tally(SCOPE.fields, window, DEFAULTS.slices, np.ones(1), 1)
     tally.add(events, "")
     return tally
 
@@ -38,7 +39,7 @@ def by_user(records, window):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_table_is_a_dict(seed):
-    random, table, counts = Random(seed), HashTable([("count", "i8")]), Counter()
+    random, table, counts = Random(seed), HashTable(row_type(i8="key count")), Counter()
     pool = np.array([0, -(2**63), *(number << shift for number in range(1, 99) for shift in (0, 32, 55))])
     for _ in range(30):
         keys = np.array(random.choices(pool, k=random.randrange(60)), np.int64)
@@ -46,9 +47,9 @@ def test_the_table_is_a_dict(seed):
         np.add.at(table.rows["count"], places, 1)
         counts.update(keys.tolist())
         if random.random() < 0.2:
-            table.keep(table.rows["count"] > 1)
+            table.keep(table.rows["count"][1:] > 1)
             counts = Counter({key: count for key, count in counts.items() if count > 1})
-        assert table.keys[1:].tolist() == list(counts)
+        assert table.rows["key"][1:].tolist() == list(counts)
         assert table.get(pool)["count"].tolist() == [counts[key] for key in pool.tolist()]
 
 
@@ -56,20 +57,27 @@ def test_the_tally_sums_up_each_entity():
     records = office(1, each=4)
     ((window, events),) = windows_of(SCOPE, records)
     tally, users = tally_of(window, events), by_user(records, window)
-    assert tally.names_of(np.arange(len(users)) + 1).tolist() == list(users)
-    for row, own in zip(tally.entities.rows[1:], users.values(), strict=True):
+    assert tally.entities["names"][1:].tolist() == list(users)
+    for slot, own in enumerate(users.values(), 1):
+        row, (count, rate, *distinct, total, largest, level, squares, readings) = (
+            tally.now[slot],
+            tally.entities["totals"][slot],
+        )
         times, sizes = [each["ts"] for each in own], [each["bytes"] for each in own]
         hours = Counter(to_datetime(time).hour for time in times)
         assert (row["count"], row["first"], row["last"]) == (len(own), times[0], times[-1])
         assert row["pause"] == max(later - earlier for earlier, later in pairwise(times))
-        assert row["rate"] == max(Counter(time // tally.slice for time in times).values())
-        assert row["clock"].tolist() == [*(hours[hour] for hour in range(24)), len(own), *[0] * 6]
-        assert row["distinct"].tolist() == [
-            len({each[field] for each in own}) for field in ("action", "host")
+        assert rate == max(Counter(time // tally.slice for time in times).values())
+        assert tally.entities["clock"][slot].tolist() == [
+            *(hours[hour] for hour in range(24)),
+            len(own),
+            *[0] * 6,
         ]
-        assert (row["sum"], row["largest"]) == (sum(sizes), max(sizes))
-        assert row["level"] == pytest.approx(np.arcsinh(sizes).mean())
-        assert row["squares"] == pytest.approx(np.arcsinh(sizes).var() * len(own))
+        assert distinct == [len({each[field] for each in own}) for field in ("action", "host")]
+        assert (count, readings, total) == (len(own), len(own), sum(sizes))
+        assert np.sinh(largest) == pytest.approx(max(sizes))
+        assert level == pytest.approx(np.arcsinh(sizes).mean())
+        assert squares == pytest.approx(np.arcsinh(sizes).var() * len(own))
 
 
 def test_the_terms_of_each_value_follow_their_formulas():
@@ -78,14 +86,15 @@ def test_the_terms_of_each_value_follow_their_formulas():
     used = defaultdict(lambda: np.zeros(4))  # windows, uses, repeats and records, by owner and value
     for window, events in windows_of(SCOPE, records):
         tally, users = tally_of(window, events), by_user(records, window)
-        slots, rows = np.arange(len(users)) + 1, tally.entities.rows[1:].copy()
-        selection = baseline.select(slots, by_team(users), rows, baseline.recall(tally.entities.keys[1:]))
-        exposure, new, _ = baseline.state()["values"][0]["novelty"]
-        prior = DEFAULTS.mix_prior + (new + 1) / (exposure + 1)
-        measured, gains = baseline.measure(selection, tally, is_whole=True), []
-        for term in measured.terms[0]:
-            user, value = list(users)[term["owner"]], tally.names[term["value"]]
-            team, total, usual = user.split("-")[0], len(users[user]), selection.usual[term["owner"]]
+        baseline.recall(tally)
+        tally.now["group"][1:], (model, _) = by_team(users), baseline.values.values()
+        exposure, new, _ = model.state()["novelty"]
+        prior, gains = DEFAULTS.mix_prior + (new + 1) / (exposure + 1), []
+        terms = np.concatenate([model.weigh(slot + 1, tally) for slot in range(len(users))])
+        for term in terms:
+            slot, place = divmod(tally.cells[0].rows["key"][term["cell"]], 2**32)
+            user, value, now = list(users)[slot - 1], tally.values[0]["names"][place], tally.now[slot]
+            team, total, usual = user.split("-")[0], len(users[user]), now["usual"]
             count = sum(each["action"] == value for each in users[user])
             mine, everybody, uses = used[user, value], used["all", value], 3 * count / (count + 2)
 
@@ -99,7 +108,7 @@ def test_the_terms_of_each_value_follow_their_formulas():
             rate = (mine[2] + others * (everybody[2] + 1) / (everybody[3] + 1)) / (mine[3] + others)
             burst, due = 0, others * rate + 0.1
             if count - 1 > 2 * rate * total:
-                noise = DEFAULTS.burst_noise + selection.variance[term["owner"]] + ((count - 1) * due) ** -0.5
+                noise = DEFAULTS.burst_noise + now["variance"] + ((count - 1) * due) ** -0.5
                 burst = math.log((count - 1) / due) / math.sqrt(noise)
             expected = 0 if mine[0] else -math.log(share), uses * math.log(stranger / itself), burst
             assert (term["rarity"], term["odds"], term["burst"]) == pytest.approx(expected, abs=1e-5)
@@ -112,18 +121,26 @@ def test_the_terms_of_each_value_follow_their_formulas():
                 ]
         for key, gain in gains:
             used[key] += gain
-        baseline.learn(selection, tally, measured, 0 * measured.surprise, np.zeros(len(users)))
-    assert measured.terms[0]["burst"].max() > 3
-    assert measured.terms[0]["rarity"].max() > 3
+        measured, nobody = (
+            baseline.measure(np.arange(len(users)) + 1, tally, True),
+            np.zeros(len(users) + 1, bool),
+        )
+        part, _ = baseline.learn(measured, tally, baseline.survey(tally, True), nobody, nobody)
+        baseline.absorb(part, len(users), DAY)
+    assert terms["burst"].max() > 3
+    assert terms["rarity"].max() > 3
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_crowd_is_the_highest_fifth_of_a_group_or_of_everybody(seed):
     random = np.random.default_rng(seed)
     groups = random.choice([NO_GROUP, 3, 7, 9], 120, p=[0.2, 0.5, 0.25, 0.05])
-    scores = random.exponential(1, (120, 6)) * random.choice([1, 8], (11, 6))[groups]
-    scores[random.random(scores.shape) < 0.1] = np.nan
-    factors = crowding(scores, groups, np.arange(120), 4, DEFAULTS)
+    surprise = (random.exponential(1, (120, 6)) * random.choice([1, 8], (11, 6))[groups]).astype(np.float32)
+    surprise[random.random(surprise.shape) < 0.1] = np.nan
+    now, calibration = np.zeros(120, NOW), Calibration([Signal("new", Family.VALUES)] * 6, DEFAULTS, None)
+    now["group"], scores = groups, calibration.scores(surprise)
+    crowds = crowding(WHOLE, now, surprise, calibration, 4, DEFAULTS)
+    factors = crowds.factors[crowds.cohorts]
     for (row, signal), factor in np.ndenumerate(factors):
         levels = [4]
         for members in (groups == groups, (groups == groups[row]) & (groups != NO_GROUP)):
@@ -139,6 +156,8 @@ def test_a_calibrated_score_is_passed_as_seldom_as_it_says(stretch):
         np.random.default_rng(0),
         Calibration([Signal("new", Family.VALUES)], DEFAULTS, None),
     )
-    calibration.learn(2 + random.exponential(stretch, (50_000, 1)), DAY)
-    scores = calibration.scores(2 + random.exponential(stretch, (200_000, 1)))
+    past, later = np.split(2 + random.exponential(stretch, (250_000, 1)).astype(np.float32), [50_000])
+    counts = calibration.histogram(past, np.ones((1, 1), np.float32), np.zeros(len(past), np.int64))
+    calibration.learn(counts, len(past), DAY)
+    scores = calibration.scores(later)
     assert -math.log((scores > 7).mean()) == pytest.approx(7, abs=0.6)

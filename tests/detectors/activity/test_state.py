@@ -6,30 +6,22 @@ from random import Random
 import numpy as np
 import pytest
 
-from peerdrift.core.windows import SECOND
 from peerdrift.detectors.activity.detector import DEFAULTS
 from peerdrift.state.codec import decode, encode
-from tests.detectors.activity.streams import HOUR, OFFICE, SENSORS, at, office, run, scope_of, sensors, work
+from tests.detectors.activity.streams import (
+    HOUR,
+    OFFICE,
+    SENSORS,
+    at,
+    office,
+    run,
+    scope_of,
+    sensors,
+    untidy,
+    work,
+)
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-def untidy(days, seed):
-    """With lists, missing and extreme values, several entities or none, late records and incidents."""
-    random, records = Random(seed), office(days, seed, each=6)
-    records += [work(random, "red-1", at(day, 12) + step * SECOND) for day in (4, 8) for step in range(150)]
-    for record in random.sample(records, len(records) // 8):
-        record |= random.choice(
-            [
-                {"user": None},
-                {"user": [record["user"], "blue-2"]},
-                {"host": None, "bytes": None},
-                {"host": ["red0", f"é{random.random()}"]},
-                {"bytes": random.choice([0, -5, 1e-300, 1.7e308, -1.7e308])},
-                {"place": record["ts"] + 3 * HOUR},
-            ]
-        )
-    return records
 
 
 def outcome(result):
@@ -71,7 +63,7 @@ def test_a_suspect_absence_leaves_the_learned_amounts_finite():
     records = [each for each in office(9, each=60) if each["user"] != "red-1" or each["ts"] < at(8)]
     result = run(records)
     assert "red-1" in {each.alert.entity for each in result.findings}
-    assert np.isfinite(result.detector.state()["baseline"]["roster"]["columns"]["variance"]).all()
+    assert np.isfinite(result.detector.state()["baseline"]["roster"]["table"]["amounts"]["below"]).all()
 
 
 def one_offs(days, field):
@@ -96,7 +88,7 @@ def test_a_flood_of_values_does_not_push_out_the_regular_ones():
 
 def test_no_more_entities_are_remembered_than_the_settings_allow():
     state = run(one_offs(5, "user"), scope_of(entities={"max_entities": 150})).detector.state()
-    assert len(state["baseline"]["roster"]["keys"]) == 1 + 150
+    assert len(state["baseline"]["roster"]["table"]["rows"]["key"]) == 1 + 150
 
 
 @pytest.mark.parametrize(("forget_after", "entities"), [(200, {"s-0"}), (10, set())])
@@ -115,6 +107,6 @@ def test_values_that_are_no_longer_used_fade_away():
             for day in range(0, days, 7)
         ]
         scope = scope_of({"entity": "user", "attributes": ["host"]}, "1w")
-        return len(run(records, scope).detector.state()["baseline"]["values"][0]["own"]["keys"]) - 1
+        return len(run(records, scope).detector.state()["baseline"]["values"][0]["own"]["rows"]["key"]) - 1
 
     assert (own_values(7 * 150), own_values(7 * 810)) == (2, 1)

@@ -1,7 +1,7 @@
 """Events in columns: what sources make, the dataflow moves and detectors read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -125,6 +125,12 @@ class Events:
     def about(self, fields: "Fields") -> Self:
         """The same columns in the roles that `fields` gives them. Nothing is copied."""
         return self._in_roles(fields.roles)
+
+    def without(self, attributes: Sequence[str]) -> Self:
+        roles = self.roles._replace(attributes=tuple(n for n in self.roles.attributes if n not in attributes))
+        return replace(
+            self, roles=roles, columns={n: c for n, c in self.columns.items() if n not in attributes}
+        )
 
     def trimmed(self) -> Self:
         """Only what a model is made from: no record ids, no other fields and no places in the input."""

@@ -50,16 +50,14 @@ Share = Callable[[Iterator[Callable[[], Decoded]]], Iterable[Decoded]]  # does t
 class Spool:
     rows: int
     paths: list[Path]
-    unused: tuple[str, ...] = ()  # columns that are left out in reading
+    unused: tuple[str, ...] = ()  # attributes that are left out in reading
 
     def open(self) -> Source:
         return SpoolSource(self.chunks(), self.rows)
 
     def chunks(self) -> Iterator[Chunk]:
         for chunk in map(_load, self.paths):
-            for name in self.unused:
-                del chunk.events.columns[name]
-            yield chunk
+            yield replace(chunk, events=chunk.events.without(self.unused))
 
     def events(self) -> Iterator[Events]:
         return (chunk.kept for chunk in self.chunks())

@@ -17,6 +17,8 @@ from peerdrift.sources.formats.batch import Batch
 from peerdrift.sources.formats.csv import Delimited
 from peerdrift.sources.formats.json_lines import JsonLines
 from peerdrift.sources.formats.parquet import from_arrow
+from peerdrift.sources.formats.tables import Objects
+from peerdrift.sources.values.times import TimeReader
 from tests.sources.samples import ROWS, as_csv, as_json_lines, listed
 
 TS = "2024-01-02T03:04:05Z"
@@ -26,6 +28,7 @@ TIMES = st.from_regex(
     r"2024-0[12]-[023][019]([T ][012][04](:[06]0(:[056][09](\.[0-9]{1,7})?)?)?)?(Z|[+-]01(:?30)?)?",
     fullmatch=True,
 ) | st.sampled_from([TS, "1704164645", "0x65937D25", "", "0000-01-01"])
+EPOCHS = st.floats(10**9, 2 * 10**9) | st.floats(10**12, 2 * 10**12) | st.integers(10**18, 2 * 10**18)
 TEXTS = st.sampled_from(["a", " a", "é", "NA", "", "42.0", "a;b", "[1]", "True", "\ud83d", "\udc00", "\0"])
 NUMBERS = st.sampled_from(
     ["1", "-1.5e3", "+2", "1,5", "1_0", "0x1", "inf", "NaN", "NA", "", " 1", ".5", "1d"]
@@ -62,9 +65,17 @@ def test_regular_blocks_are_read_strictly():
 def test_json_lines(data, options):
     user, inner, number = (data.draw(KINDS) | st.none() for _ in range(3))
     optional = {"user": user, "a": st.fixed_dictionaries({"b": inner}), "a.b": inner, "n": number}
-    time = data.draw(st.sampled_from([TIMES, st.just(TS), st.integers(10**9, 10**10)]))
+    time = data.draw(st.sampled_from([TIMES, st.just(TS), st.integers(10**9, 10**10), EPOCHS]))
     rows = data.draw(st.lists(st.fixed_dictionaries({"ts": time}, optional=optional), min_size=1, max_size=3))
     assert_alike(FIELDS.changed(**options), list(map(json.dumps, rows)), JsonLines())
+
+
+@given(st.lists(EPOCHS, min_size=1, max_size=3), st.booleans())
+def test_a_column_of_epochs_gives_the_times_of_its_values(epochs, as_text):
+    values, reader = list(map(str, epochs)) if as_text else epochs, TimeReader(FIELDS)
+    table = Objects([{"ts": value} for value in values])
+    assert reader.column(table, {}).tolist() == list(map(reader.read, values))
+    assert_alike(FIELDS, [f"{value},1,a" for value in values], Delimited(",", ("TS", "n", "user")))
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from peerdrift.sources.formats.headers import SEARCHED_ROWS
 from peerdrift.sources.formats.lines import Lines
 from peerdrift.sources.formats.tables import Objects, Table, Unreadable
 from peerdrift.sources.values.json_text import LONG_INTEGER, exact_json
+from peerdrift.sources.values.texts import LARGEST_EXACT
 
 TYPED_ROWS = 16  # at the top of a block, which show the fields' types
 LONGEST_STRICT_ROW = 2 * limits.DEEPEST_NESTING  # bytes; so short a row is within every limit
@@ -55,7 +56,10 @@ class JsonLines(Format):
                 arrow.ParseOptions(pa.schema(_members(types)), unexpected_field_behavior="ignore"),
             )
             table.validate(full=True)
-            return from_arrow(table) if len(table) == len(rows) else None
+            columns = from_arrow(table)
+            times = columns.column(fields.time).counts() if types[fields.time] == pa.float64() else None
+            is_rounded = times is not None and (times > LARGEST_EXACT).any()
+            return columns if len(table) == len(rows) and not is_rounded else None
         return None
 
 
@@ -85,6 +89,8 @@ def _arrow_type(name: str, top: Table, fields: Fields) -> Any:
     if name.count(".") > MOST_DOTS:
         raise KeyError(name)
     if kind in (int, float, None) and name in fields.numbers and name not in (fields.time, *fields.texts):
+        return pa.float64()
+    if kind is float and name == fields.time and not (fields.time_format or name in fields.texts):
         return pa.float64()
     return {
         None: pa.string(),

@@ -69,13 +69,14 @@ def line_bounds(block: bytes, final: bool = False) -> Ints:
 def as_texts(block: bytes, bounds: Ints, encoding: str) -> Sequence[str]:
     """Without their line ends, and without the zeros and byte order marks that rotating and joining leave."""
     data, encoding = block[: bounds[-1]], codecs.lookup(encoding or "utf-8").name
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        bounds = line_bounds(data, final=True)
     has_strays = b"\0" in data or not (data.isascii() or codecs.BOM_UTF8 not in data)
-    if encoding == "utf-8" and data.endswith(b"\n") and not (has_strays or b"\r" in data):
+    if encoding == "utf-8" and data.endswith(b"\n") and not has_strays:
         return Lines(data, bounds)
-    text = data.decode(encoding, "surrogateescape")
-    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-    texts = text.split("\n")[: len(bounds) - 1]
-    return [line.lstrip("\0\ufeff") for line in texts] if "\0" in text or "\ufeff" in text else texts
+    texts = data.decode(encoding, "surrogateescape").split("\n")[: len(bounds) - 1]
+    return [line.lstrip("\0\ufeff") for line in texts]
 
 
 def with_odd_quotes(lines: Sequence[str]) -> list[int]:

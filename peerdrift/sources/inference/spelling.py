@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from peerdrift.config.fields import Fields
@@ -17,6 +18,7 @@ MOST = 0.9  # of a column's values; the rest may be dirt
 STRAY = 0.1  # evidence for one reading is dirt, if it is at most this share of that for another
 DIGIT_DATES = {4: "%Y", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 EXCEL_DAYS = re.compile(r"[2-6]\d{4}([.,]\d*)?")  # 1954 to 2091
+SHAPE = str.maketrans("23456789", "1" * 8)  # of its digits, only the zeros bear on how a number can be read
 LIST_SEPARATORS = ";|,"
 SHARED_PLACES = 0.3  # in a list, this share of later values also lead a cell; in `Smith, Jo` hardly any do
 
@@ -106,9 +108,9 @@ def _evidence(name: str, values: Sequence[Any]) -> Iterator[tuple[str, str]]:
     """Each text that has a mark, after an example of its kind."""
     texts = dict.fromkeys(value for value in values if isinstance(value, str))
     has_whole = any(text.strip().isdecimal() for text in texts)  # fixed decimals would never be left off
-    unit = unit_of(name)
+    marks_of = cache(lambda shape: list(readings(shape, unit_of(name))))
     for text in texts:
-        marks = list(readings(text, unit)) if "," in text or "." in text else []
+        marks = marks_of(text.translate(SHAPE)) if "," in text or "." in text else []
         if len(marks) == 1:
             yield f"1{marks[0]}5", text
         elif marks:

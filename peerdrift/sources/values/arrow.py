@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyarrow import types
 
 from peerdrift.core.events import Floats, Ints
-from peerdrift.sources.values.column import Column
+from peerdrift.sources.values.column import FRACTION, Column
 from peerdrift.sources.values.plain import plain_values
 
 ISO_START = r"^.{10}([T ]..:|$)"  # Arrow would also read an hour without its minutes
@@ -64,10 +64,12 @@ class ArrowColumn(Column):
         numbers = Column(values).floats(gaps, from_text)
         return None if numbers is None else numbers[codes]
 
-    def integers(self) -> Ints | None:
+    def counts(self) -> Ints | Floats | None:
         if types.is_integer(self._type) or (self._is_text and _all(pc.ascii_is_decimal(self._array))):
             with suppress(pa.ArrowException):
                 return _integers(self._array)
+        elif types.is_floating(self._type) or self._matches(FRACTION.pattern):
+            return self.floats({}, from_text=True)
         return None
 
     def stamps(self, bare_is_utc: bool) -> Ints | None:
@@ -77,13 +79,18 @@ class ArrowColumn(Column):
                 return (
                     _integers(self._array) // 1000 if is_fine else _integers(self._array, pa.timestamp("us"))
                 )
-        elif self._is_text and _all(pc.match_substring_regex(self._array, ISO_START)):
+        elif self._matches(ISO_START):
             for zone in ("UTC", None) if bare_is_utc else ("UTC",):
                 with suppress(pa.ArrowException):
                     _integers(self._array[:1], pa.timestamp("us", zone))  # failing is slow on many values
                     return _integers(self._array, pa.timestamp("us", zone))
             return super().stamps(bare_is_utc)
         return None
+
+    def _matches(self, pattern: str) -> bool:
+        """The first value alone settles most failures."""
+        parts = (self._array[:1], self._array)
+        return self._is_text and all(_all(pc.match_substring_regex(part, pattern)) for part in parts)
 
 
 def _all(flags: Any) -> bool:

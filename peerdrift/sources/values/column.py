@@ -1,5 +1,6 @@
 """A field's values in a batch of rows, and what the readers of times, numbers and texts share."""
 
+import re
 import reprlib
 import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -20,6 +21,7 @@ T = TypeVar("T")
 Faults = dict[int, str]  # why the row or cell at an index cannot be used, as `cause: detail`
 
 FEW = 8  # values, which are read one by one sooner than their repeats are found
+FRACTION = re.compile(r"^[0-9]+(\.[0-9]*)?$")
 BARE_EPOCH = EPOCH.replace(tzinfo=None)
 # At places 4, 10 and 13. Left to itself, Python takes an offset's sign for the T, and 10.30 for 10:00:00.3.
 ISO_MARKS = {("-", "T", ":"), ("-", " ", ":"), ("-", "", "")}
@@ -103,10 +105,13 @@ class Column:
                 return np.frombuffer(struct.pack(f"{len(self.values)}d", *attempt))
         return None
 
-    def integers(self) -> Ints | None:
+    def counts(self) -> Ints | Floats | None:
+        """Of numbers that have no sign, exponent or unit, as a time since 1970 is written."""
         if self._kinds == {int} or (self._kinds == {str} and all(map(str.isdecimal, self.values))):
             with suppress(OverflowError, ValueError):
                 return np.fromiter(map(int, self.values), np.int64)
+        elif self._kinds <= {int, float} or (self._kinds == {str} and all(map(FRACTION.match, self.values))):
+            return self.floats({}, from_text=True)
         return None
 
     def stamps(self, bare_is_utc: bool) -> Ints | None:

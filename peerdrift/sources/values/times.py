@@ -85,12 +85,16 @@ class TimeReader:
         return np.array(read, np.int64)[codes]
 
     def _all_plain(self, column: Column) -> Ints | None:
-        if (counts := column.integers()) is None:
+        if (counts := column.counts()) is None:
             return column.stamps(self._zone is UTC)
-        unit = evident_unit(int(counts.min()))
-        if self._format or not unit or unit != evident_unit(int(counts.max())):
+        unit = evident_unit(counts.min().item())
+        if self._format or not unit or unit != evident_unit(counts.max().item()):
             return None
-        return counts // 1000 if unit == "ns" else counts * (SECOND // PER_SECOND[unit])
+        if unit == "ns":  # a float cannot hold them
+            return counts.astype(np.int64) // 1000 if counts.dtype == np.int64 else None
+        whole, part = np.divmod(counts, 1)
+        millionths = np.rint(part * 10**6).astype(np.int64)
+        return whole.astype(np.int64) * (SECOND // PER_SECOND[unit]) + millionths // PER_SECOND[unit]
 
     def read(self, value: Any) -> int:
         moment = self.moment(value)

@@ -29,7 +29,7 @@ class TextSource(Section):
 
     format: Literal["auto", "jsonl", "csv"] = "auto"
     """The same as `format` of `[fields]`, which knows more formats and wins over this."""
-    max_row_bytes: Annotated[int, Field(ge=1024)] = 1_048_576
+    max_row_bytes: Annotated[int, Field(ge=1024)] = 8_000_000
     """A longer row is rejected, so that one endless line cannot fill the memory."""
 
     def with_format(self, fields: Fields) -> Fields:
@@ -44,7 +44,7 @@ class TextSource(Section):
 
 class FileSource(TextSource):
     type: Literal["file"] = "file"
-    """Files of JSON Lines, CSV or a log format, plain or in gzip, zstd, bzip2 or xz."""
+    """Files of JSON Lines, CSV or a log format, plain or in gzip, zstd, bzip2, xz or zip."""
     path: Annotated[Path, AfterValidator(_glob_from_settings_folder)]
     """A file or a glob, in which `**` matches folders at any depth."""
     follow: bool = True

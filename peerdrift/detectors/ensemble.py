@@ -1,5 +1,7 @@
 """All the entity detectors of one population, for each of its entity fields."""
 
+from functools import partial
+
 import numpy as np
 
 from peerdrift.config.settings import Settings
@@ -21,6 +23,7 @@ class Ensemble:
     def __init__(
         self, settings: Settings, only: str | None = None, state: State | None = None, shard: Shard = WHOLE
     ) -> None:
+        self._anew = partial(Ensemble, settings, only, shard=shard)
         self._wanted = [name for name in ENTITY_DETECTORS if only in (None, "entities", name)]
         self._scopes = [Scope.of(settings, field, shard) for field in settings.fields.entities]
         running = dict.fromkeys([GROUPING, *self._wanted])
@@ -55,6 +58,10 @@ class Ensemble:
         if time == window.end:
             self._events = WindowEvents()
         return reports
+
+    def without_window(self) -> "Ensemble":
+        """One that knows only what the closed windows have taught."""
+        return self._anew(self.state())
 
     def state(self) -> State:
         return {"scopes": [{name: each.state() for name, each in own.items()} for own in self._detectors]}

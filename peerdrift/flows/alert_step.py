@@ -15,7 +15,7 @@ from peerdrift.flows.history_writer import HistoryWriter
 from peerdrift.flows.job import Live, Logged, WarmUp
 from peerdrift.flows.messages import Control, Judged, Outcome, Reached, ReadProgress, Scored, Volume
 from peerdrift.flows.resequencer import Resequencer
-from peerdrift.ordering.marks import Due, Look, Mark, Pause, Recalled
+from peerdrift.ordering.marks import Due, Look, Mark, Pause, Recalled, Withdraw
 from peerdrift.state.alert_log import AlertLog
 from peerdrift.state.codec import decode, encode
 from peerdrift.state.journal import Journal
@@ -81,6 +81,8 @@ class AlertStep:
                 self._append(each for _, own in sorted(self._alerters.items()) for each in own.close(window))
                 self._writer.close_window(window)
                 self._alerters = {name: own for name, own in self._alerters.items() if not own.is_blank}
+            case Withdraw(start):
+                self._writer.withdraw(start)
             case Alert():
                 self._consider([Finding(mark, {})], is_muted=False)
             case Label():

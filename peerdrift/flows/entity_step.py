@@ -9,7 +9,7 @@ from peerdrift.detectors.ensemble import Ensemble
 from peerdrift.detectors.shards import WHOLE, Shard
 from peerdrift.flows.context import Context
 from peerdrift.flows.hub import HubClient
-from peerdrift.flows.messages import Begun, Emit, Judge, Judgement, Start, Turn, Update
+from peerdrift.flows.messages import Abandon, Begun, Emit, Judge, Judgement, Start, Turn, Update
 from peerdrift.flows.resequencer import Resequencer, SequenceNumber
 from peerdrift.flows.state_step import in_parts
 from peerdrift.state.codec import decode, encode
@@ -38,6 +38,8 @@ class EntityStep:
                     self._later(self._update, update)
                 case Judge() as judge:
                     self._context.judgements[turn.key].append(self._later(self._judge, judge))
+                case Abandon():
+                    self._later(self._abandon, None)
                 case Emit(_, _, keys) as emit:
                     number, self._emitted = SequenceNumber(self._emitted, len(keys)), self._emitted + 1
                     yield from ((key, Begun(number, key, emit)) for key in keys)
@@ -56,6 +58,9 @@ class EntityStep:
     def _update(self, update: Update) -> None:
         for events in update.events:
             self._ensemble.update(events, update.window)
+
+    def _abandon(self, _: None) -> None:
+        self._ensemble = self._ensemble.without_window()
 
     def _judge(self, judge: Judge) -> Judgement:
         reports = self._ensemble.judge(judge.window, judge.time, self._population)

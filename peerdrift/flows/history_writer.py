@@ -66,6 +66,11 @@ class HistoryWriter:
     def close_window(self, window: Window) -> None:
         self._closed.add(window)
 
+    def withdraw(self, start: int) -> None:
+        self._write_verdicts()
+        self._report()
+        self._history.forget_from(start)
+
     def add_records(self, scored: Scored) -> None:
         assert self._progress
         self._latencies.append(time.monotonic() - self._progress.read_at)

@@ -68,12 +68,16 @@ class Emit(NamedTuple):
     keys: list[str]  # of all the population's shards
 
 
+class Abandon(NamedTuple):
+    """Forget the open window's events."""
+
+
 class Turn(NamedTuple):
     """A message with its number among those for that shard."""
 
     number: int
     key: str
-    content: Start | Update | Judge | Emit
+    content: Start | Update | Judge | Emit | Abandon
 
 
 class Discard(NamedTuple):

@@ -24,7 +24,9 @@ def open_reader(
             source, mode = _open_live(job, pool, positions), ReadMode(follow=job.settings.source.follow)
         case Replay():
             source = _open_source(job, pool, positions or task.positions, task.since)
-            mode = ReadMode(for_good=task.close_last_window, replaying=True, until=job.span.end)
+            with Journal(job.history) as journal:
+                until = journal.complete_at(job.span)
+            mode = ReadMode(for_good=task.close_last_window, replaying=True, until=until)
     reader = JournalledReader(source, sequencer, job.history, job.settings.window, mode)
     if saved:
         reader.restore(saved)

@@ -11,10 +11,10 @@ from peerdrift.core.feedback import Label
 from peerdrift.core.windows import LATEST, Window
 from peerdrift.detectors.counters import Counters
 from peerdrift.flows.job import Job, WarmUp
-from peerdrift.flows.messages import Discard, Emit, Judge, Reached, Records, Update, Volume
+from peerdrift.flows.messages import Abandon, Discard, Emit, Judge, Reached, Records, Update, Volume
 from peerdrift.flows.outbox import Outbox
 from peerdrift.flows.sharding import Sharding
-from peerdrift.ordering.marks import Block, Close, Due, Look, Mark, Pause
+from peerdrift.ordering.marks import Block, Close, Due, Look, Mark, Pause, Withdraw
 
 SEGMENT = 65_536  # rows of a window under one key of the buffer step: a snapshot rewrites only the newest
 
@@ -104,8 +104,12 @@ class Router:
                 closed, self._closing = self._closing, None
                 self._emit(closed.buffered, closed)
                 self._outbox.to_alerts(Volume(window, closed.records))
-                for _, key in closed.segments() if self._job.recovery else ():
-                    self._outbox.to_buffer(key, Discard())
+                self._discard(closed)
+            case Withdraw() if self._open:
+                abandoned, self._open = self._open, None
+                for key in (key for name in abandoned.buffered for key in self._shards(name)):
+                    self._outbox.to_entities(key, Abandon())
+                self._discard(abandoned)
             case Label(alert) if alert.type.startswith("record.") and self._job.scores_records:
                 self._outbox.to_records(alert.population, mark)
         self._outbox.to_alerts(mark)
@@ -149,6 +153,10 @@ class Router:
             for key, start in self._sharding.starts(population):
                 self._outbox.to_entities(key, start)
         return self._sharding.keys(population)
+
+    def _discard(self, window: OpenWindow) -> None:
+        for _, key in window.segments() if self._job.recovery else ():
+            self._outbox.to_buffer(key, Discard())
 
     def _judge(self, populations: Iterable[str], window: Window, time: int) -> None:
         for key in (key for name in populations for key in self._shards(name)):

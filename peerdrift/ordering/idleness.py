@@ -38,6 +38,8 @@ class Idleness:
             return Decision(wake=wake)
         if rest := sorted(filter(self._is_idle, self._sequencer.awake)):
             return Decision(rest=rest)
+        if forget := self._to_forget():
+            return Decision(forget=forget)
         if self._sequencer.awake or _elapsed() < self._last_flush + FLUSH_PAUSE:
             return None
         self._last_flush = _elapsed()
@@ -55,6 +57,21 @@ class Idleness:
             self._quiet_since.pop(name, None)
         self._fresh -= wake
         return sorted(wake)
+
+    def _to_forget(self) -> list[str]:
+        """Or each file that was ever read would stay in every snapshot."""
+        sequencer = self._sequencer
+        gone = (
+            sequencer.partitions.keys()
+            - self._source.partitions()
+            - sequencer.awake
+            - sequencer.buffer.partitions
+        )
+        for name in gone:
+            self._heard.pop(name, None)
+            self._quiet_since.pop(name, None)
+        self._fresh -= gone
+        return sorted(gone)
 
     def _is_idle(self, name: str) -> bool:
         if self._source.ended(name):

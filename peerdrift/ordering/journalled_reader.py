@@ -14,10 +14,10 @@ from peerdrift.core.windows import EARLIEST, LATEST, SECOND, span_length, wall_c
 from peerdrift.ordering.catch_up import CatchUp
 from peerdrift.ordering.health import silence_alert
 from peerdrift.ordering.idleness import Idleness, flush_at_end
-from peerdrift.ordering.marks import Mark, Recalled
+from peerdrift.ordering.marks import Block, Mark, Recalled
 from peerdrift.ordering.rewind import RewindPolicy
 from peerdrift.ordering.sequencer import Sequencer
-from peerdrift.ordering.watermark import RECENT
+from peerdrift.ordering.watermark import RECENT, window_edges
 from peerdrift.sources.source import Chunk, Source
 from peerdrift.state.feedback_log import FeedbackLog
 from peerdrift.state.journal import Decision, Journal
@@ -52,7 +52,8 @@ class JournalledReader:
         self._taken_up = 0  # the number of the last label or silence that has taken effect
         self._recalled: list[Recalled] = []  # no snapshot holds the feedback, so a restart tells it again
         self._told_of_silence = False
-        self._snapshots: deque[int] = deque(maxlen=RECENT_SNAPSHOTS)  # the number of decisions at each
+        self._snapshots: deque[tuple[int, State]] = deque(maxlen=RECENT_SNAPSHOTS)  # decisions and positions
+        self._straggling: set[tuple[int, int]] = set()  # what the journal was last told of stragglers
         self._journal.seal()
         self._last_rewind = self._journal.last_rewind(mode.until) if mode.replaying else -1
         self._journalled = self._journal.get(0)
@@ -62,6 +63,37 @@ class JournalledReader:
         """What about `limit` further rows give. It does not wait."""
         recalled, self._recalled = self._recalled, []
         yield from recalled
+        for mark in self._advance(limit):
+            if (
+                isinstance(mark, Block)
+                and mark.is_missed
+                and not (self._mode.replaying or self._mode.for_good)
+            ):
+                self._note_stragglers(mark)
+            yield mark
+
+    def reached(self) -> tuple[int, dict[str, int]]:
+        """The number of the next decision, and where it would take effect."""
+        return self._decided, {name: self._sequencer.partitions[name].rows for name in sorted(self._moved)}
+
+    def state(self) -> State:
+        self._snapshots.append((self._decided, positions := self.source.positions()))
+        if len(self._snapshots) == RECENT_SNAPSHOTS:
+            self._journal.secure(*self._snapshots[0])
+        if origin := self._journal.origin():
+            self.source.forget_before(origin)
+        counts = [self._decided, self._taken_up, self._told_of_silence]
+        return {"positions": positions, "counts": counts, "moved": sorted(self._moved)}
+
+    def restore(self, state: State) -> None:
+        self._decided, self._taken_up, self._told_of_silence = state["counts"]
+        self._moved = set(state["moved"])
+        self._journal.secure(self._decided, state["positions"])
+        earlier = (given.feedback for given in self._feedback.after(0) if given.number <= self._taken_up)
+        self._recalled = list(map(Recalled, earlier))
+        self._journalled = self._journal.get(self._decided)
+
+    def _advance(self, limit: int) -> Iterator[Mark]:
         if self._sequencer.watermark >= self._mode.until and self._decided > self._last_rewind:
             yield from self._finish()
         elif self._journalled:
@@ -71,25 +103,6 @@ class JournalledReader:
             rows = 0
             while 2 * rows < limit and (more := (yield from self._read_slowest(limit))):
                 rows += more
-
-    def reached(self) -> tuple[int, dict[str, int]]:
-        """The number of the next decision, and where it would take effect."""
-        return self._decided, {name: self._sequencer.partitions[name].rows for name in sorted(self._moved)}
-
-    def state(self) -> State:
-        self._snapshots.append(self._decided)
-        if len(self._snapshots) == RECENT_SNAPSHOTS:
-            self._journal.secure(self._snapshots[0])
-        counts = [self._decided, self._taken_up, self._told_of_silence]
-        return {"positions": self.source.positions(), "counts": counts, "moved": sorted(self._moved)}
-
-    def restore(self, state: State) -> None:
-        self._decided, self._taken_up, self._told_of_silence = state["counts"]
-        self._moved = set(state["moved"])
-        self._journal.secure(self._decided)
-        earlier = (given.feedback for given in self._feedback.after(0) if given.number <= self._taken_up)
-        self._recalled = list(map(Recalled, earlier))
-        self._journalled = self._journal.get(self._decided)
 
     def _repeat(self, decision: Decision, limit: int) -> Iterator[Mark]:
         if not (lacking := self._catch_up.lacking(decision)):
@@ -117,6 +130,16 @@ class JournalledReader:
             if self.source.ended(name) or (name in self._moved and self.source.dormant(name)):
                 self._next_review = min(self._next_review, time.monotonic() + REVIEW_SECONDS / 20)
         return 0
+
+    def _note_stragglers(self, block: Block) -> None:
+        """A replay of their windows has to read on to here."""
+        starts, until = (
+            set(window_edges(self._sequencer.windows, block.events.time)[:, 0].tolist()),
+            block.window.end,
+        )
+        if new := {(start, until) for start in starts} - self._straggling:
+            self._journal.note_stragglers(starts, until)
+            self._straggling = new | {pair for pair in self._straggling if pair[1] == until}
 
     def _push(self, name: str, chunk: Chunk) -> Iterator[Mark]:
         self._moved.add(name)

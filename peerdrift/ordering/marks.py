@@ -46,10 +46,20 @@ class Pause:
 
 
 @dataclass(frozen=True, slots=True)
+class Withdraw:
+    """Wrong stamps have opened the windows from `start` on, and the stream will come to them again.
+
+    The open one gets no verdict, and the others lose theirs. No verdict is pending.
+    """
+
+    start: int
+
+
+@dataclass(frozen=True, slots=True)
 class Recalled:
     """Feedback that took effect before the restored snapshot. It comes first, in its old order."""
 
     feedback: Feedback
 
 
-Mark = Block | Look | Close | Due | Pause | Recalled | Reject | BadCell | Alert | Feedback
+Mark = Block | Look | Close | Due | Pause | Withdraw | Recalled | Reject | BadCell | Alert | Feedback

@@ -74,6 +74,11 @@ class ReorderBuffer:
     def __len__(self) -> int:
         return sum(len(run) for runs in self._runs.values() for run in runs)
 
+    @property
+    def partitions(self) -> set[str]:
+        """Those that have rows here."""
+        return set(self._runs)
+
     def add(self, partition: str, rows: Scheduled) -> None:
         if not len(rows):
             return

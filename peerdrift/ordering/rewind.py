@@ -19,7 +19,7 @@ class RewindPolicy:
     """It goes back for a run of rows that are far behind it, in two cases.
 
     Either it is ahead of the wall clock and they are not. Or it skipped their windows because of fewer rows.
-    Any other run is a backlog, and the verdicts that its windows have had stay as they are.
+    Any other run is a backlog, and it never goes back behind a verdict of the past.
     """
 
     def __init__(self, source: Source, sequencer: Sequencer) -> None:
@@ -36,12 +36,16 @@ class RewindPolicy:
             run, needed = self._run_ahead(partition, pieces), self._needed() - self._runs[partition]
             piece, decision = pieces.popleft(), None
             if len(run) >= max(needed, 1):
-                first = np.sort(run[:FEW])
-                decision = Decision(rewind=self._sequencer.windows.around(int(first[len(first) // 2])).start)
+                first, now = np.sort(run[:FEW]), wall_clock()
+                start = self._sequencer.windows.around(int(first[len(first) // 2])).start
+                decision = Decision(
+                    rewind=max(start, self._sequencer.assigner.judged_until(now)), present=now
+                )
                 self._runs.clear()
+            elif len(run) >= len(piece.events):
+                self._runs[partition] += len(piece.events)
             else:
-                goes_on = len(run) >= len(piece.events)
-                self._runs[partition] = self._runs[partition] + len(piece.events) if goes_on else 0
+                del self._runs[partition]
             yield decision, piece
 
     def _run_ahead(self, partition: str, pieces: deque[Chunk]) -> Ints:

@@ -50,7 +50,6 @@ class Sequencer:
         self.pushes = 0
         self.watermark = NEVER  # the stream has moved on to here
         self._floor = NEVER  # the watermark at the last decision, which no order of reading can change
-        self.present = 0  # the wall clock, as the journal last noted it
         self.outcomes: Counter[str] = Counter(used=0, late=0, rejected=0, duplicate=0, skipped=0)
         self.bad_cells: Counter[str] = Counter()  # by field
         self.buffer, self.assigner = ReorderBuffer(), WindowAssigner(windows, batch_size)
@@ -61,6 +60,10 @@ class Sequencer:
     def clock(self) -> int | None:
         """The watermark, once there is one."""
         return self.watermark if self.watermark >= EARLIEST else None
+
+    @property
+    def present(self) -> int:
+        return self.assigner.present
 
     @property
     def waiting(self) -> int:
@@ -97,7 +100,9 @@ class Sequencer:
             yield from self._emit(Scheduled(events, events.time))
 
     def apply(self, decision: Decision) -> Iterator[Mark]:
-        self.present = decision.present or self.present
+        self.assigner.present = decision.present or self.present
+        for name in decision.forget:
+            self.partitions.pop(name, None)
         self.awake = self.awake.union(decision.wake).difference(decision.rest)
         if decision.rewind is not None:
             yield from self._rewind(decision.rewind)
@@ -126,7 +131,7 @@ class Sequencer:
         return {
             "partitions": {name: partition.state() for name, partition in self.partitions.items()},
             "awake": sorted(self.awake),
-            "stamps": [self.watermark, self._floor, self.present],
+            "stamps": [self.watermark, self._floor],
             "outcomes": dict(self.outcomes),
             "bad_cells": dict(self.bad_cells),
             "notices": self._notices,
@@ -141,7 +146,7 @@ class Sequencer:
             self.partitions[name].restore(own)
         self.awake, self.outcomes = set(state["awake"]), Counter(state["outcomes"])
         self.bad_cells = Counter(state["bad_cells"])
-        self.watermark, self._floor, self.present = state["stamps"]
+        self.watermark, self._floor = state["stamps"]
         self._notices = [(stamp, alert) for stamp, alert in state["notices"]]
         self.buffer.restore(state["buffer"])
         self.assigner.restore(state["assigner"])
@@ -174,9 +179,8 @@ class Sequencer:
         yield from (Alert.from_json(alert) for _, alert in notices)
 
     def _rewind(self, stamp: int) -> Iterator[Mark]:
-        yield from self.assigner.end(for_good=True)
-        self.watermark = self._floor = self.assigner.closed_until = stamp
-        self.assigner.learned_until = min(self.assigner.learned_until, stamp)
+        yield from self.assigner.rewind(stamp)
+        self.watermark = self._floor = stamp
         self._notices = [(stamp, alert) for _, alert in self._notices]
         self._reset(list(self.partitions))
 

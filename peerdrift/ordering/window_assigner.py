@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from peerdrift.core.events import Bools, Events, State
-from peerdrift.core.windows import SECOND, Window, Windows
-from peerdrift.ordering.marks import Block, Close, Due, Look, Mark, Pause
+from peerdrift.core.windows import LATEST, SECOND, Window, Windows
+from peerdrift.ordering.marks import Block, Close, Due, Look, Mark, Pause, Withdraw
 from peerdrift.ordering.reorder_buffer import Scheduled
 from peerdrift.ordering.watermark import NEVER, window_edges
 
@@ -30,6 +30,8 @@ class WindowAssigner:
         self.closed_until = NEVER
         self.learned_until = NEVER  # a warm-up had the events before this, so they must not count twice
         self.is_paused = True
+        self.present = 0  # the wall clock, as the journal last noted it
+        self._judged_since = LATEST  # the start of the first window that has a verdict
 
     def misses(self, rows: Scheduled) -> Bools:
         """Which rows cannot count in the window where the stream stands when they leave."""
@@ -93,6 +95,18 @@ class WindowAssigner:
             yield from self._close()
         yield from self.pause()
 
+    def judged_until(self, now: int) -> int:
+        """No window from here on both has a verdict and lies in the past."""
+        until = min(self.closed_until, self._windows.around(now).start)
+        return until if self._judged_since < until else NEVER
+
+    def rewind(self, stamp: int) -> Iterator[Mark]:
+        yield from self.pause()
+        starts = [window.start for window in (self._open, self._windows.around(self.present)) if window]
+        yield Withdraw(max(stamp, min(starts)))
+        self._open, self.look_at, self.open_rows = None, None, 0
+        self.closed_until, self.learned_until = stamp, min(self.learned_until, stamp)
+
     def pause(self) -> Iterator[Mark]:
         yield from self.settle()
         self.is_paused = True
@@ -111,7 +125,8 @@ class WindowAssigner:
             "windows": [self._open, self._closing],
             "look": self.look_at,
             "missed": [Events.concat(self._missed).state()] if self._missed else [],
-            "stamps": [self._missed_at, self.closed_until, self.learned_until],
+            "stamps": [self._missed_at, self.closed_until, self.learned_until, self.present],
+            "judged_since": self._judged_since,
             "open_rows": self.open_rows,
             "is_paused": self.is_paused,
         }
@@ -120,7 +135,8 @@ class WindowAssigner:
         self._ordinal, self.look_at = state["ordinal"], state["look"]
         self._open, self._closing = (edges and Window(*edges) for edges in state["windows"])
         self._missed = list(map(Events.from_state, state["missed"]))
-        self._missed_at, self.closed_until, self.learned_until = state["stamps"]
+        self._missed_at, self.closed_until, self.learned_until, self.present = state["stamps"]
+        self._judged_since = state["judged_since"]
         self.open_rows, self.is_paused = state["open_rows"], state["is_paused"]
 
     def _next_edge(self, window: Window, stamp: int) -> int:
@@ -141,6 +157,7 @@ class WindowAssigner:
         yield from self.settle()
         if self._open:
             self._closing, self._open = self._open, None
+            self._judged_since = min(self._judged_since, self._closing.start)
             self.closed_until, self.open_rows, self.is_paused = self._closing.end, 0, False
             yield Close(self._closing)
 

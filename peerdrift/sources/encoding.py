@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from peerdrift.errors import UsageError
-
 ENCODINGS = [
     *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "big5", "euc_jp", "gb18030", "koi8-r"),
     *(f"cp{page}" for page in (*range(1250, 1258), 866, 874, 932, 949)),
@@ -38,13 +36,6 @@ def detect_encoding(blocks: Iterator[bytes]) -> str:
 def is_wide(encoding: str) -> bool:
     """Whether its line ends are other bytes than those of ASCII."""
     return not "a\n".encode(encoding or "utf-8").endswith(b"a\n")
-
-
-def refuse_wide_encoding(encoding: str) -> None:
-    if is_wide(encoding):
-        raise UsageError(
-            f"A live source cannot find the line ends of {encoding}. Convert the input to UTF-8."
-        )
 
 
 def _lines_beyond_ascii(blocks: Iterable[bytes]) -> Iterator[bytes]:

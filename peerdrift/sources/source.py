@@ -79,6 +79,10 @@ class Partitioned(Protocol):
         """A snapshot holds these earlier `positions`, so the rows before them will not be needed again."""
         return
 
+    def forget_before(self, positions: State) -> None:
+        """No recovery and no replay will begin before these `positions`."""
+        return
+
     def lag(self) -> int:
         """How much is unread: messages of a topic, bytes of a file."""
 

@@ -184,3 +184,24 @@ def test_retention_trims_the_journal_and_what_is_retained_still_replays_exactly(
     )
     done = peerdrift("replay", config, "--from", at(0), "--to", at(1), "--out", tmp_path / "earlier")
     assert "learns anew" in done.stderr
+
+
+@pytest.mark.slow
+def test_a_wrong_clock_leaves_no_verdict_and_a_straggler_is_replayed_with_its_own_window(tmp_path):
+    wrong = [event | {"ts": at(20.5 + row / 600), "tool": "other"} for row, event in enumerate(EVENTS[:200])]
+    straggler = EVENTS[900] | {"millis": 9000}
+    append(tmp_path / "logs/a.jsonl", [*EVENTS[:1800], *wrong, *EVENTS[1800:5000], straggler, *EVENTS[5000:]])
+    append(tmp_path / "calm/logs/a.jsonl", EVENTS)
+    verdicts = []
+    for folder in (tmp_path, tmp_path / "calm"):
+        peerdrift("run", configure(folder))
+        with History(folder / "state/history.db") as history:
+            verdicts.append([row[:4] for row in history.entity_scores()])
+    assert verdicts[0] == verdicts[1] != []
+
+    peerdrift(
+        "replay", tmp_path / "peerdrift.toml", "--from", at(1), "--to", at(2), "--out", tmp_path / "out"
+    )
+    replayed = (tmp_path / "out/alerts.jsonl").read_bytes().splitlines()
+    assert replayed == within(logged(tmp_path / "state"), 1, 2)
+    assert json.loads(replayed[-1])["time"] == straggler["ts"]

@@ -6,9 +6,9 @@ import numpy as np
 
 from peerdrift.core.events import Events, Reject, Texts
 from peerdrift.core.windows import SECOND, Windows
-from peerdrift.ordering.marks import Block, Close
+from peerdrift.ordering.marks import Block, Close, Withdraw
 from peerdrift.ordering.sequencer import Sequencer
-from peerdrift.sources.source import Chunk
+from peerdrift.sources.source import Chunk, Source
 from peerdrift.state.codec import decode, encode
 from peerdrift.state.journal import Decision
 
@@ -54,13 +54,19 @@ def missed(marks):
 
 
 def verdicts(marks):
-    """The rows that each closed window had, by the second of its start."""
+    """The rows that each window with a verdict had, by the second of its start."""
     rows, closed = 0, Counter()
     for mark in marks:
         if isinstance(mark, Block) and not mark.is_missed:
             rows += len(mark.events)
         elif isinstance(mark, Close):
+            assert mark.window.start // SECOND not in closed, "a second verdict"
             closed[mark.window.start // SECOND], rows = rows, 0
+        elif isinstance(mark, Withdraw):
+            closed, rows = (
+                Counter({start: n for start, n in closed.items() if start * SECOND < mark.start}),
+                0,
+            )
     return closed
 
 
@@ -83,7 +89,7 @@ def sequenced(partitions, size="1m", reads=(), batch_size=4096, make=chunk, scor
     return marks
 
 
-class Lists:
+class Lists(Source):
     """A source over lists of stamps, which a test may extend."""
 
     def __init__(self, rows, follow=True, positions=None):
@@ -105,11 +111,11 @@ class Lists:
     def dormant(self, partition):
         return self.is_old
 
-    def superseded(self, partition):
-        return False
-
     def ended(self, partition):
         return not self.follow and self.caught_up(partition)
+
+    def lag(self):
+        return 0
 
     def positions(self):
         return dict(self.done)

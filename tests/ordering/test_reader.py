@@ -8,7 +8,7 @@ import pytest
 from peerdrift.config.runtime import WindowSettings
 from peerdrift.core.alerts import Alert
 from peerdrift.core.feedback import Silence
-from peerdrift.core.windows import SECOND, Windows
+from peerdrift.core.windows import SECOND, Window, Windows
 from peerdrift.errors import UsageError
 from peerdrift.ordering.journalled_reader import JournalledReader, ReadMode
 from peerdrift.ordering.marks import Close, Look, Pause, Recalled
@@ -210,6 +210,52 @@ def test_where_the_watermark_goes_back_does_not_depend_on_the_size_of_the_reads(
     assert causes(marks) == {"a200": "broken"}
 
 
+@pytest.mark.parametrize(
+    ("wrong", "start"),
+    [([YEAR + 300] * 200 + [YEAR + HOUR] * 200, YEAR), (range(NOW + HOUR, NOW + HOUR + 200), NOW - 60)],
+)
+def test_a_window_that_wrong_stamps_have_opened_gets_one_verdict_on_its_own_rows(run, wrong, start):
+    right = range(max(start, wrong[0] + 60 if start == YEAR else 0), wrong[-1] + 200)
+    source = Lists({"a": list(wrong)})
+    wait = run(source, limit=1000)
+    marks = wait(30)
+    source.rows["a"] += right[:500]
+    marks += wait(HOUR)
+    source.rows["a"] += right[500:]
+    marks += wait(300)
+    assert {verdicts(marks)[minute] for minute in right[:-140:60]} == {60}
+
+
+def test_the_watermark_does_not_go_back_behind_a_verdict_of_the_past(run, monkeypatch):
+    source = Lists({"a": list(range(NOW - HOUR, NOW + HOUR))})
+    wait = run(source, limit=1000)
+    with monkeypatch.context() as fast_clock:
+        fast_clock.setattr(time, "time_ns", lambda: (NOW + HOUR) * 10**9)
+        marks = wait(5)
+    assert NOW + 600 in verdicts(marks)
+    source.rows["a"] += [*range(NOW - HOUR, NOW - HOUR + 100), *range(NOW, NOW + 70)]
+    marks += wait(70)
+    assert verdicts(marks) == dict.fromkeys(range(NOW - HOUR, NOW + 1, 60), 60)
+
+
+def test_a_replay_learns_from_the_journal_how_far_to_read_for_the_stragglers_of_its_range(run, tmp_path):
+    run(Lists({"a": [*range(1000), 70, *range(1000, 1500), 71, 130, *range(1500, 2000)]}), limit=100)(10)
+    with Journal(tmp_path / "history.db") as journal:
+        spans = [Window(start * SECOND, end * SECOND) for start, end in ((0, 60), (0, 120), (180, 1800))]
+        assert [journal.complete_at(span) // SECOND for span in spans] == [60, 1500, 1800]
+
+
+def test_a_partition_that_is_gone_is_forgotten_once_its_rows_have_left(run):
+    source = Lists({"a": list(range(100)), "b": list(range(200))})
+    source.ended = lambda name: name == "b" and source.done["b"] == 200
+    source.partitions = lambda: [name for name in "ab" if not source.ended(name)]
+    wait = run(source, limit=100)
+    live = wait(200)
+    assert (list(wait.sequencer.partitions), missed(live), wait.sequencer.waiting) == (["a"], [], 0)
+    replayed = spelled(run(Lists(source.rows, follow=False), REPLAY)(60))
+    assert replayed[: len(spelled(live))] == spelled(live)
+
+
 def test_a_released_state_whose_clock_is_in_the_future_recovers_and_keeps_its_waiting_row(run):
     future = (NOW + 10 * YEAR) * SECOND
     doubtful = chunk("doubted", [NOW - 299]).events.state()
@@ -224,7 +270,7 @@ def test_a_released_state_whose_clock_is_in_the_future_recovers_and_keeps_its_wa
         "cutter": {"ordinal": 9, "windows": [Windows("1m").around(future), None]},
         "repeats": {"sets": [np.empty(0, np.uint64)] * 2},
     }
-    reader = {"counts": [0, 0, False], "moved": []}
+    reader = {"positions": {}, "counts": [0, 0, False], "moved": []}
     saved = encode(upgrade_sequencer({"sequencer": sequencer, "reader": reader}))
     marks = run(Lists({"a": list(range(NOW - 300, NOW))}), limit=100, saved=saved)(30)
     assert [verdicts(marks)[NOW - 60 * minutes] for minutes in (4, 3, 2)] == [60] * 3
@@ -286,4 +332,5 @@ def test_any_stops_and_crashes_keep_what_was_told_and_replay_alike(run, tmp_path
     replayed = run(Lists(rows, follow=False), REPLAY, limit=1000)(200)
     assert spelled(replayed)[: len(spelled(marks))] == spelled(marks)
     assert causes(replayed) == causes(marks)
+    assert verdicts(replayed) >= verdicts(marks)
     assert missed(replayed)[: len(missed(marks))] == missed(marks)

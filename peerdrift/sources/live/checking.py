@@ -14,7 +14,6 @@ from peerdrift.core.wording import counted
 from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.sources.advice import first_line_of
 from peerdrift.sources.decoder import Decoder
-from peerdrift.sources.encoding import refuse_wide_encoding
 from peerdrift.sources.expressions.derived import Expressions
 from peerdrift.sources.formats.tables import Table
 from peerdrift.sources.live.files.reader import FileReader
@@ -45,7 +44,6 @@ class Trial:
 def check(settings: SourceSettings, decoder: Decoder) -> str:
     """What the source holds, in a sentence. It raises if the source cannot be read, or does not fit."""
     if not isinstance(settings, KafkaSource | FileSource):
-        refuse_wide_encoding(decoder.fields.encoding)
         return "standard input, which is not read before the run"
     trial = _try(settings, decoder)
     if trial.unanswered and not trial.chunks:
@@ -110,7 +108,6 @@ def _try(settings: KafkaSource | FileSource, decoder: Decoder) -> Trial:
         finite = settings.model_copy(update={"follow": False})
         source, nouns = KafkaReader(finite, decoder, None, True, None), ("partition", "message")
     else:
-        refuse_wide_encoding(decoder.fields.encoding)
         source, nouns = FileReader(settings, decoder.fields, None, None, False), ("file", "byte")
     with closing(source):
         size = f"{counted(len(source.partitions()), nouns[0])} with {counted(source.lag(), nouns[1])}"

@@ -7,7 +7,6 @@ from peerdrift.config.source import FileSource, KafkaSource, SourceSettings
 from peerdrift.core.events import State
 from peerdrift.errors import UsageError
 from peerdrift.sources.decoder import Decoder
-from peerdrift.sources.encoding import refuse_wide_encoding
 from peerdrift.sources.live.files.reader import FileReader
 from peerdrift.sources.live.kafka.reader import KafkaReader
 from peerdrift.sources.live.read_ahead import ReadAhead
@@ -41,10 +40,8 @@ def open_source(
     if isinstance(settings, KafkaSource):
         rows = KafkaReader(settings, decoder, positions, replaying, since)
     elif isinstance(settings, FileSource):
-        refuse_wide_encoding(decoder.fields.encoding)
         ledger_dir = None if replaying and positions is None and since is not None else state_dir
         rows = FileReader(settings, decoder.fields, positions, ledger_dir, replaying)
     else:
-        refuse_wide_encoding(decoder.fields.encoding)
         rows = StdinReader(settings, decoder.fields, positions, state_dir, replaying)
     return ReadAhead(rows, decoder, pool)

@@ -67,6 +67,9 @@ class ReadAhead(Source):
     def acknowledge(self, positions: State) -> None:
         self.rows.acknowledge(positions)
 
+    def forget_before(self, positions: State) -> None:
+        self.rows.forget_before(positions)
+
     def lag(self) -> int:
         return self.rows.lag() + sum(rows.size for queue in self._queues.values() for rows, _ in queue)
 

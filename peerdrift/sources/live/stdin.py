@@ -6,7 +6,7 @@ Each run's input is a partition of its own, so half a line from one run never jo
 import os
 import select
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from peerdrift.sources.formats.headers import column_names
 from peerdrift.sources.formats.json_lines import JsonLines
 from peerdrift.sources.formats.logs.lines import Logs
 from peerdrift.sources.line_reader import SEAL_BYTES, LineCursor, LineReader
+from peerdrift.sources.live.files.content import Recoder, once_recoded, wide_encoding
 from peerdrift.sources.live.rows import RawRows, RowSource
 from peerdrift.sources.live.segments import Segments
 from peerdrift.sources.values.years import earliest_month
@@ -53,7 +54,12 @@ class StdinReader(RowSource):
         state_dir: Path,
         replaying: bool,
     ) -> None:
-        self._settings, self._fields, self._replaying = settings, settings.with_format(fields), replaying
+        self._settings, self._fields, self._replaying = (
+            settings,
+            once_recoded(settings.with_format(fields)),
+            replaying,
+        )
+        self._recode: Callable[[bytes], bytes] | None = None  # known from the first bytes
         self._folder = state_dir / "stdin"
         self._inputs: dict[str, Input] = {}
         stored = positions["inputs"] if positions else {}
@@ -140,7 +146,8 @@ class StdinReader(RowSource):
         room = READ_AHEAD if source.starved else READ_AHEAD - source.unread
         while room > 0 and not source.closed and select.select([STDIN], [], [], 0)[0]:
             if data := os.read(STDIN, READ_AHEAD):
-                source.spool.append(data)
+                self._recode = self._recode or (Recoder(name) if (name := wide_encoding(data)) else bytes)
+                source.spool.append(self._recode(data))
             source.closed, source.starved = not data, False
             room -= len(data)
 

@@ -7,9 +7,10 @@ from peerdrift.core.events import Events, State
 NEVER = -(2**62)
 
 JOURNAL_TABLES = """
-create table journal_secured (number integer not null);
-insert into journal_secured values (0);
-create table journal_pins (checkpoint integer primary key, number integer not null);
+create table journal_secured (number integer not null, positions blob);
+insert into journal_secured values (0, null);
+create table journal_pins (checkpoint integer primary key, number integer not null, positions blob);
+create table stragglers (window_start integer primary key, until integer not null);
 """
 
 
@@ -29,13 +30,14 @@ def upgrade_sequencer(state: State) -> State:
         believed = {"value": NEVER, "memory": [NEVER] * 6 + [0, 0], "recent": recent}
         partitions[name] = {"rows": rows, "watermark": believed, "losses": _losses(*losses["counts"])}
     assigner: State = {"look": None, "missed": [], "open_rows": 0, "is_paused": False}
+    assigner |= {"stamps": [NEVER, watermark, NEVER, present], "judged_since": watermark}
     monitor = {"counts": [0, NEVER, 0], "stragglers": {}, "names": [], "fields": [[]] * 5}
     new = {key: old[key] for key in ("awake", "outcomes", "notices")} | {
         "partitions": partitions,
-        "stamps": [watermark, watermark, present],
+        "stamps": [watermark, watermark],
         "bad_cells": {},
         "buffer": buffer,
-        "assigner": old["cutter"] | assigner | {"stamps": [NEVER, watermark, NEVER]},
+        "assigner": old["cutter"] | assigner,
         "dedup": old["repeats"],
         "monitor": monitor,
     }

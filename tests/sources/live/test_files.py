@@ -1,13 +1,15 @@
 import gzip
 import os
 import shutil
+import zipfile
 
 import pytest
 
 from peerdrift.config.source import FileSource
 from peerdrift.errors import PeerdriftError, UsageError
+from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.live import check, open_source
-from peerdrift.sources.live.files import disk_file
+from peerdrift.sources.live.files import disk_file, ledger
 from peerdrift.sources.live.files import reader as file_reader
 from peerdrift.state import codec
 from tests.sources.live.reading import DECODER, START, Reader, append, lines
@@ -279,3 +281,93 @@ def test_half_a_line_that_is_truncated_away_is_told_of_and_stops_nothing(logs, f
     (logs / "app.log").write_bytes(lines(30, 32))
     assert reader.drain() == upto(32)
     assert "are gone" in caplog.text
+
+
+def test_the_ledger_stops_growing_and_every_position_that_is_needed_still_resumes(logs, follow, monkeypatch):
+    monkeypatch.setattr(file_reader, "RETIREMENT_SECONDS", 0)
+    monkeypatch.setattr(file_reader, "MOST_MARKS", 0)
+    monkeypatch.setattr(disk_file, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(ledger, "LEAST_COMPACTED", 10)
+    reader, kept, sizes = follow("*.log"), [], []
+    for number in range(0, 240, 2):
+        append(logs / "lasting.log", lines(number, number + 1))
+        append(logs / f"{number}.log", lines(number + 1, number + 2))
+        (logs / f"{number - 10}.log").unlink(missing_ok=True)
+        reader.drain()
+        kept = [*kept[-3:], reader.positions()]
+        reader.source.forget_before(kept[0])
+        sizes.append((logs.parent / "state/files.ledger").stat().st_size)
+        if number % 22 == 20:
+            assert follow("*.log", kept[0], replaying=True).finish() == list(range(number - 4, number + 2))
+            reader.source = follow("*.log", reader.stop()).source
+    assert reader.numbers == upto(240)
+    assert max(sizes[60:]) < 1.2 * max(sizes[:30])
+    with pytest.raises(UsageError, match="retention has just passed"):
+        follow("*.log", {"type": "file", "ledger": 3, "marks": {}}, replaying=True)
+
+
+@pytest.mark.parametrize("count", [3, 40])
+def test_a_file_that_comes_back_after_it_was_given_up_is_not_read_again(logs, follow, count):
+    append(logs / "a.log", lines(0, count))
+    append(logs / "b.log", lines(100, 101))
+    reader = follow("*.log", follow=False)
+    reader.finish()
+    (logs / "a.log").unlink()
+    without = follow("*.log", start := reader.positions(), follow=False)
+    assert (without.finish(), len(without.source.partitions())) == ([], 1)
+    append(logs / "a.log", lines(0, count + 2))
+    back = follow("*.log", absent := without.positions(), follow=False)
+    assert back.finish() == [count, count + 1]
+    assert follow("*.log", back.positions()).drain() == []
+    for positions in (start, absent):
+        replay = follow("*.log", positions, replaying=True)
+        assert (replay.finish(), replay.by_partition) == (back.numbers, back.by_partition)
+
+
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_a_wide_encoding_is_followed_through_restarts_and_into_a_rotated_gzip(logs, follow, encoding, named):
+    decoder = Decoder(DECODER.fields.changed(encoding=encoding if named else ""))
+    data = lines(0, 90).decode().replace("\n", "\r\n").replace('"u0"', '"\u010a\U0001f600"').encode(encoding)
+    reader = follow(decoder=decoder)
+    for start in range(0, 3000, 333):
+        append(logs / "app.log", data[start : start + 333])
+        reader.drain()
+        if start % 2:
+            reader.source = follow(positions=reader.stop(), decoder=decoder).source
+    assert len(reader.numbers) > 15
+    append(logs / "app.log.1.gz", gzip.compress(data))
+    (logs / "app.log").write_bytes(lines(90, 95).decode().encode(encoding))
+    assert (reader.rows(95), reader.rejects) == (upto(95), [])
+    assert {name for events in reader.events for name in events.entities.values} > {"\u010a\U0001f600"}
+
+
+def zipped(path, *members):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for number, data in enumerate(members):
+            archive.writestr(f"{number}.log", data)
+    return path.read_bytes()
+
+
+def test_a_log_that_is_rotated_into_a_zip_is_finished_there_once_that_is_whole(logs, follow, tmp_path):
+    append(logs / "app.log", lines(0, 50))
+    reader, packed = follow(), zipped(tmp_path / "whole", lines(0, 5000))
+    reader.drain()
+    (logs / "app.log").write_bytes(lines(5000, 5010))
+    for part in (packed[:-30], packed[-30:]):
+        append(logs / "app.log.1.zip", part)
+        reader.drain()
+    assert (reader.drain(), reader.rejects) == (upto(5010), [])
+
+
+def test_a_file_that_cannot_be_followed_is_named_with_the_cause(logs, follow):
+    packed = zipped(logs / "damaged", lines(0, 9000))
+    (logs / "damaged").write_bytes(packed[:-3000] + b"\0" * 100 + packed[-2900:])
+    (logs / "cut").write_bytes(packed[:-30])
+    (logs / "table").write_bytes(b"PAR1\x15\x04")
+    zipped(logs / "two", lines(0, 1), lines(1, 2))
+    causes = {"damaged": "is damaged", "cut": "not a whole zip", "table": "Parquet", "two": "holds 2 files"}
+    for name, cause in causes.items():
+        with pytest.raises(PeerdriftError, match=f"{name}.*{cause}"):
+            follow(name, follow=False).finish()
+        shutil.rmtree(logs.parent / "state", ignore_errors=True)

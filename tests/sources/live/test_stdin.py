@@ -88,3 +88,12 @@ def test_csv_resumes_from_the_position_that_the_first_release_stored(pipe, tmp_p
     }
     reader, _ = pipe({"type": "stdin", "inputs": {"stdin-1": place}}, format="csv")
     assert (reader.drain(), reader.rejects) == ([1], [])
+
+
+def test_utf_16_may_come_in_pieces_that_end_within_a_character(pipe):
+    reader, writer = pipe()
+    data = lines(0, 20).decode().encode("utf-16")
+    for start in range(0, len(data), 77):
+        writer.write(data[start : start + 77])
+        reader.drain()
+    assert (reader.numbers, reader.rejects) == (list(range(20)), [])

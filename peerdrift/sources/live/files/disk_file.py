@@ -1,5 +1,6 @@
 """One file on disk, under whatever name it has now."""
 
+import errno
 import os
 import time
 from collections import OrderedDict
@@ -7,11 +8,13 @@ from contextlib import suppress
 from enum import IntEnum
 from typing import NamedTuple
 
-from peerdrift.sources.compression import MAGIC, Compressed
+from peerdrift.sources.compression import MAGIC, ZIP, Compressed, Fetch
+from peerdrift.sources.live.files.content import Recoded, Recoder, Unzipped, wide_encoding
 
 MOST_HANDLES = 64  # a quarter of the lowest common limit, macOS's 256
 PAUSE_SECONDS = 1.0  # no single write takes this long
 SETTLE_SECONDS = 60.0  # by now the writer of a rotated file has flushed it and opened the new one
+PARQUET = b"PAR1\x15"
 
 Inode = tuple[int, int]
 
@@ -68,12 +71,14 @@ class DiskFile:
         self.wanted = False  # whether it ever was a match, or named like the rotation of one
         self.growing = False  # then each read looks at it, and does not wait for the next listing
         self.compressed = b""  # the bytes that name its codec, if it has one
+        self._encoding = ""  # if it is a wide one
         self.look = FileStatus(status.st_size, 0, Quiet.BUSY)
         self.examined: FileStatus | None = None  # how it looked when it was last identified
         self.exhausted: FileStatus | None = None  # and when it last had no further row
         self._handles = handles
         self._hole = 0
-        self._unpacked: Compressed | None = None
+        self._unpacked: Compressed | Unzipped | None = None
+        self._content: Fetch | None = None
         self.see(status)
 
     def see(self, status: os.stat_result) -> None:
@@ -99,8 +104,13 @@ class DiskFile:
         return False
 
     @property
+    def is_plain(self) -> bool:
+        """Whether its content is its own bytes."""
+        return not (self.compressed or self._encoding)
+
+    @property
     def length(self) -> int:
-        """Of the content, unless it is compressed."""
+        """Of the content, if it is plain."""
         return self.look.size - self._hole
 
     def surviving_length(self) -> int:
@@ -122,26 +132,45 @@ class DiskFile:
         # A writer that does not append goes on at its old offset after a truncation, behind a run of zeros.
         while (data := self._raw(self._hole, size)).startswith(b"\0"):
             self._hole += len(data) - len(data.lstrip(b"\0"))
-        self.compressed = next((magic for magic in MAGIC if data.startswith(magic)), b"")
-        if not self.compressed:
-            return data  # not read again: a file that was empty may by now be compressed
-        unpacked = Compressed(self._raw, data)
-        top = unpacked.read(0, size)
-        # A damaged file needs an identity too, or nobody would be told of it.
-        return data.hex("\n", -8).encode()[:size] if unpacked.damaged else top
+        if self._hole % 2 and wide_encoding(data) == "utf-16-le":  # that zero began a big-endian character
+            self._hole, data = self._hole - 1, b"\0" + data
+        if data.startswith(PARQUET):
+            raise OSError(errno.EINVAL, "it is Parquet, which only `peerdrift scan` reads")
+        self.compressed = next((magic for magic in (*MAGIC, ZIP) if data.startswith(magic)), b"")
+        fetch = self._past_hole
+        if self.compressed:  # otherwise it is not read again: a file that was empty may by now be compressed
+            unpacked, packed = self._unpacker(), data
+            fetch, data = unpacked.read, unpacked.read(0, size)
+            if unpacked.damaged:  # it needs an identity too, or nobody would be told of it
+                return packed.hex("\n", -8).encode()[:size]
+        self._encoding = wide_encoding(data)
+        return Recoder(self._encoding)(fetch(0, 4 * size))[:size] if self._encoding else data
 
     def read(self, offset: int, size: int) -> bytes:
-        if not self.compressed:
-            return self._raw(self._hole + offset, size)
-        self._unpacked = self._unpacked or Compressed(self._raw, self.compressed)
-        return self._unpacked.read(offset, size)
+        if self.is_plain:
+            return self._past_hole(offset, size)
+        if self._content is None:
+            self._unpacked = self._unpacker() if self.compressed else None
+            fetch = self._unpacked.read if self._unpacked else self._past_hole
+            self._content = Recoded(fetch, self._encoding).read if self._encoding else fetch
+        return self._content(offset, size)
 
     def rest(self) -> None:
         """Give back the memory that unpacking takes."""
-        self._unpacked = None
+        self._unpacked = self._content = None
 
     def close(self) -> None:
         self._handles.close(self.inode)
+
+    def _past_hole(self, offset: int, size: int) -> bytes:
+        return self._raw(self._hole + offset, size)
+
+    def _unpacker(self) -> Compressed | Unzipped:
+        return (
+            Unzipped(self._raw, self.look.size)
+            if self.compressed == ZIP
+            else Compressed(self._raw, self.compressed)
+        )
 
     def _raw(self, offset: int, size: int) -> bytes:
         return os.pread(self._handles.get(self.inode, self.path), size, offset)

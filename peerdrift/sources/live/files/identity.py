@@ -51,7 +51,7 @@ def compatible(one: Head, other: Head) -> bool:
 
 def agree(one: DiskFile, other: DiskFile) -> bool:
     """Whether the shorter of two files with one head also ends as the longer goes on."""
-    if one.compressed or other.compressed:
+    if not (one.is_plain and other.is_plain):
         ours, theirs = one.top(HEAD_BYTES), other.top(HEAD_BYTES)
     else:
         start = max(0, min(one.length, other.length) - HEAD_BYTES)

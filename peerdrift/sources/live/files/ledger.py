@@ -1,12 +1,12 @@
-"""The identity of each tailed file and how far it was read, appended to a log in the state folder.
+"""The identity of each tailed file and how far it was read, appended to a ledger in the state folder.
 
-A snapshot knows only the files that came before it. Through this log, a restart or a replay gives the later
-ones the same names, and can say which are gone. It also holds the checkpoints of finished files, so that
+A snapshot knows only the files that came before it. Through the ledger, a restart or a replay gives the later
+ones the same names, and can say which are gone. It also holds the positions of finished files, so that
 snapshots stay small.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from peerdrift.sources.live.files.identity import Head
 
 LEDGER_NAME = "files.ledger"
 VERSION = 1
+LEAST_COMPACTED = 200  # records; fewer are not worth writing the ledger anew
 UNKNOWN = -1  # the length of a compressed file until it has been read
 
 
@@ -26,7 +27,7 @@ class FilePosition(NamedTuple):
 
     cursor: tuple[Any, ...] = ()
     length: int = UNKNOWN
-    packed: int = 0  # the size of a compressed copy that holds nothing more, and need not be unpacked again
+    packed: int = 0  # the size of a compressed or UTF-16 copy that holds nothing more, and need not be read
     retired: bool = False
 
     @classmethod
@@ -53,6 +54,7 @@ class Ledger:
         self._path = state_dir / LEDGER_NAME if state_dir else None
         self._pending: list[bytes] = []
         self._intact_bytes = 0
+        self._next_compaction = LEAST_COMPACTED
 
     def load(self, snapshot_records: int) -> list[tuple[KnownFile, FilePosition]]:
         """Each file, with the mark that it had when the log was so many records long."""
@@ -71,6 +73,12 @@ class Ledger:
                 case {"version": version, "passed_over": heads}:
                     refuse_newer(str(self._path), version, VERSION)
                     self.passed_over = set(map(tuple, heads))
+                case {"dropped": count, "before": before}:
+                    if 0 < snapshot_records < before:
+                        raise UsageError(
+                            f"The retention has just passed this part of {self._path}. Try again."
+                        )
+                    self.records += count - 1
                 case {"name": name, "mark": values}:
                     entries[name].mark = FilePosition.from_list(values)
                     if self.records < snapshot_records:
@@ -108,20 +116,44 @@ class Ledger:
         """Call it before anything that was noted takes effect."""
         if self._pending and self._path:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            with self._path.open("ab") as file:
-                file.truncate(self._intact_bytes)  # a crash or a full disk may have left half a record
-                file.writelines(self._pending)
-                file.flush()
-                os.fsync(file.fileno())
+            _write(self._path, self._intact_bytes, b"".join(self._pending))
             self._intact_bytes += sum(map(len, self._pending))
             self.records += len(self._pending)
             self._pending.clear()
 
+    def compact(self, before: int, unfinished: Container[str]) -> None:
+        """Of the records before this one, keep each file's last. A file that was retired by then is dropped.
+
+        Positions count records, so a first line says how many are gone.
+        """
+        if before < self._next_compaction or not (self._path and self.writable):
+            return
+        self.flush()
+        records = list(self._read())
+        cut = len(records) - (self.records - before)
+        last = {
+            (record.get("name"), "mark" in record): record
+            for record in records[:cut]
+            if "dropped" not in record
+        }
+        retired = {
+            name
+            for (name, is_mark), record in last.items()
+            if is_mark and FilePosition.from_list(record["mark"]).retired
+        }
+        retired -= {record.get("name") for record in records[cut:]}
+        kept = [record for (name, _), record in last.items() if name not in retired or name in unfinished]
+        lines = map(_line, [{"dropped": before - len(kept), "before": before}, *kept, *records[cut:]])
+        _write(draft := self._path.with_name(f"{LEDGER_NAME}.draft"), 0, data := b"".join(lines))
+        draft.replace(self._path)
+        self._intact_bytes, self._next_compaction = len(data), before + max(LEAST_COMPACTED, len(kept))
+
     def _add(self, record: dict[str, Any]) -> None:
         if self.writable:
-            self._pending.append(orjson.dumps(record) + b"\n")
+            self._pending.append(_line(record))
 
     def _read(self) -> Iterator[Any]:
+        self._intact_bytes = 0
         if self._path and self._path.exists():
             with self._path.open("rb") as file:
                 for line in file:
@@ -129,3 +161,15 @@ class Ledger:
                         return
                     self._intact_bytes += len(line)
                     yield orjson.loads(line)
+
+
+def _line(record: dict[str, Any]) -> bytes:
+    return orjson.dumps(record) + b"\n"
+
+
+def _write(path: Path, offset: int, data: bytes) -> None:
+    with path.open("ab") as file:
+        file.truncate(offset)  # a crash or a full disk may have left half a record
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())

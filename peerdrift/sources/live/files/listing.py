@@ -16,7 +16,9 @@ from peerdrift.sources.live.files.ledger import LEDGER_NAME
 
 OWN_FILES = ("rejects.jsonl", "bad_cells.jsonl", LEDGER_NAME)  # reading them, a run would never end
 DATABASE = re.compile(r"\.(db|sqlite3?)(-\w+)?$")  # closing any handle on one drops this process's locks
-ROTATION = re.compile(r"([._-]\d[\d._T-]*|\.old)?(\.(gz|xz|bz2|zstd?))?$")  # app.log.1, app.log-20240131.gz
+ROTATION = re.compile(
+    r"([._-]\d[\d._T-]*|\.old)?(\.(gz|xz|bz2|zip|zstd?))?$"
+)  # app.log.1, app.log-20240131.gz
 ESCAPED = re.compile(r"\[([*?[])\]")  # what glob.escape writes
 
 

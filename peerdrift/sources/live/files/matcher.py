@@ -18,13 +18,16 @@ from peerdrift.sources.values.years import earliest_month
 
 log = logging.getLogger(__name__)
 
+MOST_RETIRED = 10_000  # files that are known again if they come back, as after a lost mount
+
 
 class FileMatcher:
     def __init__(self, settings: FileSource, fields: Fields, listing: Listing, ledger: Ledger) -> None:
         self.tails: dict[str, TailedFile] = {}
         self._settings, self._fields, self._listing, self._ledger = settings, fields, listing, ledger
         self._by_key: defaultdict[Head, list[TailedFile]] = defaultdict(list)
-        self._names: set[str] = set()  # also of retired tails: a name is never given twice
+        self._names: set[str] = set()  # also of retired tails, for as long as the ledger has them
+        self._retired: dict[Head, tuple[KnownFile, FilePosition]] = {}
         self._newest: dict[str, str] = {}  # for each path, the tail that began there last
         self._files: dict[Inode, DiskFile] = {}
         self._owners: dict[Inode, TailedFile] = {}
@@ -43,13 +46,10 @@ class FileMatcher:
     def add(self, entry: KnownFile, mark: FilePosition) -> None:
         self._names.add(entry.name)
         self._newest[entry.path] = entry.name
-        if not mark.retired:
-            tail = self.tails[entry.name] = TailedFile(
-                entry, mark, self._settings, self._fields, self._ledger
-            )
-            self._by_key[entry.head[: key_length(tail.csv)]].append(tail)
+        self._remember(entry, mark) if mark.retired else self._follow(entry, mark)
 
-    def remove(self, tail: TailedFile) -> None:
+    def retire(self, tail: TailedFile) -> None:
+        self._remember(tail.entry, tail.mark)
         del self.tails[tail.entry.name]
         key = tail.entry.head[: key_length(tail.csv)]
         self._by_key[key].remove(tail)
@@ -90,6 +90,25 @@ class FileMatcher:
         self._see(self._listing.near(tail.entry.path for tail in tails), wanted=False)
         self._examine_changed()
         self._ledger.flush()
+
+    def _follow(self, entry: KnownFile, mark: FilePosition) -> TailedFile:
+        tail = self.tails[entry.name] = TailedFile(entry, mark, self._settings, self._fields, self._ledger)
+        self._by_key[entry.head[: key_length(tail.csv)]].append(tail)
+        return tail
+
+    def _remember(self, entry: KnownFile, mark: FilePosition) -> None:
+        if mark.cursor:  # 0.2.0 did not keep it
+            self._retired[entry.head] = entry, mark._replace(retired=False)
+        if len(self._retired) > MOST_RETIRED:
+            del self._retired[next(iter(self._retired))]
+
+    def _resume(self, head: Head, length: int) -> TailedFile | None:
+        """The retired file that this one is, if any. It may have grown meanwhile."""
+        for size in range(len(head), 0, -1):
+            if (known := self._retired.get(head[:size])) and (length == UNKNOWN or length >= known[0].length):
+                self._ledger.note_position(*self._retired.pop(head[:size]))
+                return self._follow(*known)
+        return None
 
     def _see(self, listed: Iterable[Listed], wanted: bool) -> set[Inode]:
         seen = set()
@@ -136,7 +155,7 @@ class FileMatcher:
         head, unfinished = identity.read_head(file)
         owner = self._owner(file)
         csv = owner.csv if owner else self._settings.is_csv(file.path)
-        length = UNKNOWN if file.compressed else max(0, file.surviving_length() - len(unfinished))
+        length = max(0, file.surviving_length() - len(unfinished)) if file.is_plain else UNKNOWN
         # A last line without its end counts only if it cannot change, or if the file has no other row.
         if unfinished.strip() and (len(head) < key_length(csv) or identity.is_whole_object(unfinished)):
             over = ends_a_row(file, unfinished, self._settings.follow, not file.matched)
@@ -149,7 +168,7 @@ class FileMatcher:
         if (former := self._owners.pop(file.inode, None)) and not (head and former in candidates):
             former.forks.discard(file.inode)
         if tail is None and file.wanted and len(head) >= key_length(csv):
-            tail = self._begin(file, head, length)
+            tail = self._resume(head, length) or self._begin(file, head, length)
         if tail:
             tail.hold(file, head, length)
             self._owners[file.inode] = tail
@@ -178,7 +197,7 @@ class FileMatcher:
         path = self._listing.relative(file.path)
         key = head[: key_length(self._settings.is_csv(path))]
         name = f"{before_rotation(path)}#{identity.short_name(key)}"
-        if name in self._names:
+        while name in self._names:
             name = f"{name}-{len(self._names)}"
         year = self._fields.year
         reached = max((tail.month for tail in self.tails.values()), default=0) if year else 0
@@ -190,7 +209,7 @@ class FileMatcher:
     def _complain(self, file: DiskFile, error: OSError) -> None:
         problem = f"Cannot read {file.path}: {error.strerror}."
         if file.matched and not self._started:
-            raise UsageError(f"{problem} Give access to it, or leave it out of source.path.")
+            raise UsageError(f"{problem} Mend that, or leave it out of source.path.")
         if not file.wanted:
             file.examined = file.look
         elif file.inode not in self._unreadable:

@@ -9,6 +9,7 @@ from peerdrift.config.fields import Fields
 from peerdrift.config.source import FileSource
 from peerdrift.core.events import State
 from peerdrift.errors import PeerdriftError, UsageError
+from peerdrift.sources.live.files.content import once_recoded
 from peerdrift.sources.live.files.disk_file import Quiet
 from peerdrift.sources.live.files.ledger import UNKNOWN, FilePosition, Ledger
 from peerdrift.sources.live.files.listing import Listing
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 LISTING_SECONDS = 0.05  # a new file is noticed this soon,
 LISTING_SHARE = 0.01  # unless listing would then take more than this share of a core
 ROTATION_SECONDS = 3.0  # missing bytes may turn up in a copy for this long
-RETIREMENT_SECONDS = 3600.0  # a file that is back within this time, as after a lost mount, is not read again
+RETIREMENT_SECONDS = 3600.0  # a file that has been gone for this long is no longer a partition
 MOST_MARKS = 64  # in a snapshot; beyond this, the marks of finished files move to the ledger
 
 
@@ -37,7 +38,9 @@ class FileReader(RowSource):
         self._settings, self._follow, self._replaying = settings, settings.follow, replaying
         self._listing = Listing(settings.path, state_dir)
         self._ledger = Ledger(state_dir, writable=not replaying)
-        self._matcher = FileMatcher(settings, fields, self._listing, self._ledger)
+        self._matcher = FileMatcher(
+            settings, once_recoded(settings.with_format(fields)), self._listing, self._ledger
+        )
         self._tails = self._matcher.tails
         self._names: list[str] = []
         self._next_listing = 0.0
@@ -108,6 +111,9 @@ class FileReader(RowSource):
         marks |= {name: list(start) for name, start in unused.items()}
         return {"type": "file", "ledger": self._ledger.records, "marks": marks}
 
+    def forget_before(self, positions: State) -> None:
+        self._ledger.compact(positions["ledger"], positions["marks"])
+
     def lag(self) -> int:
         return sum(tail.unread for tail in self._tails.values())
 
@@ -150,8 +156,8 @@ class FileReader(RowSource):
     def _retire(self, tail: TailedFile) -> None:
         tail.entry.length = tail.offset  # a replay from an earlier position learns from it what it misses
         self._ledger.note(tail.entry)
-        self._ledger.note_position(tail.entry, FilePosition(retired=True))
-        self._matcher.remove(tail)
+        self._ledger.note_position(tail.entry, tail.mark._replace(retired=True))
+        self._matcher.retire(tail)
 
     def _wait_for_missing_bytes(self, tail: TailedFile) -> None:
         if time.monotonic() - tail.changed_at >= ROTATION_SECONDS:

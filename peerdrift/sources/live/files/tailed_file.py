@@ -41,9 +41,7 @@ class TailedFile:
         self.torn_end: int | None = None  # where a line without its end was last seen to stop
         self._packed = mark.packed
         self._unfinished = b""  # what follows the last whole row
-        self._reader = LineReader(
-            None, settings.with_format(fields), settings.max_row_bytes, mark.cursor, entry.earliest
-        )
+        self._reader = LineReader(None, fields, settings.max_row_bytes, mark.cursor, entry.earliest)
         self._follow, self._ledger = settings.follow, ledger
         self._update()
 
@@ -104,7 +102,7 @@ class TailedFile:
     def _update(self) -> None:
         """These are asked for far more often than they change, and of thousands of tails."""
         for file in self.copies:
-            if file.look.size == self._packed if file.compressed else file.length <= self.offset:
+            if file.length <= self.offset if file.is_plain else file.look.size == self._packed:
                 file.exhausted = file.look
         self.changed_at = time.monotonic()
         self.awake = any(file.look != file.exhausted for file in self.copies)  # a copy may have another row
@@ -164,10 +162,11 @@ class TailedFile:
         self._unfinished = max(self._unfinished, self._reader.leftover, key=len)
         if self._unfinished:
             self.torn_end = self.offset + len(self._unfinished)
-        if file.compressed:
+        if not file.is_plain:
             self.damaged = ""
             self.length = max(self.length, self.offset + len(self._unfinished))
             self._packed = 0 if self._reader.leftover else file.look.size
+        if file.compressed:
             file.rest()
 
     def _is_over(self, file: DiskFile) -> bool:

@@ -19,7 +19,7 @@ from peerdrift.sources.inputs import Inputs
 from peerdrift.sources.spool import spool
 
 RUNS = 3
-TABLE_ROWS, RECORDS, EVENTS = 20_000, 3000, 200_000
+TABLE_ROWS, RECORDS, EVENTS = 20_000, 20_000, 200_000
 
 
 def least_cpu(work) -> float:
@@ -41,16 +41,25 @@ def estimators() -> None:
 def stream() -> None:
     from river import anomaly, preprocessing
 
-    records = [{name: event[name] for name in NUMBERS} for event in events(RECORDS, 1, 1)]
+    rows = list(events(RECORDS, 1000, 1))
+    numbers = [{name: row[name] for name in NUMBERS} for row in rows]
 
-    def one_by_one(model) -> None:
+    def one_by_one(make, records) -> None:
+        model = make()
         for record in records:
             model.score_one(record)
             model.learn_one(record)
 
-    river = preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees(seed=0)
-    for name, model in (("StreamScorer", StreamScorer()), ("River", river)):
-        print(f"{name:14}{RECORDS / least_cpu(partial(one_by_one, model)):8,.0f} records a CPU-second")
+    scorers = {
+        "StreamScorer": (StreamScorer, numbers),
+        "River": (lambda: preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees(seed=0), numbers),
+        "StreamScorer, with an entity and two attributes": (
+            partial(StreamScorer, NUMBERS, FIELDS["attributes"], FIELDS["entity"]),
+            rows,
+        ),
+    }
+    for name, given in scorers.items():
+        print(f"{RECORDS / least_cpu(partial(one_by_one, *given)):8,.0f} records a CPU-second: {name}")
 
 
 def formats() -> None:

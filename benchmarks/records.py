@@ -42,7 +42,7 @@ def to_events(table: pd.DataFrame, fields: Fields) -> Events:
         texts(fields.entity) if fields.entity else blank,
         tuple(map(texts, fields.attributes)),
         np.ascontiguousarray(table[list(fields.numbers)], np.float64),
-    )
+    ).about(fields)
 
 
 def ours(events: Events, settings: Settings, parameters: RecordParameters) -> tuple[Floats, Bools, int]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from peerdrift.alerting.explanations.blocks import Cell, TableBlock, spell, when
+from peerdrift.alerting.explanations.blocks import Cell, TableBlock, when
+from peerdrift.core.wording import spell
 from peerdrift.state.queries.reader import Row
 from peerdrift.web.answers import Answers
 

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from peerdrift.alerting.explanations.blocks import Cell, TableBlock, spell, when
+from peerdrift.alerting.explanations.blocks import Cell, TableBlock, when
 from peerdrift.alerting.explanations.verdicts import EntityWindow, most_telling, why_no_verdict
 from peerdrift.cli.drawing import alert_line, block_lines, risk_words, scope_words
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.core.windows import Windows, to_iso
+from peerdrift.core.wording import spell
 from peerdrift.errors import UsageError
 from peerdrift.state.queries import alerts, entities, overview
 from peerdrift.state.queries.reader import Row, reading

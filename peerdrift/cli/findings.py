@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from peerdrift.alerting.explanations.blocks import KINDS, spell, when
+from peerdrift.alerting.explanations.blocks import KINDS, when
 from peerdrift.alerting.explanations.run import warnings
 from peerdrift.cli.drawing import alert_line
 from peerdrift.cli.terminal import plain, say
 from peerdrift.core.alerts import AlertType
-from peerdrift.core.wording import counted
+from peerdrift.core.wording import counted, spell
 from peerdrift.jobs.results import Summary
 from peerdrift.sources.inference.draft import Reason
 from peerdrift.state.queries import alerts, overview

@@ -132,12 +132,6 @@ class Events:
             self, roles=roles, columns={n: c for n, c in self.columns.items() if n not in attributes}
         )
 
-    def trimmed(self) -> Self:
-        """Only what a model is made from: no record ids, no other fields and no places in the input."""
-        roles, zeros = self.roles._replace(others=()), np.zeros(len(self), np.int64)
-        columns = {name: self.columns[name] for name in roles.texts[1:] if name in self.columns}
-        return type(self)(roles, self.time, zeros, columns, self.numbers, Texts.blank(len(self)), zeros)
-
     def state(self) -> State:
         return {
             "roles": list(self.roles),

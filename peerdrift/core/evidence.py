@@ -1,6 +1,7 @@
 """The events behind a finding, as they are stored with its alert."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -22,11 +23,24 @@ def with_events(alert: Alert, events: Events, weights: Floats) -> Alert:
 
 
 def plain_event(events: Events, row: int) -> dict[str, Any]:
-    """Missing values are left out, and only a cell with several values is a list."""
-    cells = {name: column.cell(row) for name, column in sorted(events.columns.items())}
-    values: dict[str, Any] = {name: cell if cell[1:] else cell[0] for name, cell in cells.items() if cell}
-    numbers = zip(events.roles.numbers, events.numbers[row].tolist(), strict=True)
-    values |= {name: number for name, number in numbers if not math.isnan(number)}
+    """All of an event's fields, with its position and time. Missing values are left out."""
+    found = _values(events, row, sorted(events.columns))
+    values = {name: value for name, value in found.items() if value is not None}
     values = orjson.loads(values.pop(WHOLE_ROW, "{}")) | values
     own = {"position": events.position(row), "time": to_iso(events.time[row])}
     return own | {f"field.{name}" if name in own else name: value for name, value in values.items()}
+
+
+def to_record(events: Events, row: int) -> dict[str, Any]:
+    """The fields by which a record is judged."""
+    return _values(events, row, filter(None, (events.roles.entity, *events.roles.attributes)))
+
+
+def _values(events: Events, row: int, texts: Iterable[str]) -> dict[str, Any]:
+    """Those texts and the numbers. A missing value is None, and only a cell with several values is a list."""
+    cells = {name: events.texts(name).cell(row) for name in texts}
+    values: dict[str, Any] = {
+        name: cell if cell[1:] else next(iter(cell), None) for name, cell in cells.items()
+    }
+    numbers = zip(events.roles.numbers, events.numbers[row].tolist(), strict=True)
+    return values | {name: None if math.isnan(number) else number for name, number in numbers}

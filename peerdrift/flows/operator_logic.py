@@ -10,6 +10,7 @@ from peerdrift.alerting.alerter import Alerter, Raised
 from peerdrift.config.settings import Settings
 from peerdrift.core.alerts import Alert
 from peerdrift.core.events import BadCell, Reject
+from peerdrift.core.evidence import to_record
 from peerdrift.core.findings import WindowReport
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.core.windows import LATEST, Window, to_iso
@@ -18,7 +19,6 @@ from peerdrift.detectors.counters import Counters
 from peerdrift.detectors.ensemble import Ensemble
 from peerdrift.detectors.records.assessment import assess
 from peerdrift.detectors.records.detector import RecordDetector
-from peerdrift.detectors.records.explanation import to_record
 from peerdrift.errors import UsageError
 from peerdrift.flows.buffer_step import EventBuffer
 from peerdrift.flows.job import BATCH_SIZE, Only, judges_entities, scores_records
@@ -157,7 +157,7 @@ class DetectLogic(op.StatefulBatchLogic[dict[str, Any], Any, bytes]):
                 yield from self._alerter.consider(with_record(finding, assignment, fields.entity))
             columns = (column.tolist() for column in (events.row, *assessment.records))
             for index, (row, score, flagged) in enumerate(zip(*columns, strict=True)):
-                yield RecordScore(row, to_record(fields, events, index), _known(score), flagged)
+                yield RecordScore(row, to_record(events, index), _known(score), flagged)
 
     def _judge(self, window: Window, time: int) -> Iterator[Any]:
         for report in self._ensemble.judge(window, time) if self._ensemble else ():

@@ -85,7 +85,6 @@ def test_positions_and_names_survive_joining_slicing_pickling_and_storing():
     events = Events.from_state(decode(encode(events.state())))
     assert (events.roles, events.position(0), events.position(1)) == (FIELDS.roles, "a:3", "a:9")
     assert events.texts("org").cells() == [["org1"], ["org7"]]
-    assert set(events.trimmed().columns) == {"user", "host", "app"}
 
 
 def test_events_of_format_two_take_their_names_from_the_settings_or_from_newer_events():

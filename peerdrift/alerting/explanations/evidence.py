@@ -14,10 +14,9 @@ from peerdrift.alerting.explanations.blocks import (
     group_link,
     joined,
     share,
-    spell,
     when,
 )
-from peerdrift.core.wording import counted
+from peerdrift.core.wording import counted, spell
 
 Evidence = dict[str, Any]
 

@@ -6,10 +6,10 @@ from functools import cache, cached_property
 from math import inf
 from typing import Any, NamedTuple, Self
 
-from peerdrift.alerting.explanations.blocks import KINDS, TableBlock, field_value, group_link, share, spell
+from peerdrift.alerting.explanations.blocks import KINDS, TableBlock, field_value, group_link, share
 from peerdrift.core.alerts import AlertType
 from peerdrift.core.verdicts import MARKED_FALSE, NO_GROUP
-from peerdrift.core.wording import counted
+from peerdrift.core.wording import counted, spell
 
 Row = dict[str, Any]
 

@@ -9,13 +9,14 @@ import numpy as np
 
 from peerdrift.core.alerts import Alert, AlertType
 from peerdrift.core.events import Events, Floats, Ints
+from peerdrift.core.evidence import to_record
 from peerdrift.core.findings import Assessment, Finding, RecordScores
 from peerdrift.core.risk import risk_of
 from peerdrift.core.windows import to_iso
 from peerdrift.detectors.contract import Scope
 from peerdrift.detectors.records.causes import blame, causes_of
-from peerdrift.detectors.records.explanation import to_record
 from peerdrift.detectors.records.generation import Generation
+from peerdrift.detectors.records.hashed import HashedRecords
 from peerdrift.detectors.records.scorer import Measures
 
 
@@ -35,8 +36,9 @@ def assess(scope: Scope, assignment: Assignment) -> Assessment:
     events, generation, measures, notices, *_ = assignment
     if generation is None or measures is None:
         return Assessment(records=RecordScores(np.full(len(events), np.nan), np.zeros(len(events), bool)))
-    scores, sizes = generation.score(events, measures)
-    findings = list(_explain(scope, assignment, np.flatnonzero(sizes > 1), scores, sizes))
+    scores, sizes = generation.score(measures, events)
+    rows = np.flatnonzero(sizes > 1)
+    findings = list(_explain(scope, assignment, rows, scores, sizes)) if len(rows) else []
     for row, alert in notices:
         start = scope.settings.windows.around(int(events.time[row])).start
         findings.append(Finding(replace(alert, window_start=to_iso(start)), {}, row))
@@ -48,7 +50,7 @@ def describe(scope: Scope, assignment: Assignment, index: int, score: float) -> 
     assert assignment.generation
     assert assignment.context
     events, measures = assignment.events[index : index + 1], assignment.context.of(slice(index, index + 1))
-    _, sizes = assignment.generation.score(events, measures)
+    _, sizes = assignment.generation.score(measures)
     alone = assignment._replace(events=events, context=measures)
     return next(_explain(scope, alone, np.array([0]), np.array([score]), sizes)).alert
 
@@ -58,8 +60,9 @@ def _explain(scope: Scope, given: Assignment, rows: Ints, scores: Floats, sizes:
     assert generation
     assert measures
     fields, scorer, explainer = scope.fields, generation.scorer, generation.explainer
-    for row, found in zip(rows.tolist(), blame(scorer, events, measures.cohorts, rows), strict=True):
-        record, size, time = to_record(fields, events, row), float(sizes[row]), int(events.time[row])
+    blamed = blame(scorer, HashedRecords.of(events[rows]), measures.cohorts[rows])
+    for row, found in zip(rows.tolist(), blamed, strict=True):
+        record, size, time = to_record(events, row), float(sizes[row]), int(events.time[row])
         reason, evidence = explainer.explain(record, found, size)
         record_id = next(iter(events.record_id.cell(row)), None)
         alert = Alert.create(

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Events, Floats, Ints
+from peerdrift.core.arrays import Floats, Ints
 from peerdrift.core.findings import Causes
-from peerdrift.detectors.records.cohorts import EVERYBODY
+from peerdrift.detectors.records.cohorts import EVERYBODY, Members
+from peerdrift.detectors.records.hashed import HashedRecords
 from peerdrift.detectors.records.scaling import LARGEST
 from peerdrift.detectors.records.scorer import PAIR, NeighbourScorer
 
@@ -17,20 +18,18 @@ WHOLE_SEARCH = -1.0  # no member is this near
 
 class Blame(NamedTuple):
     cohort: int
-    nearest: Ints  # reference rows
+    nearest: Members  # reference rows
     gaps: Floats  # from those rows, for each number: signed, and in the cohort's units
     columns: list[int]  # the odd numbers, oddest first
     alone: int  # so many of them would each be flagged alone, or else 1
     pair: list[int]  # the codes of two values that do not go together, or none
 
 
-def blame(scorer: NeighbourScorer, events: Events, oddest: Ints, rows: Ints) -> list[Blame]:
-    """For the records in `rows`. `oddest` has the cohort in which each record was found odd."""
-    if not len(rows):
-        return []
-    events, oddest = events[rows], oddest[rows]
-    points, cohorts = scorer.scaling.units(events.numbers), np.where(oddest == PAIR, EVERYBODY, oddest)
-    _, nearest = scorer.cohorts.search(points, cohorts, np.full(len(points), WHOLE_SEARCH))
+def blame(scorer: NeighbourScorer, records: HashedRecords, oddest: Ints) -> list[Blame]:
+    """`oddest` has the cohort in which each record was found odd."""
+    (points, _, compared, _), cohorts = scorer.read(records), np.where(oddest == PAIR, EVERYBODY, oddest)
+    whole = np.full(len(scorer.margins), WHOLE_SEARCH)
+    nearest = scorer.cohorts.search(points, cohorts[:, None], whole)[1][:, 0]
     # The median where it tells anything, because one or two of the nearest may be as odd as the record.
     weights = scorer.cohorts.weights[cohorts, None]
     offsets = np.nan_to_num((points[:, None] - scorer.cohorts.points[nearest]) * weights)
@@ -39,14 +38,13 @@ def blame(scorer: NeighbourScorer, events: Events, oddest: Ints, rows: Ints) -> 
     order = np.argsort(-np.abs(gaps), axis=1, kind="stable")[:, :MOST_BLAMED]
     ordered = np.abs(np.take_along_axis(gaps, order, axis=1))
     # The oddest column chose those records, so the other columns get a search of their own.
-    limits = (scorer.ordinary + scorer.margins)[cohorts]
+    limits = scorer.ordinary + scorer.margins
     np.put_along_axis(points, order[:, :1], np.nan, axis=1)
-    has_more = scorer.cohorts.search(points, cohorts, limits)[0] > limits
-    alone = np.count_nonzero(ordered > limits[:, None], axis=1) * has_more
+    has_more = scorer.cohorts.search(points, cohorts[:, None], limits)[0][:, 0] > 0
+    alone = np.count_nonzero(ordered > limits[cohorts, None], axis=1) * has_more
     blamed = np.maximum(alone, np.count_nonzero(ordered > ordered[:, :1] / 2, axis=1))
-    pairs = scorer.categories.worst_pair(scorer.categories.read(events))[1].tolist() if PAIR in oddest else []
     return [
-        Blame(cohort, nearest[row], gaps[row], [], 1, pairs[row])
+        Blame(cohort, nearest[row], gaps[row], [], 1, scorer.categories.worst_pair(compared[row]))
         if oddest[row] == PAIR
         else Blame(cohort, nearest[row], gaps[row], order[row, : blamed[row]].tolist(), alone[row] or 1, [])
         for row, cohort in enumerate(cohorts.tolist())

@@ -5,13 +5,17 @@ A missing number is left out of a distance. A row's result never depends on the 
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
-from peerdrift.core.events import Floats, Ints
+from peerdrift.core.arrays import Floats, Ints
 from peerdrift.detectors.estimators.neighbours import Matrix
 
 EVERYBODY = 0  # the first cohort; one for each common value follows, then the peer groups
-FIRST_CHUNK = 128  # members; each further chunk is twice as long, and most searches end early
+NO_COHORT = -1
+CHUNK = 64  # members are measured in multiples of this, which fills the vector registers
 NO_OWNERS = np.empty(0, np.int64)
+
+Members = NDArray[np.uint16]  # a record is in many cohorts, so wider rows would fill a small tenant's memory
 
 
 class Cohorts:
@@ -20,103 +24,121 @@ class Cohorts:
         self.points, self.weights, self._neighbours = points, weights, neighbours
         self.sizes = np.array([len(rows) for rows in members])
         self._starts = np.concatenate([[0], np.cumsum(self.sizes)])
-        # A record is in many cohorts, so these rows would be the largest part of a small tenant's memory.
-        self._rows = np.concatenate(members).astype(np.min_scalar_type(len(points)))
-        self.members = np.split(self._rows, self._starts[1:-1])
+        self._rows = np.concatenate([*members, np.zeros(CHUNK, int)]).astype(np.uint16)
         self._columns = np.ascontiguousarray(points.T).take(self._rows, axis=1)
 
+    def members(self, cohort: int) -> Members:
+        return self._rows[self._starts[cohort] : self._starts[cohort + 1]]
+
     def search(
-        self, points: Matrix, cohorts: Ints, near: Floats, owners: Ints = NO_OWNERS, skip: Ints = NO_OWNERS
-    ) -> tuple[Floats, Ints]:
-        """Each point's mean distance to its neighbours in its cohort, and their rows, nearest first.
+        self, points: Matrix, compared: Ints, near: Floats, owners: Ints = NO_OWNERS, skip: Ints = NO_OWNERS
+    ) -> tuple[Floats, Members]:
+        """Each point's mean distance to its neighbours, and their rows, in each of its `compared` cohorts.
 
-        A search ends as soon as it has enough members within `near`. It then gives `near`, and rows that
-        mean nothing. With `owners` for all reference rows, a point leaves out those of its owner in `skip`.
+        A distance within that cohort's `near` is given as 0, with rows that mean nothing. Most searches can
+        therefore end early. With `owners` for all reference rows, a point leaves out those of its `skip`.
         """
-        distances, places = near.copy(), np.zeros((len(points), self._neighbours), np.int64)
-        squares, best = np.empty(self.sizes.max(), np.float32), np.empty(self._neighbours, np.float32)
-        cohort = self._columns, self._starts, self.weights, owners[self._rows] if len(owners) else owners
-        _search(points, cohorts, skip, *cohort, squares, best, distances, places)
-        return distances, self._rows[places].astype(np.int64)
+        distances, nearest = (
+            np.zeros(compared.shape),
+            np.empty((*compared.shape, self._neighbours), np.uint16),
+        )
+        cohorts = self._columns, self._starts, self._rows, self.weights, near, owners
+        _search(
+            points, compared, skip, *cohorts, np.empty((2, len(self._rows)), np.float32), distances, nearest
+        )
+        return distances, nearest
 
 
 @njit(cache=True, nogil=True)
-def _term(point: Matrix, weights: Matrix, column: int) -> tuple[int, np.float32, np.float32]:
+def _term(
+    points: Matrix, row: int, weights: Matrix, cohort: int, column: int
+) -> tuple[np.uint64, float, float]:
     """A column, the point's value in it, and its weight. What is missing, or past the last, weighs 0."""
-    if column >= len(point) or np.isnan(point[column]):
-        return 0, np.float32(0), np.float32(0)
-    return column, point[column], weights[column]
+    if column >= points.shape[1] or np.isnan(points[row, column]):
+        return np.uint64(0), np.float32(0), np.float32(0)
+    return np.uint64(column), points[row, column], weights[cohort, column]
 
 
-@njit(cache=True, nogil=True)
-def _measure(point: Matrix, weights: Matrix, columns: Matrix, first: int, squares: Matrix) -> None:
-    """Four columns at once save three passes over `squares`."""
-    for member in range(len(squares)):
-        squares[member] = 0
-    for column in range(0, len(point), 4):
-        w, a, unit_a = _term(point, weights, column)
-        x, b, unit_b = _term(point, weights, column + 1)
-        y, c, unit_c = _term(point, weights, column + 2)
-        z, d, unit_d = _term(point, weights, column + 3)
-        for member in range(len(squares)):
-            at = np.uint64(first + member)  # unsigned, or the check for a negative index bars vector code
+@njit(cache=True, nogil=True, inline="always")
+def _measure(
+    points: Matrix,
+    row: int,
+    weights: Matrix,
+    cohort: int,
+    columns: Matrix,
+    start: int,
+    size: int,
+    done: int,
+    length: int,
+    squares: Matrix,
+) -> None:
+    """The next `length` members. Indices are unsigned, or the check for a negative one bars vector code."""
+    for member in range(length):
+        squares[np.uint64(done + member)] = 0 if done + member < size else np.inf
+    for column in range(0, points.shape[1], 4):  # four at once save three passes over `squares`
+        w, a, unit_a = _term(points, row, weights, cohort, column)
+        x, b, unit_b = _term(points, row, weights, cohort, column + 1)
+        y, c, unit_c = _term(points, row, weights, cohort, column + 2)
+        z, d, unit_d = _term(points, row, weights, cohort, column + 3)
+        for member in range(length):
+            at = np.uint64(start + done + member)
             p, q = (columns[w, at] - a) * unit_a, (columns[x, at] - b) * unit_b
             r, s = (columns[y, at] - c) * unit_c, (columns[z, at] - d) * unit_d
-            squares[member] = squares[member] + p * p + q * q + r * r + s * s
+            squares[np.uint64(done + member)] += (p * p + q * q) + (r * r + s * s)
 
 
 @njit(cache=True, nogil=True)
-def _count_within(squares: Matrix, bound: np.float32) -> int:
-    count = np.int32(0)
-    for member in range(len(squares)):
-        count = np.int32(count + (squares[member] <= bound))
-    return int(count)
-
-
-@njit(cache=True, nogil=True)
-def _mean_of_least(squares: Matrix, first: int, best: Matrix, places: Ints) -> float:
-    for place in range(len(best)):
-        best[place] = np.inf
-    worst = best[-1]
-    for member in range(len(squares)):
+def _mean_of_least(squares: Matrix, rows: Members, best: Matrix, nearest: Members) -> float:
+    for place in range(len(nearest)):
+        best[place], nearest[place] = np.inf, 0
+    worst = best[0]
+    for member in range(len(rows)):
         if squares[member] < worst:
-            place = len(best) - 1
+            place = len(nearest) - 1
             while place and squares[member] < best[place - 1]:
-                best[place], places[place] = best[place - 1], places[place - 1]
+                best[place], nearest[place] = best[place - 1], nearest[place - 1]
                 place -= 1
-            best[place], places[place] = squares[member], first + member
-            worst = best[-1]
+            best[place], nearest[place] = squares[member], rows[member]
+            worst = best[len(nearest) - 1]
     total = 0.0
-    for place in range(len(best)):
+    for place in range(len(nearest)):
         total += np.sqrt(best[place])
-    return total / len(best)
+    return total / len(nearest)
 
 
 @njit(cache=True, nogil=True)
 def _search(
     points: Matrix,
-    cohorts: Ints,
+    compared: Ints,
     skip: Ints,
     columns: Matrix,
     starts: Ints,
+    rows: Members,
     weights: Matrix,
+    near: Floats,
     owners: Ints,
-    squares: Matrix,
-    best: Matrix,
+    scratch: Matrix,
     distances: Floats,
-    places: Ints,
+    nearest: Members,
 ) -> None:
-    for row in range(len(points)):
-        cohort, bound = cohorts[row], np.float32(distances[row] ** 2 if distances[row] >= 0 else -1)
-        start, size = starts[cohort], starts[cohort + 1] - starts[cohort]
-        done = within = 0
-        while done < size and within < len(best):
-            chunk = squares[done : min(2 * done + FIRST_CHUNK, size)]
-            _measure(points[row], weights[cohort], columns, start + done, chunk)
-            for member in range(len(chunk) if len(skip) else 0):
-                if owners[np.uint64(start + done + member)] == skip[row]:
-                    chunk[member] = np.inf
-            within += _count_within(chunk, bound)
-            done += len(chunk)
-        if within < len(best):
-            distances[row] = max(distances[row], _mean_of_least(squares[:size], start, best, places[row]))
+    squares, best = scratch[0], scratch[1]
+    for place in range(compared.shape[1]):
+        for row in range(len(points)):
+            cohort = compared[row, place]
+            if cohort == NO_COHORT:
+                continue
+            bound = np.float32(near[cohort] ** 2 if near[cohort] >= 0 else -1)
+            start, size = starts[cohort], starts[cohort + 1] - starts[cohort]
+            done, within = 0, np.int32(0)
+            while done < size and within < nearest.shape[2]:
+                length = min(CHUNK + done // (2 * CHUNK) * CHUNK, (size - done + CHUNK - 1) // CHUNK * CHUNK)
+                _measure(points, row, weights, cohort, columns, start, size, done, length, squares)
+                for member in range(length if len(skip) else 0):
+                    if owners[rows[np.uint64(start + done + member)]] == skip[row]:
+                        squares[np.uint64(done + member)] = np.inf
+                for member in range(length):
+                    within = np.int32(within + (squares[np.uint64(done + member)] <= bound))
+                done += length
+            if within < nearest.shape[2]:
+                distance = _mean_of_least(squares, rows[start : start + size], best, nearest[row, place])
+                distances[row, place] = distance if distance > near[cohort] else 0

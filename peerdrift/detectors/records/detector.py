@@ -6,13 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from peerdrift.core.alerts import Alert, AlertType
-from peerdrift.core.events import Events, Floats, Ints, State
+from peerdrift.core.events import Events, Floats, State
 from peerdrift.core.findings import Assessment, RecordScores
 from peerdrift.core.windows import Window
 from peerdrift.detectors.contract import Detector, Moment, Scope
+from peerdrift.detectors.estimators.neighbours import Matrix
 from peerdrift.detectors.records.assessment import Assignment, assess
 from peerdrift.detectors.records.generation import Generation
 from peerdrift.detectors.records.habits import Habits
+from peerdrift.detectors.records.hashed import HashedRecords
 from peerdrift.detectors.records.notices import notice
 from peerdrift.detectors.records.parameters import DEFAULTS, RecordParameters
 from peerdrift.detectors.records.profiles import EntityProfiles
@@ -26,6 +28,10 @@ from peerdrift.sources.decoder import to_events
 
 WARM_UP = 255  # records wait for the first generation, which is made from them
 MOST_OUTLIERS = 128  # the latest labelled ones
+AT_ONCE = 8192  # records are measured, in the hope that no review among them changes the generation
+MOST_PIECES = 64  # that wait for a review are kept apart; a piece of one record takes ten times its room
+
+Notices = list[tuple[int, Alert]]
 
 
 class RecordDetector(Detector):
@@ -39,9 +45,10 @@ class RecordDetector(Detector):
     ) -> None:
         self._scope, self._parameters, state = scope, parameters, state or {}
         self._sensitivity = scope.settings.sensitivity * scope.settings.records.sensitivity
-        self._profiles = EntityProfiles(scope.fields, parameters.profile_memory, state.get("profiles"))
+        self.profiles = EntityProfiles(scope.fields, parameters.profile_memory, state.get("profiles"))
         self._habits, stored = Habits(parameters, state.get("habits")), state.get("policy")
         self._policy = RetrainPolicy.from_state(stored, self._sensitivity, parameters) if stored else None
+        self._held = [Events.from_state(events) for events in state.get("held", ())]  # during the warm-up
         self._arrived = [RecordSample.from_state(sample) for sample in state.get("arrived", ())]
         # The records assigned so far, and the records and the odd ones since the last review.
         self._assigned, self._unreviewed, self._odd = state.get("counts", (0, 0, 0))
@@ -56,37 +63,55 @@ class RecordDetector(Detector):
         """The one that scores the next record."""
         return self._policy.generation if self._policy else None
 
-    def update(self, events: Events, window: Window | None = None) -> None:
-        batch = RecordSample(events, self._profiles.advance(events), np.zeros(len(events)))
-        self.assignments, start = [], 0
-        while start < len(batch):
-            stride = self._policy.stride if self._policy else WARM_UP
-            piece = batch[start : start + stride - self._unreviewed]
-            self._arrived.append(self._assign(self._policy, piece) if self._policy else piece)
-            start += len(self._arrived[-1])
-            self._unreviewed += len(self._arrived[-1])
-            if self._unreviewed == stride or self._odd == self._parameters.ranked_flood:
-                self._review()
+    @property
+    def until_review(self) -> int:
+        """So many records can come before the generation may change."""
+        return min(self._until_stride, self._parameters.ranked_flood - self._odd)
+
+    def update(self, events: Events, window: Window | None = None, profiles: Matrix | None = None) -> None:
+        """After the warm-up, a caller may have advanced the `profiles` itself."""
+        self.assignments = []
+        if self._policy is None:
+            count = min(len(events), self._until_stride)
+            self._held.append(events if count == len(events) else events[:count])
+            self._unreviewed += count
+            if self._unreviewed < WARM_UP:
+                return
+            self._end_warm_up()
+            events = events[count:]
+        records, start = HashedRecords.of(events), 0
+        sample = RecordSample.of(
+            events, records, self.profiles.advance(records) if profiles is None else profiles
+        )
+        while start < len(events):
+            assert self._policy
+            rows, generation = slice(start, start + AT_ONCE), self._policy.generation
+            measures = generation.scorer.measure(records.part(rows), sample.profiles[rows])
+            count, notices = self._learn(self._policy, replace(sample[rows], sizes=measures.sizes), measures)
+            part = events if count == len(events) else events[start : start + count]
+            self._assign(part, generation, measures.of(slice(count)), notices)
+            start += count
 
     def flush(self) -> None:
         """At the end of a stream, assign the records that still wait for the end of the warm-up."""
         self.assignments = []
         if self._policy is None and self._unreviewed >= STRETCHES:
-            self._review()
-        elif self._policy is None and self._arrived:
-            events = self._take_arrived().events
-            self.assignments = [Assignment(events, None, None, [], self._next_ordinals(len(events)), True)]
+            self._end_warm_up()
+        elif self._policy is None and self._unreviewed:
+            self._assign(self._take_held(), None, None, [], is_held=True)
 
     def peek(self, events: Events) -> Floats:
         """Each record's score if it came next, or 0 in the warm-up. Nothing is learned."""
-        if self._policy is None:
+        if (generation := self.generation) is None:
             return np.zeros(len(events))
-        generation, profiles = self._policy.generation, self._profiles.advance(events, learn=False)
-        measures = generation.scorer.measure(events, profiles)
-        for suspect in suspects(generation, events, measures, self._assigned, self._outliers):
+        records = HashedRecords.of(events)
+        sample = RecordSample.of(events, records, self.profiles.advance(records, learn=False))
+        measures = generation.scorer.measure(records, sample.profiles)
+        sample.sizes = measures.sizes
+        for suspect in suspects(generation, sample, measures.cohorts, self._assigned, self._outliers):
             if suspect.is_excused(self._habits):
                 measures.clear(suspect.row)
-        return generation.score(events, measures)[0]
+        return generation.score(measures, events)[0]
 
     def score(self, moment: Moment | None = None) -> Assessment:
         findings, columns, start = [], [RecordScores(np.empty(0), np.empty(0, bool))], 0
@@ -114,9 +139,10 @@ class RecordDetector(Detector):
 
     def state(self) -> State:
         return {
-            "profiles": self._profiles.state(),
+            "profiles": self.profiles.state(),
             "habits": self._habits.state(),
             "policy": self._policy and self._policy.state(),
+            "held": [Events.concat(self._held).state()] if self._held else [],
             "arrived": [RecordSample.concat(self._arrived).state()] if self._arrived else [],
             "counts": [self._assigned, self._unreviewed, self._odd],
             "notices": [alert.to_json() for alert in self._notices],
@@ -124,53 +150,76 @@ class RecordDetector(Detector):
             "retrain": self._retrain,
         }
 
-    def _assign(self, policy: RetrainPolicy, piece: RecordSample, *, is_held: bool = False) -> RecordSample:
-        """Returns the records with their sizes. They end early where a flood calls for a review."""
-        generation = policy.generation
-        measures = generation.scorer.measure(piece.events, piece.profiles)
-        last = np.flatnonzero(measures.sizes > 1)[: self._parameters.ranked_flood - self._odd]
-        self._odd += len(last)
-        if self._odd == self._parameters.ranked_flood and not is_held:
-            piece, measures = piece[: last[-1] + 1], measures.of(slice(last[-1] + 1))
-        sample = replace(piece, sizes=measures.sizes)
-        notices, self._notices = [(0, alert) for alert in self._notices], []
-        notices += self._learn_habits(policy, sample, measures)
-        ordinals = self._next_ordinals(len(piece))
-        self.assignments.append(Assignment(piece.events, generation, measures, notices, ordinals, is_held))
-        return replace(sample, events=sample.events.trimmed())
+    @property
+    def _until_stride(self) -> int:
+        stride = self._policy.stride if self._policy else WARM_UP
+        return max(stride - int(self._unreviewed), 1)  # a migrated state may hold more
+
+    def _end_warm_up(self) -> None:
+        events, fields, detector = (
+            self._take_held(),
+            self._scope.fields,
+            self._scope.settings.records.detector,
+        )
+        records = HashedRecords.of(events)
+        sample = RecordSample.of(events, records, self.profiles.advance(records))
+        reference = ReferenceSet(sample, self._parameters)
+        scorer = NeighbourScorer(*reference.cleaned(), self._parameters)
+        first = Generation.fit(fields, scorer, detector, self._outliers, self._sensitivity)
+        self._policy, self._retrain = RetrainPolicy(first, reference), False
+        measures = scorer.measure(records, sample.profiles)
+        notices = list(self._learn_habits(self._policy, replace(sample, sizes=measures.sizes), measures, 0))
+        self._assign(events, first, measures, notices, is_held=True)
+
+    def _learn(self, policy: RetrainPolicy, sample: RecordSample, measures: Measures) -> tuple[int, Notices]:
+        """Take in records until a review changes the generation that measured them, and count those."""
+        generation, done, notices = policy.generation, 0, Notices()
+        while done < len(sample) and policy.generation is generation:
+            count, most_odd = min(self._until_stride, len(sample) - done), self._parameters.ranked_flood
+            odd = (sample.sizes[done : done + count] > 1).nonzero()[0][: most_odd - self._odd]
+            self._odd += len(odd)
+            rows = slice(done, done + (int(odd[-1]) + 1 if self._odd == most_odd else count))
+            piece, notices, self._notices = sample[rows], notices + [(done, a) for a in self._notices], []
+            notices += self._learn_habits(policy, piece, measures.of(rows), done)
+            self._arrived.append(piece)
+            self._unreviewed, done = self._unreviewed + len(piece), rows.stop
+            if self._unreviewed >= policy.stride or self._odd == most_odd:
+                arrived, self._arrived = RecordSample.concat(self._arrived), []
+                self._notices = policy.review(arrived, self._outliers, retrain=self._retrain)
+                self._unreviewed, self._odd, self._retrain = 0, 0, False
+            elif len(self._arrived) == MOST_PIECES:
+                self._arrived = [RecordSample.concat(self._arrived)]
+        return done, notices
 
     def _learn_habits(
-        self, policy: RetrainPolicy, sample: RecordSample, measures: Measures
+        self, policy: RetrainPolicy, sample: RecordSample, measures: Measures, first: int
     ) -> Iterator[tuple[int, Alert]]:
-        """Excuse and count the odd records. Each that makes its kind normal gives a row and a notice."""
+        """Excuse and count the odd records. One that makes its kind normal gives a notice, with its row."""
         habits, generation = self._habits, policy.generation
-        for suspect in suspects(generation, sample.events, measures, self._assigned, self._outliers):
+        for suspect in suspects(generation, sample, measures.cohorts, self._assigned + first, self._outliers):
             row = suspect.row
             if suspect.is_excused(habits):
                 measures.clear(row)
             if suspect.is_normal(habits):  # only then may it join the reference set
                 sample.sizes[row] = min(sample.sizes[row], NORMAL)
             if kind := suspect.teach(habits, policy.reference.enough):
-                yield row, notice("recurring", generation, sample[row : row + 1], kind.records, kind.since)
+                yield (
+                    first + row,
+                    notice("recurring", generation, sample[row : row + 1], kind.records, kind.since),
+                )
 
-    def _review(self) -> None:
-        arrived, fields, settings = self._take_arrived(), self._scope.fields, self._scope.settings
-        if self._policy:
-            self._notices = self._policy.review(arrived, self._outliers, retrain=self._retrain)
-        else:
-            reference = ReferenceSet(replace(arrived, events=arrived.events.trimmed()), self._parameters)
-            scorer = NeighbourScorer(*reference.cleaned(), self._parameters)
-            first = Generation.fit(
-                fields, scorer, settings.records.detector, self._outliers, self._sensitivity
-            )
-            self._policy = RetrainPolicy(first, reference)
-            self._assign(self._policy, arrived, is_held=True)
-        self._odd, self._retrain = 0, False
+    def _take_held(self) -> Events:
+        held, self._held, self._unreviewed = Events.concat(self._held).about(self._scope.fields), [], 0
+        return held
 
-    def _take_arrived(self) -> RecordSample:
-        arrived, self._arrived, self._unreviewed = RecordSample.concat(self._arrived), [], 0
-        return arrived
-
-    def _next_ordinals(self, count: int) -> Ints:
-        self._assigned += count
-        return np.arange(self._assigned - count, self._assigned)
+    def _assign(
+        self,
+        events: Events,
+        generation: Generation | None,
+        measures: Measures | None,
+        notices: Notices,
+        *,
+        is_held: bool = False,
+    ) -> None:
+        ordinals, self._assigned = self._assigned + np.arange(len(events)), self._assigned + len(events)
+        self.assignments.append(Assignment(events, generation, measures, notices, ordinals, is_held))

@@ -1,13 +1,12 @@
 """Why a record is odd, in words and as evidence."""
 
 from collections import Counter
-from functools import cache
-from math import isnan
 from typing import Any
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Events
+from peerdrift.core.evidence import to_record
 from peerdrift.core.windows import to_iso
+from peerdrift.core.wording import spell
 from peerdrift.detectors.records.causes import Blame, pair_of
 from peerdrift.detectors.records.cohorts import EVERYBODY
 from peerdrift.detectors.records.scorer import NeighbourScorer, usual_range
@@ -24,11 +23,14 @@ class Explainer:
 
     def __init__(self, fields: Fields, scorer: NeighbourScorer) -> None:
         self._fields, self._scorer, self._records = fields, scorer, len(scorer.reference)
-        self._company, self._ordinary = cache(self._describe_cohort), cache(self._describe_row)
+        self._cohorts: dict[int, tuple[str, Evidence]] = {}
+        self._rows: dict[int, Evidence] = {}
 
     def explain(self, record: dict[str, Any], found: Blame, size: float) -> tuple[str, Evidence]:
         """What is odd about the record, as a phrase, and the evidence."""
-        company, compared = self._company(found.cohort)
+        if found.cohort not in self._cohorts:
+            self._cohorts[found.cohort] = self._describe_cohort(found.cohort)
+        company, compared = self._cohorts[found.cohort]
         numbers = [self._odd_number(record, found, column) for column in found.columns]
         pair, rare = self._unlikely_pair(found) if found.pair else None, self._rare_values(record)
         if pair:
@@ -37,7 +39,7 @@ class Explainer:
             reason = _tell_numbers(numbers, company)
         else:
             reason = _tell_rare(rare, self._records)
-        nearest = map(self._ordinary, found.nearest.tolist() if self._fields.numbers else ())
+        nearest = map(self._describe_row, found.nearest.tolist() if self._fields.numbers else ())
         return reason, {
             "record": record,
             "times_the_limit": round(size, 2),
@@ -58,13 +60,15 @@ class Explainer:
         return f"{name} ({', '.join(named[:SHOWN])})" if named and not found.pair else name
 
     def _describe_row(self, row: int) -> Evidence:
-        reference = self._scorer.reference
-        return {"time": to_iso(reference.time[row]), "record": to_record(self._fields, reference, row)}
+        if row not in self._rows:
+            events = self._scorer.reference[row : row + 1].events(self._fields)
+            self._rows[row] = {"time": to_iso(events.time[0]), "record": to_record(events, 0)}
+        return self._rows[row]
 
     def _describe_cohort(self, cohort: int) -> tuple[str, Evidence]:
         """Whom a record was compared with, as the end of a phrase and as evidence."""
         scorer = self._scorer
-        rows = scorer.cohorts.members[cohort]
+        rows = scorer.cohorts.members(cohort)
         if cohort == EVERYBODY:
             return "", {"who": "all recent records", "records": len(rows)}
         if cohort < scorer.first_peer_group:
@@ -74,7 +78,7 @@ class Explainer:
                 "who": f"records with {name} {value}",
                 "records": len(rows),
             }
-        peers = Counter(scorer.reference.entities[rows].firsts().tolist())
+        peers = Counter(scorer.reference[rows].texts()[0].firsts().tolist())
         examples = [name for name, _ in peers.most_common(PEERS_SHOWN)]
         return " for its peers", {
             "who": "peers",
@@ -115,26 +119,6 @@ class Explainer:
             for share, name, value in sorted(shares)[:SHOWN]
             if share * self._records < self._scorer.parameters.neighbours
         ]
-
-
-def to_record(fields: Fields, events: Events, row: int) -> dict[str, Any]:
-    """A missing value is None, and only a cell with several values is a list."""
-    named = [(fields.entity, events.entities)] if fields.entity else []
-    record: dict[str, Any] = {}
-    for name, column in [*named, *zip(fields.attributes, events.attributes, strict=True)]:
-        cell = column.cell(row)
-        record[name] = cell if len(cell) > 1 else next(iter(cell), None)
-    for name, number in zip(fields.numbers, events.numbers[row].tolist(), strict=True):
-        record[name] = None if isnan(number) else number
-    return record
-
-
-def spell(number: float) -> str:
-    """
-    >>> [spell(number) for number in (1301.0, 0.123456, 2.5e9, 1e308)]
-    ['1,301', '0.1235', '2,500,000,000', '1e+308']
-    """
-    return f"{number:,.0f}" if 1000 <= abs(number) < 1e12 else f"{number:.4g}"
 
 
 def _tell_numbers(numbers: list[Evidence], company: str) -> str:

@@ -11,6 +11,7 @@ from peerdrift.config.fields import Fields
 from peerdrift.core.events import Events, Floats, State
 from peerdrift.detectors.records.cohorts import EVERYBODY
 from peerdrift.detectors.records.explanation import Explainer
+from peerdrift.detectors.records.hashed import HashedRecords
 from peerdrift.detectors.records.parameters import DEFAULTS, RecordParameters
 from peerdrift.detectors.records.ranking import Ranking
 from peerdrift.detectors.records.sample import RecordSample
@@ -19,6 +20,7 @@ from peerdrift.sources.decoder import to_events
 
 # The scale of scores: at the limit, for each doubling past it, and for a typical record of a long flood.
 AT_THE_LIMIT, PER_DOUBLING, IN_A_FLOOD = 8.0, 3.0, 2.5
+TINY = float(np.finfo(np.float32).tiny)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,47 +39,58 @@ class Generation:
         cls, fields: Fields, scorer: NeighbourScorer, detector: str, outliers: Events, sensitivity: float
     ) -> Self:
         """The first generation. `outliers` are labelled ones."""
-        return cls(1, fields, scorer, Ranking.fit(detector, scorer, outliers, None, 1), sensitivity)
+        return cls(
+            1, fields, scorer, Ranking.fit(detector, scorer, HashedRecords.of(outliers), None, 1), sensitivity
+        )
 
     def next(self, recent: RecordSample, earlier: RecordSample, outliers: Events) -> Self:
         """Training goes on from this generation's network."""
         scorer, number = NeighbourScorer(recent, earlier, self.scorer.parameters), self.number + 1
-        ranking = Ranking.fit(self.ranking.detector, scorer, outliers, self.ranking, number)
+        ranking = Ranking.fit(self.ranking.detector, scorer, HashedRecords.of(outliers), self.ranking, number)
         return type(self)(number, self.fields, scorer, ranking, self.sensitivity)
 
     @cached_property
     def explainer(self) -> Explainer:
         return Explainer(self.fields, self.scorer)
 
-    def score(self, events: Events, measures: Measures) -> tuple[Floats, Floats]:
-        """Each record's score, and its size as a multiple of the limit. The batch changes no bit of them."""
-        surprise, by_detector = self.ranking.judge(measures.features, self.scorer.parameters)
-        # Among everybody, a record must cross the plain margin and then the detector's, so the two add up.
-        overall = measures.overall / (
-            1 + measures.overall / np.maximum(by_detector, np.finfo(np.float32).tiny)
-        )
-        sizes = self.sensitivity * np.maximum(overall, measures.specific)
+    @cached_property
+    def least_suspect(self) -> float:
+        """A record of a larger size may be flagged, or counts towards a habit."""
+        return min(1, 1 / self.sensitivity)
+
+    def score(self, measures: Measures, events: Events | None = None) -> tuple[Floats, Floats]:
+        """Each record's score, and its size as a multiple of the limit. The batch changes no bit of them.
+
+        Given the `events` too, it ranks the flagged records of a long flood against each other.
+        """
+        by_model, sizes = self.ranking.score(measures.features), measures.sizes
+        scores = AT_THE_LIMIT * np.tanh(self.ranking.surprises(by_model) / AT_THE_LIMIT)
         # The detector ranks records among everybody's. Sizes add what it cannot see, and put flags on top.
-        in_cohort = np.sqrt(sizes) * (measures.cohorts != EVERYBODY)
-        within = AT_THE_LIMIT * np.maximum(np.tanh(surprise / AT_THE_LIMIT), in_cohort)
-        flagged = sizes > 1
-        scores = np.where(flagged, AT_THE_LIMIT + PER_DOUBLING * np.log2(np.maximum(sizes, 1)), within)
-        if self.flood and flagged.any():
-            features = self.flood.scorer.features(events[flagged])
-            surprise, _ = self.flood.ranking.judge(features, self.scorer.parameters)
-            scores[flagged] = np.minimum(scores[flagged], IN_A_FLOOD + surprise)
+        if not len(rows := sizes.nonzero()[0]):
+            return scores, sizes
+        # Among everybody, a record must cross the plain margin and then the detector's, so the two add up.
+        overall, by_detector = measures.overall[rows], np.maximum(self.ranking.sizes(by_model[rows]), TINY)
+        far = self.sensitivity * np.maximum(overall / (1 + overall / by_detector), measures.specific[rows])
+        within = np.maximum(scores[rows], AT_THE_LIMIT * np.sqrt(far) * (measures.cohorts[rows] != EVERYBODY))
+        beyond = AT_THE_LIMIT + PER_DOUBLING * np.log2(np.maximum(far, 1))
+        scores[rows], sizes[rows] = np.where(far > 1, beyond, within), far
+        if self.flood and events is not None and len(rows := rows[far > 1]):
+            ranking, reading = self.flood.ranking, self.flood.scorer.read(HashedRecords.of(events[rows]))
+            surprises = ranking.surprises(ranking.score(reading.features))
+            scores[rows] = np.minimum(scores[rows], IN_A_FLOOD + surprises)
         return scores, sizes
 
     def score_one(self, record: Mapping[str, Any]) -> float:
         """Score `{field: value}`. Its entity's past is not known here, so peers and habits play no part."""
         events = to_events(self.fields, [record])
-        return float(self.score(events, self.scorer.measure(events, np.empty((1, 0), np.float32)))[0][0])
+        unknown = np.full((1, self.scorer.recent.profiles.shape[1]), np.nan, np.float32)
+        return float(self.score(self.scorer.measure(HashedRecords.of(events), unknown), events)[0][0])
 
     def state(self) -> State:
         return {
             "number": self.number,
             "fields": self.fields.model_dump(include={"entity", "attributes", "numbers"}),
-            "samples": [self.scorer.recent.state(), self.scorer.earlier.state()],
+            "samples": [self.scorer.recent.state(), self.scorer.reference[len(self.scorer.recent) :].state()],
             "ranking": self.ranking.state(),
             "sensitivity": self.sensitivity,
             "flood": self.flood and self.flood.state(),
@@ -91,6 +104,6 @@ class Generation:
         if "model" in stored:
             ranking = Ranking.from_state(stored)
         else:  # a migration left only the detector's name
-            ranking = Ranking.fit(stored["detector"], scorer, recent.events[:0], None, number)
+            ranking = Ranking.fit(stored["detector"], scorer, recent[:0].hashed(), None, number)
         flood = state["flood"] and cls.from_state(state["flood"], parameters)
         return cls(number, Fields(time="", **state["fields"]), scorer, ranking, state["sensitivity"], flood)

@@ -32,10 +32,13 @@ def fit_limits(
 
     Some members are measured against those with other `owners`. The cohorts of one family pool their tails.
     """
-    chosen = [rows[: FOR_A_COHORT if place else FOR_EVERYBODY] for place, rows in enumerate(cohorts.members)]
+    chosen = [
+        cohorts.members(each)[: FOR_A_COHORT if each else FOR_EVERYBODY] for each in range(len(families))
+    ]
     counts, rows = [len(part) for part in chosen], np.concatenate(chosen)
     measured = np.repeat(np.arange(len(chosen)), counts)
-    distances, _ = cohorts.search(points[rows], measured, np.zeros(len(rows)), owners, owners[rows])
+    found, _ = cohorts.search(points[rows], measured[:, None], np.zeros(len(chosen)), owners, owners[rows])
+    distances = found[:, 0]
     parts = np.split(distances, np.cumsum(counts)[:-1])
     ordinary = np.array([np.sort(part)[int(parameters.ordinary_share * len(part))] for part in parts])
     margins = np.where(families == EVERYBODY, parameters.overall_margin, parameters.margin)
@@ -59,8 +62,8 @@ def is_shared(numbers: Floats, owners: Ints, parameters: RecordParameters) -> Bo
     # Entities may all differ from each other, but what only a few of them do must not widen the margin.
     ordinary, _ = fit_limits(points, cohorts, everybody[:1], owners, parameters)
     _, margin = fit_limits(points, cohorts, everybody[:1], rows, parameters)
-    limits: Floats = (ordinary + 2 * margin)[everybody]
-    return cohorts.search(points, everybody, limits, owners, owners)[0] <= limits
+    distances, _ = cohorts.search(points, everybody[:, None], ordinary + 2 * margin, owners, owners)
+    return np.asarray(distances[:, 0] == 0)
 
 
 def _spread(points: Matrix, parameters: RecordParameters) -> Floats:

@@ -1,9 +1,9 @@
 """The alert that records of some kind are no longer flagged, because they have become everybody's norm."""
 
 from peerdrift.core.alerts import Alert, AlertType
+from peerdrift.core.evidence import to_record
 from peerdrift.core.windows import to_datetime, to_iso
 from peerdrift.detectors.records.causes import blame
-from peerdrift.detectors.records.explanation import to_record
 from peerdrift.detectors.records.generation import Generation
 from peerdrift.detectors.records.sample import RecordSample
 from peerdrift.detectors.records.scorer import usual_range
@@ -16,16 +16,16 @@ OPENINGS = {
 
 def notice(change: str, before: Generation, flagged: RecordSample, records: int, since: int) -> Alert:
     """Describes a typical one of the `flagged` records, beside what was usual `before`."""
-    fields, scorer, now = before.fields, before.scorer, int(flagged.events.time[-1])
-    row = flagged.sizes.argsort(kind="stable")[[len(flagged) // 2]]
-    [found] = blame(scorer, flagged.events, scorer.measure(flagged.events, flagged.profiles).cohorts, row)
-    record = to_record(fields, flagged.events, row[0])
-    reason, example = before.explainer.explain(record, found, float(flagged.sizes[row[0]]))
+    fields, scorer, now = before.fields, before.scorer, int(flagged.time[-1])
+    typical = flagged[flagged.sizes.argsort(kind="stable")[[len(flagged) // 2]]]
+    hashed, record = typical.hashed(), to_record(typical.events(fields), 0)
+    [found] = blame(scorer, hashed, scorer.measure(hashed, typical.profiles).cohorts)
+    reason, example = before.explainer.explain(record, found, float(typical.sizes[0]))
     medians = [
         {
             "field": fields.numbers[column],
             "before": scorer.usual(found.cohort, column)[1],
-            "now": usual_range(flagged.events.numbers[:, column])[1],
+            "now": usual_range(flagged.numbers[:, column])[1],
         }
         for column in found.columns
     ]

@@ -1,72 +1,74 @@
 """Peer groups for judging a record: the reference records of entities with a like profile."""
 
 import numpy as np
+from numba import njit
 
-from peerdrift.core.events import Floats, Ints
+from peerdrift.core.arrays import Floats, Ints
 from peerdrift.detectors.estimators.neighbours import Matrix, Neighbours
+from peerdrift.detectors.records.hashed import HashedRecords
 from peerdrift.detectors.records.parameters import RecordParameters
 from peerdrift.detectors.records.profiles import traits_of
 from peerdrift.detectors.records.sample import RecordSample
+from peerdrift.detectors.records.scaling import FARTHEST
 
 MOST_GROUPS = 32  # each costs a cohort in every generation
 FEWEST_GROUPS = 4  # fewer would each take in nearly everybody
 ROUNDS = 3  # of k-means; the groups overlap, so they need not be exact
+PEERS = 1  # their place in a record's line of cohorts
 
 
 class ProfileGroups:
     """Typical profiles, found by k-means. Their groups overlap, so an entity between two is not cut off."""
 
-    def __init__(
-        self, reference: RecordSample, recent: int, parameters: RecordParameters, random: np.random.Generator
-    ) -> None:
-        """The groups are found among the first `recent` records. The others follow their entities."""
-        self.members: list[Ints] = []  # the reference rows in each group
-        rows, size = _with_profile(reference.profiles[:recent]), parameters.group_size
-        if len(rows) < FEWEST_GROUPS * size:
-            return
-        # A column counts by how far profiles differ in it, beside how far records stray from their own.
-        means = reference.profiles[rows, 1:]
-        self._centre = _mean(means)
-        between = _mean(np.abs(means - self._centre))
-        within = _mean(np.abs(traits_of(reference.events)[rows] - means))
-        spread = np.maximum(within, parameters.finest_spread * between)
-        self._spread = np.where(spread > 0, spread, np.inf)
-        points = self._standardised(reference.profiles[rows])
-        self._typical = Neighbours(_k_means(points, min(MOST_GROUPS, len(rows) // size), random))
-        squares = Neighbours(points).squares(self._typical.reference)
-        self._reach = parameters.group_reach**2 * np.partition(squares, size, axis=1)[:, size]
-        owners = reference.owners()
-        known, firsts = np.unique(owners[rows], return_index=True)
-        earlier = recent + np.flatnonzero(np.isin(owners[recent:], known))
-        squares = np.hstack([squares, squares[:, firsts[np.searchsorted(known, owners[earlier])]]])
-        rows = np.append(rows, earlier).astype(np.min_scalar_type(len(reference)))
-        self.members = [rows[line] for line in squares <= self._reach[:, None]]
-        self._reach *= parameters.group_reach**2  # an entity just outside a group is still judged by it
+    def __init__(self, parameters: RecordParameters) -> None:
+        self._parameters, self._reach = parameters, np.empty(0, np.float32)
 
-    def assign(self, profiles: Matrix) -> tuple[Ints, Ints]:
-        """The rows whose entity has peers, and their groups. A profile like nobody's has none."""
-        rows = _with_profile(profiles)
-        if not (len(rows) and self.members):
-            return rows[:0], rows[:0]
-        squares = self._typical.squares(self._standardised(profiles[rows]))
-        groups = squares.argmin(axis=1)
-        within = squares[np.arange(len(rows)), groups] <= self._reach[groups]
-        return rows[within], groups[within]
+    def fit(
+        self, reference: RecordSample, records: HashedRecords, recent: Ints, random: np.random.Generator
+    ) -> list[Ints]:
+        """The reference rows in each group. The `recent` ones make them, and others follow their entity."""
+        parameters = self._parameters
+        rows, size = recent[(reference.profiles[recent, :1] > 0).any(axis=1)], parameters.group_size
+        if len(rows) < FEWEST_GROUPS * size:
+            return []
+        # A column counts by how far profiles differ in it, beside how far records stray from their own.
+        profiles = reference.profiles[rows]
+        centre = _mean(profiles[:, 1:])
+        between = _mean(np.abs(profiles[:, 1:] - centre))
+        within = _mean(np.abs(traits_of(records)[rows] - profiles[:, 1:]))
+        spread = np.maximum(within, parameters.finest_spread * between)
+        self._frame = np.array([centre, 1 / np.where(spread > 0, spread, np.inf)])
+        points = self._standardised(profiles)
+        self._typical = _k_means(points, min(MOST_GROUPS, len(rows) // size), random)
+        squares = Neighbours(points).squares(self._typical)
+        reach = parameters.group_reach**2 * np.partition(squares, size, axis=1)[:, size]
+        self._reach = (
+            parameters.group_reach**2 * reach
+        )  # an entity just outside a group is still judged by it
+        known, firsts = np.unique(reference.entities[rows], return_index=True)
+        earlier = len(recent) + np.flatnonzero(np.isin(reference.entities[len(recent) :], known))
+        is_in = squares <= reach[:, None]
+        is_in = np.hstack([is_in, is_in[:, firsts[np.searchsorted(known, reference.entities[earlier])]]])
+        return list(map(np.append(rows, earlier).compress, is_in))
+
+    def assign(self, profiles: Matrix, first: int, compared: Ints) -> None:
+        """Enter each record's group, counted from `first`. A profile like nobody's has none."""
+        if len(self._reach):
+            _enter(
+                profiles, *_nearest(self._standardised(profiles), self._typical), self._reach, first, compared
+            )
 
     def _standardised(self, profiles: Matrix) -> Matrix:
-        points: Matrix = ((profiles[:, 1:] - self._centre) / self._spread).astype(np.float32)
-        points[np.isnan(points)] = 0
+        points = np.empty((len(profiles), self._frame.shape[1]), np.float32)
+        _standardise(profiles, self._frame, points)
         return points
-
-
-def _with_profile(profiles: Matrix) -> Ints:
-    return np.flatnonzero(profiles[:, :1] > 0)
 
 
 def _mean(values: Matrix) -> Floats:
     """Of each column's known values, or 0."""
-    known = np.count_nonzero(~np.isnan(values), axis=0)
-    return np.asarray(np.nansum(values, axis=0, dtype=np.float64) / np.maximum(known, 1))
+    lines = np.ascontiguousarray(values.T)
+    known = np.count_nonzero(~np.isnan(lines), axis=1)
+    return np.asarray(np.nansum(lines, axis=1, dtype=np.float64) / np.maximum(known, 1))
 
 
 def _k_means(points: Matrix, count: int, random: np.random.Generator) -> Matrix:
@@ -74,11 +76,48 @@ def _k_means(points: Matrix, count: int, random: np.random.Generator) -> Matrix:
     search = Neighbours(points)
     chosen = [int(random.integers(len(points)))]
     squares = search.squares(points[chosen])[0].astype(np.float64)
-    while len(chosen) < count and squares.any():
-        chosen.append(int(random.choice(len(points), p=squares / squares.sum())))
+    while len(chosen) < count and (sums := squares.cumsum())[-1]:
+        chosen.append(int(sums.searchsorted(random.random() * sums[-1], "right")))
         squares = np.minimum(squares, search.squares(points[chosen[-1:]])[0])
     means = points[chosen]
     for _ in range(ROUNDS):
-        labels = search.squares(means).argmin(axis=0)
-        means = np.array([points[labels == label].mean(axis=0) for label in np.unique(labels)])
+        labels, _ = _nearest(points, means)
+        counts, totals = np.bincount(labels), [np.bincount(labels, column) for column in points.T]
+        means = (np.column_stack(totals)[counts > 0] / counts[counts > 0, None]).astype(np.float32)
     return means
+
+
+def _nearest(points: Matrix, means: Matrix) -> tuple[Ints, Matrix]:
+    """Each point's nearest mean, and its squared distance."""
+    labels, squares = np.zeros(len(points), np.int64), np.empty(len(points), np.float32)
+    _label(points, means, labels, squares)
+    return labels, squares
+
+
+@njit(cache=True, nogil=True)
+def _standardise(profiles: Matrix, frame: Floats, points: Matrix) -> None:
+    for row in range(len(points)):
+        for column in range(points.shape[1]):
+            value = (profiles[row, 1 + column] - frame[0, column]) * frame[1, column]
+            points[row, column] = 0 if np.isnan(value) else min(max(value, -FARTHEST), FARTHEST)
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _label(points: Matrix, means: Matrix, labels: Ints, squares: Matrix) -> None:
+    for row in range(len(points)):
+        least, label = np.float32(np.inf), 0
+        for mean in range(len(means)):
+            square = np.float32(0)
+            for column in range(points.shape[1]):
+                square += (points[row, column] - means[mean, column]) ** 2
+            least, label = min(least, square), mean if square < least else label
+        squares[row], labels[row] = least, label
+
+
+@njit(cache=True, nogil=True)
+def _enter(
+    profiles: Matrix, labels: Ints, squares: Matrix, reach: Matrix, first: int, compared: Ints
+) -> None:
+    for row in range(len(labels)):
+        if profiles[row, 0] > 0 and squares[row] <= reach[labels[row]]:
+            compared[row, PEERS] = first + labels[row]

@@ -4,14 +4,14 @@ import numpy as np
 from numba import njit
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Events, Floats, Ints, State, Texts, keys_of
+from peerdrift.core.arrays import Floats, Ints, State
 from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.records.hashed import ENTITY, HashedRecords
 
 SLOTS = 1 << 18  # entities remembered; when a bucket is full, its longest-silent entity is forgotten
 BUCKET = 8
 MOST_NUMBERS = 32  # the first so many tell peers apart, which bounds the table for wide records
 SKETCH = 8  # columns into which attribute values are hashed, as random signs
-SIGNS = np.where(np.arange(1 << SKETCH)[:, None] >> np.arange(SKETCH) & 1, 1, -1).astype(np.float32)
 KEY, COUNT, LAST_SEEN = range(3)
 
 
@@ -28,24 +28,21 @@ class EntityProfiles:
         if state:
             self._restore(state)
 
-    def advance(self, events: Events, *, learn: bool = True) -> Matrix:
+    def advance(self, records: HashedRecords, *, learn: bool = True) -> Matrix:
         """For each record, the profile of its first entity just before it, or NaN while there is none.
 
         A profile is the number of records behind it, and then the mean of their traits.
         """
-        found = np.full((len(events), self._width), np.nan, np.float32)
+        found = np.empty((len(records.numbers), self._width), np.float32)
         if not self._width:
             return found
-        owners, traits = np.flatnonzero(events.entities.lengths), traits_of(events)
-        keys = _hashes(events.entities)[events.entities.offsets[owners]]
+        traits, done = traits_of(records), 0
         while True:
-            can_grow = len(self._entries) < SLOTS
-            table = self._entries, self._means
-            done = _advance(keys, owners, traits, self._clock, self._memory, learn, can_grow, *table, found)
-            self._clock += done * learn
-            if done == len(keys):
+            mode = self._memory, learn, len(self._entries) < SLOTS
+            table = self._clock, self._entries, self._means
+            done, self._clock = _advance(records.offsets, records.keys, traits, done, *mode, *table, found)
+            if done == len(found):
                 return found
-            keys, owners = keys[done:], owners[done:]
             self._grow()
 
     def state(self) -> State:
@@ -71,10 +68,6 @@ class EntityProfiles:
         self._entries[state["slots"]], self._means[state["slots"]] = state["entries"], state["means"]
 
 
-def _hashes(column: Texts) -> Ints:
-    return keys_of(column.names)[column.codes]
-
-
 def usual_numbers(profiles: Matrix, count: int) -> Floats:
     """The typical value of each of `count` numbers behind these profiles, or NaN where it is not known."""
     numbers, known = np.full((len(profiles), count), np.nan), min(count, MOST_NUMBERS)
@@ -82,25 +75,25 @@ def usual_numbers(profiles: Matrix, count: int) -> Floats:
     return numbers
 
 
-def traits_of(events: Events) -> Matrix:
+def traits_of(records: HashedRecords) -> Matrix:
     """What is averaged. arcsinh needs no fitted scale, and keeps one huge value from ruling a profile."""
-    numbers = np.arcsinh(np.ascontiguousarray(events.numbers[:, :MOST_NUMBERS])).astype(np.float32)
-    if not events.attributes:
-        return numbers
-    sketch = np.zeros((len(events), SKETCH), np.float32)
-    for field, column in enumerate(events.attributes):
-        # Each attribute reads other bits of the hash, so that one word means different things in two of them.
-        patterns = _hashes(column) >> field % (64 - SKETCH) & len(SIGNS) - 1
-        _add_signs(column.offsets, patterns, SIGNS, sketch)
-    return np.hstack([numbers, sketch])
+    numbers = np.arcsinh(np.ascontiguousarray(records.numbers[:, :MOST_NUMBERS]))
+    traits = np.zeros((len(numbers), numbers.shape[1] + SKETCH * (records.offsets.shape[1] > 1)), np.float32)
+    _fill(numbers, records.offsets, records.keys, traits)
+    return traits
 
 
 @njit(cache=True, nogil=True)
-def _add_signs(offsets: Ints, patterns: Ints, signs: Matrix, sketch: Matrix) -> None:
-    for row in range(len(sketch)):
-        for value in range(offsets[row], offsets[row + 1]):
-            for column in range(SKETCH):
-                sketch[row, column] += signs[patterns[value], column]
+def _fill(numbers: Floats, offsets: Ints, keys: Ints, traits: Matrix) -> None:
+    for row in range(len(traits)):
+        for column in range(numbers.shape[1]):
+            traits[row, column] = numbers[row, column]
+        for field in range(offsets.shape[1] - 1):
+            for value in range(offsets[row, 1 + field], offsets[row + 1, 1 + field]):
+                # Each attribute reads other bits, so that one word means different things in two of them.
+                bits = keys[value] >> field % (64 - SKETCH)
+                for bit in range(SKETCH):
+                    traits[row, np.uint64(numbers.shape[1] + bit)] += np.float32(2 * (bits >> bit & 1) - 1)
 
 
 @njit(cache=True, nogil=True)
@@ -117,35 +110,35 @@ def _slot(key: int, entries: Ints) -> int:
 
 @njit(cache=True, nogil=True)
 def _advance(
+    offsets: Ints,
     keys: Ints,
-    owners: Ints,
     traits: Matrix,
-    clock: int,
+    first: int,
     memory: int,
     learn: bool,
     can_grow: bool,
+    clock: int,
     entries: Ints,
     means: Matrix,
     out: Matrix,
-) -> int:
-    """Returns how many keys were handled before the table had to grow."""
-    for place in range(len(keys)):
-        row, slot = owners[place], _slot(keys[place], entries)
-        count = entries[slot, COUNT] if entries[slot, KEY] == keys[place] else 0
-        if learn and can_grow and entries[slot, COUNT] > count:
-            return place
-        weight = 1 / min(count + 1, memory)
-        if count:
-            out[row, 0] = min(count, memory)
+) -> tuple[int, int]:
+    """Returns the row at which the table had to grow, or else the end, and the clock."""
+    for row in range(first, len(out)):
+        has_entity = offsets[row + 1, ENTITY] > offsets[row, ENTITY]
+        key = keys[offsets[row, ENTITY]] if has_entity else 0
+        slot = _slot(key, entries)
+        count = entries[slot, COUNT] if has_entity and entries[slot, KEY] == key else 0
+        out[row, 0] = min(count, memory) if count else np.nan
         for column in range(means.shape[1]):
-            mean, trait = means[slot, column], traits[row, column]
-            if count:
-                out[row, 1 + column] = mean
-            if learn and (count == 0 or np.isnan(mean)):
-                means[slot, column] = trait
-            elif learn and not np.isnan(trait):
-                means[slot, column] = mean + weight * (trait - mean)
-        if learn:
-            entries[slot, KEY], entries[slot, COUNT] = keys[place], count + 1
-            entries[slot, LAST_SEEN] = clock + place + 1
-    return len(keys)
+            out[row, np.uint64(1 + column)] = means[slot, column] if count else np.float32(np.nan)
+        if not (learn and has_entity):
+            continue
+        if can_grow and entries[slot, COUNT] > count:
+            return row, clock
+        weight, clock = np.float32(1 / min(count + 1, memory)), clock + 1
+        for column in range(means.shape[1]):
+            mean, trait = out[row, np.uint64(1 + column)], traits[row, column]
+            moved = mean if np.isnan(trait) else mean + weight * (trait - mean)
+            means[slot, column] = trait if np.isnan(mean) else moved
+        entries[slot, KEY], entries[slot, COUNT], entries[slot, LAST_SEEN] = key, count + 1, clock
+    return len(out), clock

@@ -42,17 +42,17 @@ class Quarantine:
         """Where hardly anything is flagged, less is at stake, and half as many records are enough."""
         if self.records * (1 if self.is_noticed else 2) < self._parameters.lasting_flood:
             return False
-        time = self._blocks[-1].events.time[-1] - self.since
+        time = self._blocks[-1].time[-1] - self.since
         return bool(abs(time) >= self._parameters.lasting_time or self.records >= LONGEST)
 
     def sift(self, sample: RecordSample, enough: int) -> RecordSample:
         """Hold the blocks in which half of the entities are strange, and return the ordinary others."""
         passed, is_strange = sample.sizes <= 1, sample.sizes > self._parameters.strange
-        for start in range(0, len(sample), BLOCK):
+        counts = np.add.reduceat(is_strange, starts := np.arange(0, len(sample), BLOCK), dtype=int)
+        for start, strange in zip(starts.tolist(), counts.tolist(), strict=True):
             rows = slice(start, start + BLOCK)
-            strange = int(np.count_nonzero(is_strange[rows]))
             if 2 * strange >= BLOCK and _is_widespread(block := sample[rows], is_strange[rows], enough):
-                self.since = self.since if self.records else int(block.events.time[0])
+                self.since = self.since if self.records else int(block.time[0])
                 self.records, self._calm, passed[rows] = self.records + strange, 0, False
                 self.flagged += int(np.count_nonzero(block.sizes >= 1))
                 self._blocks = [*self._blocks, block][-self._parameters.recent // BLOCK :]

@@ -1,11 +1,13 @@
 """The chosen detector, fitted to the trimmed reference records, and what its scores mean."""
 
 from dataclasses import dataclass
+from math import log, log1p
 from typing import Self
 
 import numpy as np
+from numba import njit
 
-from peerdrift.core.events import Bools, Events, Floats, State
+from peerdrift.core.events import Bools, Floats, State
 from peerdrift.detectors.estimators.dbscan import DBSCANModel
 from peerdrift.detectors.estimators.knn import KNNModel
 from peerdrift.detectors.estimators.lof import LOFModel
@@ -14,6 +16,7 @@ from peerdrift.detectors.estimators.model import OutlierModel
 from peerdrift.detectors.estimators.neighbours import Matrix, Neighbours
 from peerdrift.detectors.estimators.repen import REPENModel
 from peerdrift.detectors.estimators.sp import SpModel
+from peerdrift.detectors.records.hashed import HashedRecords
 from peerdrift.detectors.records.parameters import RecordParameters
 from peerdrift.detectors.records.scorer import NeighbourScorer
 
@@ -32,16 +35,19 @@ class Ranking:
     representation: REPENModel | None
     model: OutlierModel
     calibration: Floats  # the sorted scores of held-out reference rows
+    tail: Floats  # where their oddest part begins, its mean excess over that, and its share
     probes: Floats  # the sorted scores of made-up rows, and below them their sorted sizes
 
     @classmethod
-    def fit(cls, name: str, scorer: NeighbourScorer, outliers: Events, last: Self | None, seed: int) -> Self:
+    def fit(
+        cls, name: str, scorer: NeighbourScorer, outliers: HashedRecords, last: Self | None, seed: int
+    ) -> Self:
         """Learn from the scorer's recent records, and from labelled `outliers`."""
-        features, parameters = scorer.features(scorer.recent.events), scorer.parameters
+        features, parameters = scorer.read(scorer.recent.hashed()).features, scorer.parameters
         random = np.random.default_rng(seed)
         places = random.permutation(len(features))
         frame, kept = _trim(features[places], parameters, seed)
-        rows, known = _framed(features[places], frame), _framed(scorer.features(outliers), frame)
+        rows, known = _framed(features[places], frame), _framed(scorer.read(outliers).features, frame)
         # Whole stretches are held out: a sensor's next reading is a nearer neighbour than new records find.
         held_out = places * STRETCHES // len(places) % HELD_OUT == 1
         kept = (kept | (name == "repen")) & ~held_out  # REPEN learns from the likely outliers
@@ -54,25 +60,27 @@ class Ranking:
             training, held, probes, known = map(transform, (training, held, probes, known))
         model = _new_model(name, last, parameters.training_steps, seed).fit_rows(training, known)
         scores = np.sort([model.score_rows(probes), sizes])
-        return cls(name, frame, representation, model, np.sort(model.score_rows(held)), scores)
+        calibration, share = np.sort(model.score_rows(held)), parameters.ordinary_share
+        oddest = calibration[int(share * len(calibration)) :]
+        tail = np.array([oddest[0], max(float(np.mean(oddest - oddest[0])), ROUNDING), 1 - share])
+        return cls(name, frame, representation, model, calibration, tail, scores)
 
-    def judge(self, features: Matrix, parameters: RecordParameters) -> tuple[Floats, Floats]:
-        """Each row's surprise, and its size: that of a probe with the same score.
-
-        The surprise is -log of the share of reference rows that are as odd. Few of them lie past the
-        ordinary ones, so a smooth tail takes over there.
-        """
+    def score(self, features: Matrix) -> Floats:
+        """On the model's own scale."""
         rows = _framed(features, self.frame)
-        if self.representation:
-            rows = self.representation.transform_rows(rows)
-        scores, count = self.model.score_rows(rows), len(self.calibration)
-        tail = self.calibration[int(parameters.ordinary_share * count) :]
-        unit = max(float(np.mean(tail - tail[0])), ROUNDING)
-        excess = np.maximum(scores - tail[0], 0) / unit
-        beyond = 2 * np.log1p(excess / 2) - np.log(1 - parameters.ordinary_share)
-        within = np.log((count + 1) / (count + 1 - np.searchsorted(self.calibration, scores)))
-        sizes = np.interp(scores, self.probes[0], self.probes[1], right=np.inf)
-        return np.where(scores > tail[0], beyond, within), sizes
+        return self.model.score_rows(
+            self.representation.transform_rows(rows) if self.representation else rows
+        )
+
+    def surprises(self, scores: Floats) -> Floats:
+        """-log of the share of reference rows that are as odd."""
+        found = np.empty(len(scores))
+        _find_surprises(scores, self.calibration, self.tail, found)
+        return found
+
+    def sizes(self, scores: Floats) -> Floats:
+        """Those of probes with the same scores."""
+        return np.interp(scores, self.probes[0], self.probes[1], right=np.inf)
 
     def state(self) -> State:
         return {
@@ -81,6 +89,7 @@ class Ranking:
             "representation": self.representation and self.representation.state(),
             "model": self.model.state(),
             "calibration": self.calibration,
+            "tail": self.tail,
             "probes": self.probes,
         }
 
@@ -89,6 +98,22 @@ class Ranking:
         state = state | {"model": OutlierModel.from_state(state["model"])}
         state["representation"] = state["representation"] and REPENModel.from_state(state["representation"])
         return cls(**state)
+
+
+@njit(cache=True, nogil=True)
+def _find_surprises(scores: Floats, calibration: Floats, tail: Floats, found: Floats) -> None:
+    """Few reference rows lie past the ordinary ones, so a smooth tail takes over there."""
+    start, unit, share = tail[0], tail[1], tail[2]
+    for row in range(len(scores)):
+        if scores[row] > start:
+            found[row] = 2 * log1p((scores[row] - start) / unit / 2) - log(share)
+            continue
+        below, count = 0, len(calibration) + 1
+        while count > 1:
+            half = count // 2
+            below += half * (calibration[np.uint64(below + half - 1)] < scores[row])
+            count -= half
+        found[row] = log((len(calibration) + 1) / (len(calibration) + 1 - below))
 
 
 def _framed(features: Matrix, frame: Matrix) -> Matrix:

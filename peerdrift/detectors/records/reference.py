@@ -1,10 +1,12 @@
 """The reference set: the latest ordinary records, and a sample of those from the weeks before."""
 
+from itertools import accumulate
 from math import ceil
 
 import numpy as np
 
 from peerdrift.core.events import Bools, Ints, State
+from peerdrift.detectors.records.hashed import NO_ENTITY
 from peerdrift.detectors.records.limits import is_shared
 from peerdrift.detectors.records.parameters import RecordParameters
 from peerdrift.detectors.records.sample import RecordSample
@@ -17,10 +19,10 @@ class ReferenceSet:
         self, recent: RecordSample, parameters: RecordParameters, state: State | None = None
     ) -> None:
         self._parameters = parameters
-        room = MOST_CELLS // max(recent.events.numbers.shape[1], 1)
+        room = MOST_CELLS // max(recent.numbers.shape[1], 1)
         self.capacity = max(min(parameters.recent, room), LEAST_CAPACITY)
         self._recent = [recent]  # in parts, which are joined when there are twice as many as needed
-        self._earlier = RecordSample.from_state(state["earlier"]) if state else recent[:0]
+        self._earlier = RecordSample.from_state(state["earlier"]) if state else recent[np.arange(0)]
         self._draws = state["draws"] if state else np.empty(0)
         self._entities: int = state["entities"] if state else _count_entities(recent)
 
@@ -50,7 +52,7 @@ class ReferenceSet:
         [recent] = self._recent
         # Where entities are few, each is a large part of the norm, so only lone records are dropped.
         owners = recent.owners() if self.enough == self._parameters.many else np.arange(len(recent))
-        self._recent = [recent[is_shared(recent.events.numbers, owners, self._parameters)]]
+        self._recent = [recent[np.flatnonzero(is_shared(recent.numbers, owners, self._parameters))]]
         return self._recent[0], self._earlier
 
     def state(self) -> State:
@@ -63,30 +65,36 @@ class ReferenceSet:
 
     def _retire(self, keep: int) -> None:
         """Older records compete for the places of the earlier ones, by their age and a random draw."""
-        recent, parameters = RecordSample.concat(self._recent), self._parameters
-        cut = max(len(recent) - keep, 0)
-        self._recent = [recent[cut:]]
+        parts, parameters = self._recent, self._parameters
+        cut = max(sum(map(len, parts)) - keep, 0)
+        ends = [max(cut - start, 0) for start in accumulate(map(len, parts), initial=0)]
+        retired = RecordSample.concat([part[:end] for part, end in zip(parts, ends, strict=False)])
+        self._recent = [RecordSample.concat([part[end:] for part, end in zip(parts, ends, strict=False)])]
         self._entities = _count_entities(self._recent[0])
         if not cut:
             return
-        times, is_strange = recent.events.time[:cut], recent.sizes[:cut] > parameters.strange
+        times, is_strange = retired.time, retired.sizes > parameters.strange
         now = int(np.sort(times)[cut // 2])  # the median, since a few stamps may be wrong
         # Keeping the highest of Gumbel draws plus log-weights is sampling by those weights.
         drawn = np.random.default_rng(abs(now)).gumbel(size=cut) + parameters.strange_bonus * is_strange
         draws = np.concatenate([self._draws, drawn])
-        ages = np.abs(now - np.concatenate([self._earlier.events.time, times])) / parameters.cycle
-        kept = np.sort(np.argsort(ages - draws, kind="stable")[: self.capacity // 2])
+        ages = np.abs(now - np.concatenate([self._earlier.time, times])) / parameters.cycle
+        room = min(self.capacity // 2, len(draws))
+        kept = np.sort(np.argpartition(ages - draws, room - 1)[:room])
         old, new = np.split(kept, [np.searchsorted(kept, len(self._earlier))])
-        self._earlier = RecordSample.concat([self._earlier[old], recent[new - len(self._earlier)]])
+        self._earlier = RecordSample.concat([self._earlier[old], retired[new - len(self._earlier)]])
         self._draws = draws[kept]
 
 
 def _count_entities(sample: RecordSample) -> int:
-    owners = sample.owners()
-    return int(np.count_nonzero(np.bincount(owners[owners >= 0])))
+    ordered = np.sort(np.append(sample.entities, NO_ENTITY))
+    return int(np.count_nonzero(ordered[1:] != ordered[:-1]))
 
 
 def _is_among_first(owners: Ints, most: float) -> Bools:
+    ordered, allowed = np.sort(owners), max(ceil(most), 1)
+    if not (ordered[allowed:] == ordered[:-allowed]).any():  # nobody has more, which is quick to see
+        return np.ones(len(owners), bool)
     order = np.argsort(owners, kind="stable")
     ranks = np.empty(len(owners), np.int64)
     ranks[order] = np.arange(len(owners)) - np.searchsorted(owners[order], owners[order])

@@ -7,6 +7,7 @@ import numpy as np
 
 from peerdrift.core.alerts import Alert
 from peerdrift.core.events import Events, State
+from peerdrift.core.windows import SECOND
 from peerdrift.detectors.records.change import ChangeDetector
 from peerdrift.detectors.records.generation import Generation
 from peerdrift.detectors.records.notices import notice
@@ -17,6 +18,8 @@ from peerdrift.detectors.records.sample import NORMAL, RecordSample
 
 STRIDE = 1024  # records between two reviews, in a calm stream
 OLDEST = 65_536  # records, after which a generation is replaced in any case
+# A fast stream would spend its time on those two, so both stretch while a stride takes less than this.
+PROMPT, MOST_STRETCH = 300 * SECOND, 8
 
 
 class RetrainPolicy:
@@ -24,15 +27,17 @@ class RetrainPolicy:
         self.generation, self.reference = generation, reference
         self._parameters, self._change = generation.scorer.parameters, ChangeDetector(generation.scorer)
         self._quarantine = Quarantine(self._parameters, state and state["quarantine"])
-        # The records before the generation and since, and those of the latter that were admitted.
-        counts: list[int] = state["counts"] if state else [len(generation.scorer.recent), 0, 0]
-        self._before, self._age, self._unlearned = counts
+        # The records before the generation and since, those admitted since, and the stretch.
+        counts: list[int] = state["counts"] if state else [len(generation.scorer.recent), 0, 0, 1]
+        self._before, self._age, self._unlearned, self._stretch = counts
 
     @property
     def stride(self) -> int:
         """How many records the next review wants."""
         if self._quarantine.records:
             return BLOCK
+        if (stretch := min(self._stretch, self._age // (MOST_STRETCH * STRIDE))) > 1:
+            return stretch * STRIDE
         return min(STRIDE, 1 << len(self.generation.scorer.recent).bit_length())
 
     def review(self, arrived: RecordSample, outliers: Events, *, retrain: bool) -> list[Alert]:
@@ -40,6 +45,8 @@ class RetrainPolicy:
         quarantine, generation, notices = self._quarantine, self.generation, []
         admitted = self.reference.add(quarantine.sift(arrived, self.reference.enough))
         self._age, self._unlearned = self._age + len(arrived), self._unlearned + len(admitted)
+        span = abs(int(arrived.time[-1] - arrived.time[0])) + 1
+        self._stretch = min(max(PROMPT * len(arrived) // (span * STRIDE), 1), MOST_STRETCH)
         if quarantine.has_lasted:
             notices, retrain = self._accept_flood(), True
         if retrain or (not quarantine.records and self._is_stale(admitted)):
@@ -58,7 +65,7 @@ class RetrainPolicy:
             "generation": self.generation.state(),
             "reference": self.reference.state(),
             "quarantine": self._quarantine.state(),
-            "counts": [self._before, self._age, self._unlearned],
+            "counts": [self._before, self._age, self._unlearned, self._stretch],
         }
 
     @classmethod
@@ -87,6 +94,11 @@ class RetrainPolicy:
         """
         size = len(self.generation.scorer.recent)
         has_grown = 4 * size < 3 * self.reference.capacity and 4 * self._unlearned >= 3 * size
-        is_old = self._age >= min(3 * self._before, OLDEST)
+        is_old = self._age >= min(3 * self._before, self._stretch * OLDEST)
         has_new_kind = self._age >= self.reference.capacity and NORMAL in latest.sizes
-        return has_grown or is_old or has_new_kind or (self._age >= STRIDE and self._change.has_moved(latest))
+        return (
+            has_grown
+            or is_old
+            or has_new_kind
+            or (self._age >= STRIDE and self._change.has_moved(latest[-STRIDE:]))
+        )

@@ -1,6 +1,9 @@
 """Numbers in units that mean the same on any data: standard deviations, after taming a long tail."""
 
+from math import asinh, copysign, log, log1p
+
 import numpy as np
+from numba import njit
 
 from peerdrift.core.events import Floats
 from peerdrift.detectors.estimators.neighbours import Matrix
@@ -10,6 +13,9 @@ LARGEST = 1e150  # dividing by its inverse still does not overflow
 FARTHEST = 1e12  # units: distances stay within float32
 WITHIN = (0.6827, 0.8664, 0.9545, 0.9973)  # the shares of a Gaussian within 1, 1.5, 2 and 3 deviations
 LANDMARKS = (0.025, 0.5, 0.975, 0.995)
+# The columns of a scaling's table. A knee is 0 for a number that is no amount, and a median is NaN for one
+# that was always empty. Each side takes three columns.
+CENTRE, WIDTH, KNEE, MEDIAN, BELOW, ABOVE = 0, 1, 2, 3, 4, 7
 
 Side = tuple[float, float, float]  # the first step, the growth to the second, and that of each later one
 
@@ -28,33 +34,15 @@ class Scaling:
     def __init__(self, numbers: Floats, parameters: RecordParameters = DEFAULTS) -> None:
         self._parameters = parameters
         columns = np.sort(np.clip(numbers.T, -LARGEST, LARGEST), axis=1)
-        table = np.array([self._fit(column[~np.isnan(column)]) for column in columns]).reshape(-1, 10).T
-        # A knee is 0 for a column that is no amount, and a median is NaN for one that was always empty.
-        self._centres, self._widths, self._knees, self._medians = table[:4]
-        self._below, self._above = table[4:7], table[7:]
-        self._amounts = np.flatnonzero(self._knees)
-        self._bent = np.flatnonzero((self._below[1] > 1) | (self._above[1] > 1))
+        table = [self._fit(column[~np.isnan(column)]) for column in columns]
+        self._table = np.array(table, np.float64).reshape(-1, ABOVE + 3)
 
-    def units(self, numbers: Floats) -> Matrix:
-        values, amounts, bent = np.clip(numbers, -LARGEST, LARGEST), self._amounts, self._bent
-        values[:, amounts] = np.arcsinh(values[:, amounts] / self._knees[amounts])
-        offsets = values - self._medians
-        is_above = offsets > 0
-        steps = np.abs(offsets) / np.where(is_above, self._above[0], self._below[0])
-        if len(bent):
-            near, far = (
-                np.where(is_above[:, bent], self._above[i, bent], self._below[i, bent]) for i in (1, 2)
-            )
-            first_two = np.minimum(steps[:, bent], 1 + near)
-            steps[:, bent] = _count(first_two, near) + _count(
-                (steps[:, bent] - first_two) / (near * far), far
-            )
-        return np.ascontiguousarray(np.copysign(np.minimum(steps, FARTHEST), offsets), np.float32)
-
-    def untamed(self, numbers: Floats) -> Floats:
-        """Plain deviations from the median, or 0 in a column that is nearly always one value."""
-        deviations = (np.clip(numbers, -LARGEST, LARGEST) - self._centres) / self._widths
-        return np.asarray(deviations.clip(-FARTHEST, FARTHEST))
+    def units(self, numbers: Floats, features: Matrix | None = None) -> Matrix:
+        """The first columns of `features` get the units plus a share of the untamed deviations, or 0."""
+        points = np.empty(numbers.shape, np.float32)
+        features = np.empty_like(points) if features is None else features
+        _convert(numbers, self._table, self._parameters.raw_share, points, features)
+        return points
 
     def _fit(self, ordered: Floats) -> tuple[float, ...]:
         if not len(ordered):
@@ -120,7 +108,31 @@ class Scaling:
         return bool(np.count_nonzero(np.diff(ordered)) >= self._parameters.fewest_levels)
 
 
-def _count(lengths: Floats, growths: Floats) -> Floats:
-    """How many steps cover each length, if the first is 1 and each further one `growths` times the last."""
-    logarithms = np.log1p(lengths * (growths - 1))
-    return np.asarray(np.divide(logarithms, np.log(growths), out=lengths.copy(), where=growths > 1))
+@njit(cache=True, nogil=True, error_model="numpy")
+def _count(length: float, growth: float) -> float:
+    """How many steps cover a length, if the first is 1 and each further one `growth` times the last."""
+    return log1p(length * (growth - 1)) / log(growth) if growth > 1 and length > 0 else length
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _convert(numbers: Floats, table: Floats, raw_share: float, points: Matrix, features: Matrix) -> None:
+    for column in range(len(table)):
+        knee = table[column, KNEE]
+        for row in range(len(numbers)):
+            if np.isnan(numbers[row, column]) or np.isnan(table[column, MEDIAN]):
+                points[row, column], features[row, column] = np.nan, 0
+                continue
+            value = min(max(numbers[row, column], -LARGEST), LARGEST)
+            offset = (asinh(value / knee) if knee else value) - table[column, MEDIAN]
+            side = BELOW + (ABOVE - BELOW) * int(offset > 0)
+            steps, near, far = (
+                abs(offset) / table[column, side],
+                table[column, side + 1],
+                table[column, side + 2],
+            )
+            if near > 1:
+                first_two = min(steps, 1 + near)
+                steps = _count(first_two, near) + _count((steps - first_two) / (near * far), far)
+            points[row, column] = copysign(min(steps, FARTHEST), offset)
+            untamed = min(max((value - table[column, CENTRE]) / table[column, WIDTH], -FARTHEST), FARTHEST)
+            features[row, column] = points[row, column] + raw_share * untamed

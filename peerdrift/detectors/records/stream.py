@@ -13,7 +13,10 @@ from peerdrift.config.settings import Settings
 from peerdrift.core.events import Events, Floats
 from peerdrift.core.windows import SECOND
 from peerdrift.detectors.contract import Scope
+from peerdrift.detectors.estimators.neighbours import Matrix
 from peerdrift.detectors.records.detector import RecordDetector
+from peerdrift.detectors.records.hashed import HashedRecords
+from peerdrift.detectors.records.single import PlainRecord, RecordReader
 from peerdrift.errors import UsageError
 from peerdrift.sources.decoder import to_events
 
@@ -55,20 +58,41 @@ class StreamScorer:
             [first, *_] = error.errors()
             raise UsageError(": ".join([*map(str, first["loc"]), first["msg"]])) from None
         self._detector: RecordDetector | None = None
+        self._reader = RecordReader(self._fields)
         self._learned = 0
+        # A batch costs much the same for one record as for hundreds, so these wait until a score needs them.
+        self._waiting: list[PlainRecord] = []
+        self._profiles: list[Matrix] = []  # theirs, after the warm-up
+        self._room = 0
 
     def score_one(self, record: Record) -> float:
         """Scoring learns nothing."""
-        return float(self.score_many([record])[0])
+        if self._detector is None:
+            return 0.0
+        records, generation = HashedRecords.from_one(*self._reader.read(record)), self._detector.generation
+        if generation is None:
+            return 0.0
+        measures = generation.scorer.measure(records, self._detector.profiles.advance(records, learn=False))
+        scores, _ = generation.score(measures)
+        is_suspect = measures.sizes[0] > generation.least_suspect  # it may be a habit of those that wait
+        return float(self.score_many([record])[0] if is_suspect else scores[0])
 
     def learn_one(self, record: Record) -> None:
-        self.learn_many([record])
+        if self._detector is None:
+            self.learn_many([record])
+            return
+        self._waiting.append(plain := self._reader.read(record))
+        if self._detector.generation and self._fields.entity:
+            self._profiles.append(self._detector.profiles.advance(HashedRecords.from_one(*plain)))
+        if len(self._waiting) == self._room:
+            self._catch_up(self._detector)
 
     def score_many(self, records: Records) -> Floats:
         """Each record's score as if it came next. `records` is a list of dictionaries or a DataFrame."""
         if self._detector is None:
             return np.zeros(len(records))
-        return self._detector.peek(self._events(_rows(records)))
+        self._catch_up(self._detector)
+        return self._detector.peek(self._timed(to_events(self._fields, _rows(records))))
 
     def learn_many(self, records: Records) -> None:
         if not len(records):
@@ -77,14 +101,29 @@ class StreamScorer:
         if self._detector is None:
             if not self._fields.numbers + self._fields.attributes:
                 self._fields = _inferred(self._fields, rows)
-            settings = Settings(fields=self._fields, records=self._settings)
+            self._reader, settings = (
+                RecordReader(self._fields),
+                Settings(fields=self._fields, records=self._settings),
+            )
             self._detector = RecordDetector(Scope.of(settings))
-        self._detector.update(self._events(rows))
-        self._learned += len(rows)
+        self._catch_up(self._detector)
+        self._learn(self._detector, to_events(self._fields, rows), None)
 
-    def _events(self, rows: Sequence[Record]) -> Events:
+    def _catch_up(self, detector: RecordDetector) -> None:
+        if self._waiting:
+            events = self._reader.events(self._waiting)
+            profiles = np.concatenate(self._profiles) if self._profiles else None
+            self._waiting, self._profiles = [], []
+            self._learn(detector, events, profiles)
+        self._room = detector.until_review
+
+    def _learn(self, detector: RecordDetector, events: Events, profiles: Matrix | None) -> None:
+        detector.update(self._timed(events), profiles=profiles)
+        self._learned, self._room = self._learned + len(events), detector.until_review
+
+    def _timed(self, events: Events) -> Events:
         """These records have no time, so they count as one second apart."""
-        return replace(to_events(self._fields, rows), time=(self._learned + np.arange(len(rows))) * SECOND)
+        return replace(events, time=(self._learned + np.arange(len(events))) * SECOND)
 
 
 def _rows(records: Records) -> Sequence[Record]:

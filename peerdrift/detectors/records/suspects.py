@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from peerdrift.core.events import Events, Floats
+from peerdrift.core.events import Events, Floats, Ints
 from peerdrift.core.findings import MUCH_WORSE
 from peerdrift.core.windows import DAY, UNITS
 from peerdrift.detectors.records.causes import Blame, blame, causes_of
 from peerdrift.detectors.records.cohorts import EVERYBODY
 from peerdrift.detectors.records.generation import Generation
 from peerdrift.detectors.records.habits import Habits, Recurrence, Sighting
-from peerdrift.detectors.records.scorer import Measures, NeighbourScorer
+from peerdrift.detectors.records.hashed import HashedRecords
+from peerdrift.detectors.records.sample import RecordSample
+from peerdrift.detectors.records.scorer import NeighbourScorer
 
 
 class Suspect(NamedTuple):
@@ -37,19 +39,22 @@ class Suspect(NamedTuple):
 
 
 def suspects(
-    generation: Generation, events: Events, measures: Measures, first: int, outliers: Events
+    generation: Generation, sample: RecordSample, cohorts: Ints, first: int, outliers: Events
 ) -> Iterator[Suspect]:
-    """`first` is the ordinal of the first event. The like of labelled `outliers` is never excused."""
-    fields, scorer, sizes = generation.fields, generation.scorer, measures.sizes
-    rows = np.flatnonzero(sizes > min(1, 1 / generation.sensitivity))
-    for row, found in zip(rows.tolist(), blame(scorer, events, measures.cohorts, rows), strict=True):
-        numbers, time = events.numbers[row], int(events.time[row])
+    """`first` is the ordinal of the first record. The like of labelled `outliers` is never excused."""
+    fields, scorer, sizes = generation.fields, generation.scorer, sample.sizes
+    if not len(rows := (sizes > generation.least_suspect).nonzero()[0]):
+        return
+    entities, *_ = texts = sample[rows].texts()
+    blamed = blame(scorer, HashedRecords.from_columns(sample.numbers[rows], texts), cohorts[rows])
+    for row, owners, found in zip(rows.tolist(), entities.cells(), blamed, strict=True):
+        numbers, time = sample.numbers[row], int(sample.time[row])
         if len(outliers) and _is_like(outliers, scorer, numbers, found):
             continue
         # Sizes are from everybody's median, which does not change with the cohort that a record is odd in.
         causes = list(causes_of(fields, scorer, numbers, found._replace(cohort=EVERYBODY)).items())
         # A record with no entity belongs to its hour of the day, so that a nightly job can be a habit.
-        entity = next(iter(events.entities.cell(row)), f"\0{time % DAY // UNITS['h']}")
+        entity = next(iter(owners), f"\0{time % DAY // UNITS['h']}")
         # What is barely odd must not excuse what is grossly so.
         slack = min(1 + float(sizes[row]) / MUCH_WORSE, MUCH_WORSE)
         yield Suspect(row, causes, causes[: found.alone], Sighting(entity, time, first + row, slack))

@@ -3,17 +3,25 @@
 Their ordinary records are kept. The models are fitted to them again when the state is opened.
 """
 
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from peerdrift.core.events import Events, State
+
+if TYPE_CHECKING:
+    from peerdrift.detectors.records.sample import RecordSample
 
 
 def upgrade_records(state: State) -> State:
     match state:
         case {"yardstick": {"reference": events}}:
             count = len(events["time"])
-            sample = {"events": events, "habits": np.empty((count, 0), np.float32), "sizes": np.zeros(count)}
-            return _generation(state, _ordinary(sample), _ordinary(sample, 0))
+            sample = _sample(
+                {"events": events, "habits": np.empty((count, 0), np.float32), "sizes": np.zeros(count)}
+            )
+            return _generation(state, sample, sample[:0])
         case {"set": {"habits": _} as own}:
             return state | {"set": _detector(own)}
         case {"records": {"habits": _} as own}:
@@ -22,45 +30,61 @@ def upgrade_records(state: State) -> State:
 
 
 def _detector(old: State) -> State:
-    """Records that had been scored, but not yet screened for outliers, are not learned."""
-    kept = {"profiles": old["habits"], **{key: old[key] for key in ("notices", "labelled", "retrain")}}
-    if curator := old["curator"]:
-        return kept | {"policy": _policy(curator)}
-    waiting = [_ordinary(sample) for sample in old["arrived"]]
-    return kept | {"arrived": waiting, "counts": [0, sum(len(sample["sizes"]) for sample in waiting), 0]}
-
-
-def _policy(curator: State) -> State:
-    """The pattern from before the last change supplies the earlier records."""
+    kept = {key: old[key] for key in ("notices", "labelled", "retrain")}
+    if not (curator := old["curator"]):  # the profiles follow from the records that wait
+        held = [sample["events"] for sample in old["arrived"]]
+        return kept | {"held": held, "counts": [0, sum(len(events["time"]) for events in held), 0]}
+    # The pattern from before the last change supplies the earlier records.
     pattern, former = curator["pattern"], curator["former"]
     recent = _ordinary(pattern["settled"])
-    earlier = _ordinary(former["settled"]) if former else _ordinary(pattern["settled"], 0)
-    draws, entities = np.zeros(len(earlier["sizes"])), Events.from_state(recent["events"]).entities.firsts()
-    return {
+    earlier = _ordinary(former["settled"]) if former else recent[:0]
+    unlearned = [curator["disturbance"]["held"], *curator["lookout"]["waiting"], *old["arrived"]]
+    arrived = _measured(list(map(_sample, unlearned)), recent, earlier)
+    policy = {
         "generation": _generation(pattern["generation"], recent, earlier),
         "reference": {
-            "recent": recent,
-            "earlier": earlier,
-            "draws": draws,
-            "entities": len(set(entities) - {""}),
+            "recent": recent.state(),
+            "earlier": earlier.state(),
+            "draws": np.zeros(len(earlier)),
+            "entities": int(np.count_nonzero(np.unique(recent.entities))),
         },
         "quarantine": None,
-        "counts": [len(recent["sizes"]), 0, 0],
+        "counts": [len(recent), 0, 0, 1],
     }
+    waiting = {"arrived": [arrived.state()], "counts": [0, len(arrived), 0]}
+    return kept | waiting | {"profiles": old["habits"], "policy": policy}
 
 
-def _generation(old: State, recent: State, earlier: State) -> State:
+def _generation(old: State, recent: "RecordSample", earlier: "RecordSample") -> State:
     return {
         "number": old["number"],
         "fields": old["fields"],
-        "samples": [recent, earlier],
+        "samples": [recent.state(), earlier.state()],
         "ranking": {"detector": old["ranking"]["detector"]["kind"].lower()},
         "sensitivity": old["yardstick"]["sensitivity"],
         "flood": None,
     }
 
 
-def _ordinary(sample: State, most: int | None = None) -> State:
-    rows = np.flatnonzero(sample["sizes"] <= 1)[:most]
-    events = Events.from_state(sample["events"])[rows]
-    return {"events": events.state(), "profiles": sample["habits"][rows], "sizes": sample["sizes"][rows]}
+def _ordinary(old: State) -> "RecordSample":
+    return _sample(old)[old["sizes"] <= 1]
+
+
+# These import late, because the detector's kernels are slow to load and most states need no migration.
+
+
+def _sample(old: State) -> "RecordSample":
+    from peerdrift.detectors.records.hashed import HashedRecords
+    from peerdrift.detectors.records.sample import RecordSample
+
+    events = Events.from_state(old["events"])
+    return replace(RecordSample.of(events, HashedRecords.of(events), old["habits"]), sizes=old["sizes"])
+
+
+def _measured(parts: list["RecordSample"], recent: "RecordSample", earlier: "RecordSample") -> "RecordSample":
+    """Records that were scored, but not yet screened for outliers. The next review takes them in."""
+    from peerdrift.detectors.records.parameters import DEFAULTS
+    from peerdrift.detectors.records.scorer import NeighbourScorer
+
+    sample, scorer = recent.concat(parts), NeighbourScorer(recent, earlier, DEFAULTS)
+    return replace(sample, sizes=scorer.measure(sample.hashed(), sample.profiles).sizes)

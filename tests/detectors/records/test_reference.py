@@ -5,6 +5,7 @@ import pytest
 
 from peerdrift.core.windows import SECOND
 from peerdrift.detectors.records import profiles
+from peerdrift.detectors.records.hashed import HashedRecords
 from tests.detectors.records.streams import Run, gaussian, run, stream, users
 
 
@@ -78,7 +79,7 @@ def test_no_entity_can_fill_the_reference_set():
     names = users(18_000)
     names[2000:][np.arange(16_000) % 4 > 0] = 999
     reference = run(gaussian(18_000), names).detector.generation.scorer.reference
-    assert np.mean(reference.entities.values == "999") < 0.25
+    assert np.mean(reference.cells[:, 0] == "999") < 0.25
 
 
 def test_changed_settings_take_effect_after_a_restart():
@@ -94,7 +95,7 @@ def test_changed_settings_take_effect_after_a_restart():
 def test_a_growing_table_keeps_every_profile():
     numbers = gaussian(6000, 1)
     fields, events = stream(numbers, [*range(3000)] * 2)
-    found = profiles.EntityProfiles(fields, 32).advance(events)
+    found = profiles.EntityProfiles(fields, 32).advance(HashedRecords.of(events))
     assert np.isnan(found[:3000]).all()
     np.testing.assert_allclose(
         found[3000:], np.column_stack([np.ones(3000), np.arcsinh(numbers[:3000])]), 1e-6

@@ -101,7 +101,8 @@ class Reporter:
             news.max() + parameters.chance * np.log(len(keys) / parameters.fewest_peers)
         )  # more are graver
         cause = f"shared {self._baseline.signals[signals[0]].family.name.lower()}"
-        return [Finding(self._alert(None, score, summary, evidence), {cause: score})]
+        alert = self._alert(None, score, summary, evidence)
+        return [Finding(alert, {cause: score}, members=alert.evidence["entities"])]
 
     def _explain(self, slot: int, scores: Rows) -> dict[int, Figures]:
         """The signals to tell of, the main one first."""

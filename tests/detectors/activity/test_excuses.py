@@ -72,7 +72,7 @@ def test_an_event_that_hits_many_is_one_notice(teams, words):
     (notice,) = run(office(11) + storm).findings
     assert notice.alert.entity is None
     assert notice.alert.summary.startswith(words)
-    assert sorted(notice.alert.evidence["entities"]) == sorted(users)
+    assert sorted(notice.alert.evidence["entities"]) == sorted(notice.members) == sorted(users)
 
 
 def test_a_crowd_does_not_hide_one_who_does_something_else():

@@ -93,22 +93,17 @@ function neighbourly(lanes, windows) {
   }
   const waiting = lanes.filter(({ id }) => id >= 0).sort((a, b) => b.id - a.id);
   const placed = [];
-  while (waiting.length) {
-    const pull = (lane) =>
-      sum(
-        placed.map((other, place) => (traffic.get(pair(lane.id, other.id)) ?? 0) / (placed.length - place)),
-      );
-    placed.push(...waiting.splice(waiting.indexOf(highest(waiting, pull)), 1));
-  }
+  const between = (a, b) => traffic.get(pair(a.id, b.id)) ?? 0;
+  const pull = (lane) => sum(placed.map((other, place) => between(lane, other) / (placed.length - place)));
+  while (waiting.length) placed.push(...waiting.splice(waiting.indexOf(highest(waiting, pull)), 1));
   return [...placed, ...lanes.filter(({ id }) => id < 0)];
 }
 
 function laneTitle({ id, name, middle }, scope, room) {
   if (id < 0) return svg("text.quiet", { x: 26, y: middle }, id === NO_GROUP ? "like no group" : name);
-  return svg(
-    "a",
-    { href: url("groups", id, scopeOf(scope)), "aria-label": `${groupTitle(id)}: ${name}` },
-    svg("title", `${groupTitle(id)}: ${name}`),
+  return svgLink(
+    `${groupTitle(id)}: ${name}`,
+    { href: groupUrl(id, scope) },
     svg("text.id", { x: 18, y: middle }, id),
     svg("text", { x: 26, y: middle }, shorten(name, Math.floor((room - 48) / 6.7))),
   );
@@ -125,18 +120,11 @@ function groupBars({ start, groups }, column, { laneOf, scale, x, scope }) {
   const drawn = groups.filter(({ id }) => laneOf(id).id === id);
   return drawn.map(({ id, name, size }) => {
     const height = Math.max(2, size * scale);
-    const box = {
-      x: x(column) - FLOW.node / 2,
-      y: laneOf(id).middle - height / 2,
-      width: FLOW.node,
-      height,
-      rx: 1.5,
-    };
-    return svg(
-      "a",
-      { href: url("groups", id, { ...scopeOf(scope), window: start }), tabindex: -1, style: groupColour(id) },
-      svg("title", `${groupTitle(id)} (${name}) in ${when(start)}: ${counted(size, "member")}`),
-      svg("rect.node", box),
+    const corner = { x: x(column) - FLOW.node / 2, y: laneOf(id).middle - height / 2 };
+    return svgLink(
+      `${groupTitle(id)} (${name}) in ${when(start)}: ${counted(size, "member")}`,
+      { href: groupUrl(id, scope, start), tabindex: -1, style: groupColour(id) },
+      svg("rect.node", { ...corner, width: FLOW.node, height, rx: 1.5 }),
     );
   });
 }
@@ -144,19 +132,14 @@ function groupBars({ start, groups }, column, { laneOf, scale, x, scope }) {
 function ribbons({ moves }, column, { laneOf, scale, x }) {
   const known = moves.filter(([former, group]) => former !== NO_GROUP && group !== NO_GROUP);
   const total = (list, side, id) => sum(list.filter((move) => move[side] === id).map((move) => move[2]));
-  const drawn = known
-    .filter(
-      ([former, group, count]) =>
-        former === group || (count > 1 && count >= FLOW.leastShare * total(known, 0, former)),
-    )
-    .filter(([former, group]) => laneOf(former).id === former || laneOf(group).id === group);
+  const isThick = ([former, , count]) => count > 1 && count >= FLOW.leastShare * total(known, 0, former);
+  const hasOwnLane = ([former, group]) => laneOf(former).id === former || laneOf(group).id === group;
+  const drawn = known.filter((move) => (move[0] === move[1] || isThick(move)) && hasOwnLane(move));
   // At each end the ribbons lie side by side, in the order of the lanes at their other end.
   const edge = (move, side) => {
     const above = drawn.filter((other) => laneOf(other[1 - side]).middle < laneOf(move[1 - side]).middle);
-    return (
-      laneOf(move[side]).middle +
-      (total(above, side, move[side]) - total(drawn, side, move[side]) / 2) * scale
-    );
+    const offset = total(above, side, move[side]) - total(drawn, side, move[side]) / 2;
+    return laneOf(move[side]).middle + offset * scale;
   };
   return drawn.map((move) => {
     const [former, group, count] = move;
@@ -172,12 +155,7 @@ function shiftMarks({ start, shifts }, column, { laneOf, x }) {
   return shifts.map(({ id, group_shifted: group }) => {
     const label = `${groupTitle(group)} shifted in ${when(start)}`;
     const diamond = `M${x(column)},${laneOf(group).middle - 8} l8,8 -8,8 -8,-8 Z`;
-    return svg(
-      "a.shifted",
-      { href: url("alerts", id), "aria-label": label },
-      svg("title", label),
-      svg("path", { d: diamond }),
-    );
+    return svgLink(label, { href: url("alerts", id), class: "shifted" }, svg("path", { d: diamond }));
   });
 }
 
@@ -189,20 +167,13 @@ function drifterLines({ start, drifters }, column, { laneOf, x, isSparse }) {
     seen.set(to, turn + 1);
     // Those who reach the same lane line up before its bar, so that each can be picked.
     const [endX, endY] = [x(column) - 9 - (turn % 5) * 8, to.middle + (Math.floor(turn / 5) % 2) * 7];
-    const label = `${entity} left group ${group_left} in ${when(start)}`;
-    return svg(
-      "a.drifter",
-      { href: url("alerts", id), "aria-label": label, tabindex: -1 },
-      svg("title", label),
+    const nameY = endY + (turn ? 12 : -12) * (from.middle < to.middle ? -1 : 1);
+    return svgLink(
+      `${entity} left group ${group_left} in ${when(start)}`,
+      { href: url("alerts", id), class: "drifter", tabindex: -1 },
       column > 0 && svg("path", { d: `M${curve(x(column - 1) + FLOW.node / 2, from.middle, endX, endY)}` }),
       svg("circle", { cx: endX, cy: endY, r: 3.5 }),
-      isSparse &&
-        turn < 2 &&
-        svg(
-          "text",
-          { x: endX, y: endY + (turn ? 12 : -12) * (from.middle < to.middle ? -1 : 1) },
-          shorten(entity, 12),
-        ),
+      isSparse && turn < 2 && svg("text", { x: endX, y: nameY }, shorten(entity, 12)),
     );
   });
 }

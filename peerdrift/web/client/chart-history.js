@@ -42,6 +42,7 @@ async function historyCard(key, allRows, chosen) {
   const estimate = ranges.some((range) => range.is_sample) ? " (an estimate)" : "";
   const shown = rows.map((row) => ({ ...row, peers: peers(row) }));
   const has = (name) => shown.some((row) => row[name]);
+  const note = `A range is the middle 80%: of its last ${USUAL.most} windows with records, or of the group's members in that window.`;
   return card(
     "Its timeline",
     el("span.quiet", "Choose a window to see its verdict"),
@@ -53,11 +54,7 @@ async function historyCard(key, allRows, chosen) {
       has("isAbsent") && el("span.key.absence", "absent"),
     ),
     historyChart(shown, chosen, new Map(groups.map((group) => [group.id, group.name])), key, left),
-    has("records") &&
-      el(
-        "p.ends",
-        `A range is the middle 80%: of its last ${USUAL.most} windows with records, or of the group's members in that window.`,
-      ),
+    has("records") && el("p.ends", note),
   );
 }
 
@@ -66,10 +63,8 @@ function historyChart(rows, chosen, names, key, left) {
   const step = room / rows.length;
   const x = (column) => left + (column + 0.5) * step;
   const active = rows.map((row, column) => [row, column]).filter(([row]) => row.records != null);
-  const most = Math.max(
-    1,
-    ...rows.flatMap((row) => [row.records ?? 0, row.usual?.[1] ?? 0, row.peers?.[1] ?? 0]),
-  );
+  const heights = rows.flatMap((row) => [row.records ?? 0, row.usual?.[1] ?? 0, row.peers?.[1] ?? 0]);
+  const most = Math.max(1, ...heights);
   const floor = active.length ? HISTORY.records + 12 : 0;
   // On a scale of square roots, a burst leaves the ordinary windows readable.
   const power = most * active.length > 4 * sum(active.map(([row]) => row.records)) ? 2 : 1;
@@ -83,18 +78,18 @@ function historyChart(rows, chosen, names, key, left) {
 
   const box = (kind, column, width, top, foot) =>
     svg(`rect.${kind}`, { x: x(column) - width / 2, y: top, width, height: Math.max(1.5, foot - top) });
+  const band = (kind, column, width, range) =>
+    range && box(kind, column, width, level(range[1]), level(range[0]));
   const drawColumn = (row, column) =>
-    svg(
-      "a",
+    svgLink(
+      windowWords(row),
       {
         href: entityUrl(key, row.window_start),
-        "aria-label": windowWords(row),
         "aria-current": row.window_start === chosen,
         class: row.tone && `flagged ${row.tone}`,
       },
-      svg("title", windowWords(row)),
       box("column", column, step, 1, bottom),
-      row.peers && box("peers", column, Math.min(8, step / 3), level(row.peers[1]), level(row.peers[0])),
+      band("peers", column, Math.min(8, step / 3), row.peers),
       row.isAbsent &&
         floor > 0 &&
         svg("path.absence", { d: `M${x(column) - 3},${floor - 3} l6,6 m0,-6 l-6,6` }),
@@ -115,13 +110,22 @@ function historyChart(rows, chosen, names, key, left) {
       `${active[n - 1]?.[1] === column - 1 ? "L" : "M"}${x(column)},${level(row.records)}`,
   );
   const stops = active.map(([row, column]) => [x(column), y(row.group)]);
-  const everyNth = Math.ceil((TICK_ROOM * 0.8) / step);
+  const trail = stops.slice(1).map((stop, n) => `M${curve(...stops[n], ...stop)}`);
+  const groupName = (id) => {
+    const name = svg("tspan.quiet", wide(shorten(names.get(id) ?? "", 20)));
+    const text = svg("text", { x: 0, y: y(id) }, groupTitle(id), " ", name);
+    return id === NO_GROUP
+      ? text
+      : svgLink(`${groupTitle(id)}: ${names.get(id) ?? ""}`, { href: groupUrl(id, key) }, text);
+  };
+  const date = (row, column) =>
+    column % Math.ceil((TICK_ROOM * 0.8) / step) === 0 &&
+    x(column) + 45 < left + room &&
+    svg("text.date", { x: x(column), y: bottom + 12 }, when(row.window_start));
   return svg(
     "svg.history",
     { viewBox: `0 0 ${left + room} ${bottom + 20}`, role: "group" },
-    rows.map(
-      (row, column) => row.usual && box("usual", column, step, level(row.usual[1]), level(row.usual[0])),
-    ),
+    rows.map((row, column) => band("usual", column, step, row.usual)),
     floor > 0 && [
       [...ticks].map((count) => rule(level(count), figure(count))),
       svg("text", { x: 0, y: floor - 0.75 * HISTORY.records }, "Records"),
@@ -130,35 +134,11 @@ function historyChart(rows, chosen, names, key, left) {
     rule(riskLevel(0), "0"),
     rule(riskLevel(run.limit), `${wide("alerts from ")}${Math.round(run.limit)}`, "limit"),
     oddLevel > riskLevel(0) && svg("text", { x: 0, y: oddLevel }, "Odd records"),
-    ids.map((id) => [
-      rule(y(id), ""),
-      svg(
-        "a",
-        { href: id !== NO_GROUP && url("groups", id, scopeOf(key)) },
-        svg("title", names.get(id)),
-        svg(
-          "text",
-          { x: 0, y: y(id) },
-          groupTitle(id),
-          " ",
-          svg("tspan.quiet", wide(shorten(names.get(id) ?? "", 20))),
-        ),
-      ),
-    ]),
+    ids.map((id) => [rule(y(id), ""), groupName(id)]),
     svg("path.line", { d: line.join(" ") }),
-    svg("path.trail", {
-      d: stops
-        .slice(1)
-        .map((stop, n) => `M${curve(...stops[n], ...stop)}`)
-        .join(" "),
-    }),
+    svg("path.trail", { d: trail.join(" ") }),
     rows.map(drawColumn),
-    rows.map(
-      (row, column) =>
-        column % everyNth === 0 &&
-        x(column) + 45 < left + room &&
-        svg("text.date", { x: x(column), y: bottom + 12 }, when(row.window_start)),
-    ),
+    rows.map(date),
   );
 }
 

@@ -3,53 +3,39 @@
 /** `unhandled` are the filters of the alerts by which its entities are ranked. */
 function riskMapCard({ rows, columns, step, latest }, unhandled) {
   const spans = run.spans.map((span) => [String(span), span ? `Latest ${span} windows` : "All windows"]);
+  const cells = (row) => row.cells?.map((cell, column) => riskCell(row, cell, columns[column]));
   const drawRow = (row) =>
     el(
       "li",
       el("span.who", riskBadge(row), el("span", fieldWords(row), entityLink(row, row.window_start))),
-      el(
-        "span.cells",
-        row.cells?.map((cell, column) => riskCell(row, cell, columns[column])),
-      ),
+      el("span.cells", cells(row)),
       el(
         "span.why",
-        row.population && [badge(row.population, "plain"), " "],
+        row.population && [badge(row.population), " "],
         row.alerts > 1 && `${figure(row.alerts)} alerts, the highest: `,
-        row.id
-          ? el("a", { href: url("alerts", row.id) }, row.summary)
-          : `No alert. This was its risk in the window of ${when(row.window_start)}.`,
+        row.id ? alertLink(row) : `No alert. This was its risk in the window of ${when(row.window_start)}.`,
       ),
     );
-  const swatch = (risk, text) => el("span", el("i.cell", { class: shade(risk) }), text);
+  const marks = columns.map((start, column) => [(100 * column) / columns.length, start]);
   return card(
     "Whom to look at now",
     el("div.controls", fieldMenu(), menu("Span", "latest", spans, String(latest)), nextButton()),
     el(
       "p.note",
       "By the highest risk of their ",
-      el("a", { href: url("alerts", null, unhandled) }, "unhandled alerts"),
+      link(url("alerts", null, unhandled), "unhandled alerts"),
       `. A cell is ${step > 1 ? `the highest risk in ${step} windows` : "the risk in one window"}.`,
     ),
     rows.length
-      ? [
-          el("ol.map", rows.map(drawRow)),
-          el(
-            "div.map-axis",
-            axis(
-              columns.map((start, column) => [(100 * column) / columns.length, start]),
-              260,
-            ),
-          ),
-          el(
-            "p.legend.shades",
-            swatch(null, "absent or unknown"),
-            swatch(0, "ordinary"),
-            swatch(run.limit, "low"),
-            Object.entries(run.severities).map(([name, risk]) => swatch(risk, name)),
-          ),
-        ]
+      ? [el("ol.map", rows.map(drawRow)), el("div.map-axis", axis(marks, 260)), shadeLegend()]
       : el("p.empty", "Nobody has an unhandled alert."),
   );
+}
+
+function shadeLegend() {
+  const risks = { "absent or unknown": null, ordinary: 0, low: run.limit, ...run.severities };
+  const swatch = ([text, risk]) => el("span", el("i.cell", { class: shade(risk) }), text);
+  return el("p.legend.shades", Object.entries(risks).map(swatch));
 }
 
 function riskCell(row, cell, start) {

@@ -2,40 +2,30 @@
 
 const TICK_ROOM = 150; // pixels from one date on an axis to the next
 
-function timeline(bars) {
+/** `kinds` are the types of alert that get a lane. */
+function timeline(bars, kinds) {
   const place = timeScale(bars.flatMap((bar) => [bar.start, bar.end]));
   const box = (bar) => `left: ${place(bar.start)}%; width: ${place(bar.end) - place(bar.start)}%`;
-  const kinds = Object.keys(run.kinds).filter(
-    (kind) => isSought(kind) || bars.some((bar) => countOfKind(bar.alerts, kind)),
-  );
-  const lanes = [
-    { title: "Records", one: "record", tone: "volume", count: (bar) => bar.records },
-    ...kinds.map((type) => ({
-      title: kindTitle(type),
-      one: kindOf(type).noun,
-      tone: kindOf(type).tone,
-      type,
-      count: (bar) => countOfKind(bar.alerts, type),
-    })),
-  ];
-  const drawLane = ({ title, one, tone, type, count }) => {
+  const drawLane = (type) => {
+    const { noun, tone } = type ? kindOf(type) : { noun: "record", tone: "volume" };
+    const count = (bar) => (type ? countOfKind(bar.alerts, type) : bar.records);
     const most = Math.max(...bars.map(count));
     const drawBar = (bar) => {
-      const label = `${when(bar.start)}: ${counted(count(bar), one)}${bar.open ? " so far" : ""}`;
+      const title = `${when(bar.start)}: ${counted(count(bar), noun)}${bar.open ? " so far" : ""}`;
       const href = type && url("alerts", null, { type, since: bar.start, before: bar.end });
-      const filled = el("span", {
-        class: bar.open && "open",
-        style: `height: ${(count(bar) / most) * 100}%`,
-      });
-      return el(type ? "a.bar" : "span.bar", { href, title: label, style: box(bar) }, filled);
+      return chartBar(count(bar) / most, { href, title, class: bar.open && "faded", style: box(bar) });
     };
     return [
-      el("div.lane-title", title, el("small", most ? `up to ${figure(most)}` : "none")),
+      el("div.lane-title", `${sentenceCase(noun)}s`, el("small", most ? `up to ${figure(most)}` : "none")),
       el("div.lane", { class: tone }, bars.filter(count).map(drawBar)),
     ];
   };
   const ticks = axis(bars.map((bar) => [place(bar.start), bar.start]));
-  return el("div.timeline", { class: bars.length > 50 && "dense" }, lanes.map(drawLane), el("div"), ticks);
+  return el("div.timeline", { class: bars.length > 50 && "dense" }, [null, ...kinds].map(drawLane), ticks);
+}
+
+function chartBar(share, attributes) {
+  return el("a.bar", attributes, el("span", { style: `height: ${share * 100}%` }));
 }
 
 /** Each of the ordered `edges` as a percentage. A long gap is shortened, or one stray date would take it all. */
@@ -55,10 +45,8 @@ function axis(marks, margin = 60) {
   const kept = marks.filter(
     ([place], index) => place >= free && (!index || place < 100 - gap * 0.6) && (free = place + gap),
   );
-  return el(
-    "div.axis",
-    kept.map(([place, iso]) => el("span", { style: `left: ${place}%` }, when(iso))),
-  );
+  const ticks = kept.map(([place, iso]) => el("span", { style: `left: ${place}%` }, when(iso)));
+  return el("div.axis", ticks);
 }
 
 /** The room inside a card that spans the page. */

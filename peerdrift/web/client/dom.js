@@ -11,6 +11,21 @@ function svg(spec, ...content) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", spec.split(".")[0]), spec, content);
 }
 
+/** Without an `href` it is plain text. */
+function link(href, ...content) {
+  return el("a", { href }, content);
+}
+
+/** A link in a drawing. Its `label` shows on hovering, and is read aloud. */
+function svgLink(label, attributes, ...content) {
+  return svg("a", { "aria-label": label, ...attributes }, svg("title", label), content);
+}
+
+/** An element for each of the `contents` that there is. */
+function each(spec, contents) {
+  return contents.filter(Boolean).map((content) => el(spec, content));
+}
+
 function fill(node, spec, content) {
   const attributes = content[0]?.constructor === Object ? content.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {

@@ -43,15 +43,15 @@ function exported(cell) {
 function drawCell(cell, about) {
   if (Array.isArray(cell)) return cell.map((part) => drawCell(part, about));
   if (cell?.text == null) return anyValue(cell);
-  const { text, style, link, field, bar, colour } = cell;
-  if (link) {
-    const [view, name] = link;
+  const { text, style, link: target, field, bar, colour } = cell;
+  if (target) {
+    const [view, name] = target;
     if (view === "groups") return groupLink(name, about, about.window_start);
     if (view === "entities") {
       const entity = entityLink({ ...about, ...(field && { field }), entity: name }, about.window_start);
       return style === "mark" ? el("mark", entity) : entity;
     }
-    return el("a", { href: url(view, name) }, el("code", text));
+    return link(url(view, name), el("code", text));
   }
   if (bar != null) {
     const named = colour === "tone" ? kindOf(about.type).tone : colour;

@@ -40,12 +40,8 @@ function labelButton(text, key, alerts, is_true, everybody = false) {
 /** `rest` are the other alerts of its story, which get the same label unless the URL says otherwise. */
 function labelControls(alert, rest = []) {
   if (!takesLabel(alert)) return null;
-  if (REPORT)
-    return el(
-      "p.quiet",
-      "Was it real? Say so with ",
-      el("code", `peerdrift label DIR ${alert.id} true|false [--everybody]`),
-    );
+  const command = `peerdrift label DIR ${alert.id} true|false [--everybody]`;
+  if (REPORT) return el("p.quiet", "Was it real? Say so with ", el("code", command));
   const alerts = here().parameters.alone ? [alert] : [alert, ...rest];
   return el(
     "div.controls",
@@ -65,70 +61,46 @@ function labelControls(alert, rest = []) {
 function labelColumn() {
   const cell = (alert) => {
     const story = [alert, ...(alert.rest ?? [])];
-    return takesLabel(alert)
-      ? [
-          labelButton("True", "t", story, true),
-          labelButton("False", "f", story, false),
-          labelButton("Clear", "c", story),
-        ]
-      : "";
+    return (
+      takesLabel(alert) && [
+        labelButton("True", "t", story, true),
+        labelButton("False", "f", story, false),
+        labelButton("Clear", "c", story),
+      ]
+    );
   };
   return takesFeedback() && { title: "Was it real?", kind: "labelling", cell };
 }
 
 function spanMenu() {
-  const options = Object.entries(SPANS).map(([value, text]) =>
-    el("option", { value, selected: value === "1d" }, `for ${text}`),
-  );
-  return el("select", { name: "span", "aria-label": "How long" }, options);
-}
-
-function onSubmit(act) {
-  return (event) => {
-    event.preventDefault();
-    act(Object.fromEntries([...new FormData(event.target)].filter(([, value]) => value)));
-  };
+  const choices = Object.entries(SPANS).map(([value, text]) => [value, `for ${text}`]);
+  return select("How long", { name: "span" }, choices, "1d");
 }
 
 /** `choices` are pairs of a text and the parts of a silence. */
 function silenceControls(choices, about) {
-  if (!takesFeedback()) return null;
   const { population, field } = scopeOf(about);
-  const onsubmit = onSubmit(({ choice = 0, span }) =>
+  const silence = ({ choice = 0, span }) =>
     tell("silence", {
       ...choices[choice][1],
       field: "entity" in choices[choice][1] || "group" in choices[choice][1] ? field : null,
       population: run.fields?.partition_by ? population : null,
       span,
-    }),
-  );
-  const options = choices.map(([text], value) => el("option", { value }, shorten(text, 40)));
-  const what = el("select", { name: "choice", "aria-label": "What to silence" }, options);
-  return el("form.controls", { onsubmit }, el("button", "Silence"), what, spanMenu());
+    });
+  const texts = choices.map(([text], value) => [value, shorten(text, 40)]);
+  const what = select("What to silence", { name: "choice" }, texts);
+  return takesFeedback() && form(silence, el("button", "Silence"), what, spanMenu());
 }
 
 function silenceForm() {
-  const input = (name, label, more) =>
-    el("input", { name, "aria-label": label, placeholder: label, ...more });
-  const select = (name, label, choices) =>
-    el(
-      "select",
-      { name, "aria-label": sentenceCase(name) },
-      [["", label], ...choices].map(([value, text]) => el("option", { value }, text)),
-    );
   const types = Object.keys(run.kinds).filter((kind) => kind !== "pipeline");
-  return el(
-    "form.controls",
-    { onsubmit: onSubmit((parts) => tell("silence", parts)) },
-    input("entity", "Any entity"),
-    input("group", "Any group", { type: "number", min: 0 }),
-    run.fields?.partition_by && input("population", `Any ${run.fields.partition_by}`),
-    hasSeveralFields() && select("field", "Any field", fieldChoices()),
-    select(
-      "type",
-      "Any type",
-      types.map((type) => [type, kindTitle(type)]),
-    ),
+  return form(
+    (parts) => tell("silence", parts),
+    input("Any entity", { name: "entity" }),
+    input("Any group", { name: "group", type: "number", min: 0 }),
+    run.fields?.partition_by && input(`Any ${run.fields.partition_by}`, { name: "population" }),
+    hasSeveralFields() && select("Field", { name: "field" }, [["", "Any field"], ...fieldChoices()]),
+    select("Type", { name: "type" }, [["", "Any type"], ...types.map((type) => [type, kindTitle(type)])]),
     spanMenu(),
     el("button", "Silence"),
   );

@@ -61,11 +61,16 @@ async function windowAt(time) {
   return start && !isReached(end) ? start : time;
 }
 
+function groupUrl(id, about, window) {
+  return url("groups", id, { ...scopeOf(about), window });
+}
+
 function groupLink(id, about, window) {
   if (id == null || id === NO_GROUP) return el("span.quiet", "no group");
-  return el(
-    "a.group",
-    { href: url("groups", id, { ...scopeOf(about), window }), style: groupColour(id) },
-    groupTitle(id),
-  );
+  return el("a.group", { href: groupUrl(id, about, window), style: groupColour(id) }, groupTitle(id));
+}
+
+/** Times compare as text, and this one sorts between `start` and the next window's. */
+function justAfter(start) {
+  return `${start}~`;
 }

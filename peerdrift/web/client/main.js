@@ -34,20 +34,7 @@ async function show() {
   );
   if (turn !== latestTurn) return; // the user has moved on
   hasFailed = failed;
-  const fresh = el(
-    "main",
-    omissions() && el("p.notice", omissions(), " ", el("code", "peerdrift serve"), " shows everything."),
-    run.is_stopped &&
-      el(
-        "p.notice",
-        "The run is not running",
-        run.updated_at && `. Its last progress was at ${when(run.updated_at)}`,
-        ", and what has arrived since is not here.",
-      ),
-    run.kept_since &&
-      el("p.quiet", `The windows before ${when(run.kept_since)} are past the history's retention.`),
-    content,
-  );
+  const fresh = el("main", caveats(), content);
   patchChildren(header, el("header", navigation(place.section)));
   patchChildren(footer, el("footer", `Times are in ${zone()}. Risk goes from 0 to 100.`));
   const view = `${place.path} ${place.parameters.offset}`;
@@ -74,45 +61,30 @@ async function contentOf({ section, name, parameters }) {
   return views.list ? views.list(parameters) : notFound("That page");
 }
 
-function failure(error) {
-  if (!(error instanceof TokenNeeded)) return [heading("Cannot show this"), el("p.notice", error.message)];
-  const onsubmit = onSubmit(({ token }) => {
-    localStorage.setItem(TOKEN_KEY, token.trim());
-    show();
-  });
-  const input = el("input", {
-    type: "password",
-    name: "token",
-    "aria-label": "Token",
-    required: true,
-    autocomplete: "current-password",
-  });
+/** What every view must say of the history that it shows. */
+function caveats() {
+  const progress = run.updated_at && `. Its last progress was at ${when(run.updated_at)}`;
   return [
-    heading(
-      "This dashboard needs its token",
-      localStorage.getItem(TOKEN_KEY) ? "That token is not the right one" : "This browser will remember it",
-    ),
-    el("form.controls", { onsubmit }, input, el("button", "Open")),
+    omissions() && notice(omissions(), " ", el("code", "peerdrift serve"), " shows everything."),
+    run.is_stopped && notice("The run is not running", progress, ", and what has arrived since is not here."),
+    run.kept_since &&
+      el("p.quiet", `The windows before ${when(run.kept_since)} are past the history's retention.`),
   ];
 }
 
+function failure(error) {
+  return error instanceof TokenNeeded ? tokenView() : [heading("Cannot show this"), notice(error.message)];
+}
+
 function navigation(current) {
-  const offered = Object.entries(SECTIONS).filter(
-    ([section]) => section !== "comparison" || run.has_comparison,
-  );
-  const link = ([section, { title }]) =>
-    el("a", { href: url(section), "aria-current": section === current && "page" }, title);
-  const logo = svg(
-    "svg",
-    { viewBox: "0 0 24 24", "aria-hidden": true },
-    svg("path", { d: "M2 15h20M2 21h20" }),
-    svg("path.away", { d: "M2 9h5c8 0 7-6 15-6" }),
-  );
-  const origin = { run: "a run", scan: "a scan", replay: "a replay" }[run.mode];
+  const offered = Object.keys(SECTIONS).filter((section) => section !== "comparison" || run.has_comparison);
+  const tab = (section) =>
+    el("a", { href: url(section), "aria-current": section === current && "page" }, SECTIONS[section].title);
+  const logo = el("img", { src: document.querySelector("link[rel=icon]").href, alt: "", width: 20 });
   return [
     el("span.brand", logo, "peerdrift"),
-    el("nav", offered.map(link)),
-    origin && el("span.origin", REPORT ? `Report of ${origin}` : `Dashboard of ${origin}`),
+    el("nav", offered.map(tab)),
+    run.mode && el("span.origin", `${REPORT ? "Report" : "Dashboard"} of a ${run.mode}`),
     !REPORT && localStorage.getItem(TOKEN_KEY) && el("button.small", { onclick: signOut }, "Sign out"),
     el("button.small", { onclick: switchTheme, "aria-label": "Switch between light and dark" }, "◐"),
   ];
@@ -130,11 +102,6 @@ function restoreTheme() {
   } catch {
     // A browser may deny storage to a report that is opened from a file.
   }
-}
-
-function signOut() {
-  localStorage.removeItem(TOKEN_KEY);
-  location.reload();
 }
 
 function announce(text, tone = "") {

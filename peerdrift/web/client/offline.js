@@ -26,26 +26,21 @@ const ALERT_FILTERS = {
 const REPORT_ANSWERS = {
   alerts({ sort, fold, offset, limit, ...filters }) {
     const given = givenPairs(filters);
-    const rows = REPORT.alerts.filter((alert) =>
-      given.every(([name, value]) => ALERT_FILTERS[name](alert, value)),
-    );
+    const passes = (alert) => given.every(([name, value]) => ALERT_FILTERS[name](alert, value));
     const order = { risk: ["risk"], score: [] }[sort] ?? ["window_start", "happened", "risk"];
     const storyOf = (alert) => (fold && alert.story) || alert.id;
-    const byRisk = highestFirst("risk", "score", "position");
-    const leads = [...Map.groupBy(rows, storyOf).values()].map((story) => story.sort(byRisk)[0]);
+    const ranked = REPORT.alerts.toSorted(highestFirst("risk", "score", "position"));
+    const leads = [...Map.groupBy(ranked.filter(passes), storyOf).values()].map(([lead]) => lead);
     const page = pageOf(leads.sort(highestFirst(...order, "score", "position")), offset, limit);
-    const stories = Map.groupBy(REPORT.alerts, storyOf);
-    const rest = (lead) =>
-      stories
-        .get(storyOf(lead))
-        .filter((alert) => alert !== lead)
-        .sort(byRisk);
+    const stories = Map.groupBy(ranked, storyOf);
+    const rest = (lead) => stories.get(storyOf(lead)).filter((alert) => alert !== lead);
     return { ...page, rows: page.rows.map((lead) => ({ ...lead, rest: rest(lead) })) };
   },
   alert: ({ id }) => [...REPORT.alerts, ...REPORT.oddest].find((alert) => alert.id === id),
   entities({ search = "", field, offset, limit }) {
-    const isFound = (row) => (!field || row.field === field) && holds(`${row.entity} ${row.population}`, search);
-    return pageOf(byName(REPORT.entities.filter(isFound)).sort(highestFirst("risk", "alerts")), offset, limit);
+    const rows = REPORT.entities.filter((row) => !field || row.field === field);
+    const found = byName(rows.filter((row) => holds(`${row.entity} ${row.population}`, search)));
+    return pageOf(found.sort(highestFirst("risk", "alerts")), offset, limit);
   },
   entity: (key) => within(REPORT.entities, key).find((row) => row.entity === key.entity),
   verdict(key) {
@@ -116,7 +111,6 @@ function omissions() {
   const short = Object.entries(parts)
     .filter(([part]) => REPORT && REPORT[part].length < REPORT.totals[part])
     .map(([part, words]) => `${figure(REPORT[part].length)} of ${figure(REPORT.totals[part])} ${words}`);
-  return short.length
-    ? `To stay small, this report holds only ${short.join(", ")}. Lists and searches cover those.`
-    : null;
+  const words = `To stay small, this report holds only ${short.join(", ")}. Lists and searches cover those.`;
+  return short.length > 0 && words;
 }

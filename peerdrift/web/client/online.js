@@ -1,4 +1,4 @@
-// Answers from the dashboard's server. web/api.py lists the questions.
+// Answers from the dashboard's server, and the token for it. web/api.py lists the questions.
 
 const TOKEN_KEY = "peerdrift-token"; // not a cookie, which every port of the host would be sent
 
@@ -25,4 +25,26 @@ function askServer(question, parameters = {}) {
 function tellServer(change, body) {
   const headers = { "Content-Type": "application/json" };
   return request(`api/${change}`, { method: "POST", headers, body: JSON.stringify(body) });
+}
+
+function tokenView() {
+  const signIn = ({ token }) => {
+    localStorage.setItem(TOKEN_KEY, token.trim());
+    show();
+  };
+  const hint = localStorage.getItem(TOKEN_KEY)
+    ? "That token is not the right one"
+    : "This browser will remember it";
+  const box = input("Token", {
+    type: "password",
+    name: "token",
+    required: true,
+    autocomplete: "current-password",
+  });
+  return [heading("This dashboard needs its token", hint), form(signIn, box, el("button", "Open"))];
+}
+
+function signOut() {
+  localStorage.removeItem(TOKEN_KEY);
+  location.reload();
 }

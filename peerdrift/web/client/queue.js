@@ -10,12 +10,14 @@ function startQueue(filters) {
   visited.clear();
 }
 
+/** A page's heading, beside the way to the next alert. */
+function queueHeading(...parts) {
+  return el("div.card-top", heading(...parts), nextButton());
+}
+
 function nextButton() {
-  return el(
-    "button",
-    { "aria-keyshortcuts": "n", onclick: () => openNext().catch(complain) },
-    "Next unhandled",
-  );
+  const onclick = () => openNext().catch(complain);
+  return el("button", { "aria-keyshortcuts": "n", onclick }, "Next unhandled");
 }
 
 /** From one alert to the next it replaces the page, so that Back returns to the list. */
@@ -25,6 +27,10 @@ async function openNext() {
   const { section, name } = here();
   if (!next) announce("No other alert in this list is unhandled.");
   else location[section === "alerts" && name ? "replace" : "assign"](url("alerts", next.id));
+}
+
+function alertRows() {
+  return [...main.querySelectorAll("tr:has(a.summary)")];
 }
 
 function focusedRow() {
@@ -41,10 +47,9 @@ function onKey(event) {
   const isTyped = target.matches("input") || (target.matches("select") && !"jk/".includes(key));
   if (event.ctrlKey || event.metaKey || event.altKey || isTyped) return;
   if (key === "/") main.querySelector("[type=search]")?.focus();
-  else if (key === "j" || key === "k") {
-    const rows = [...main.querySelectorAll("tr:has(a.summary)")];
-    focusRow(rows[Math.max(0, rows.indexOf(focusedRow()) + (key === "j" ? 1 : -1))]);
-  } else if (/^[tfcn]$/.test(key) && !event.repeat && main.ariaBusy !== "true") {
+  else if (key === "j" || key === "k")
+    focusRow(alertRows()[Math.max(0, alertRows().indexOf(focusedRow()) + (key === "j" ? 1 : -1))]);
+  else if (/^[tfcn]$/.test(key) && !event.repeat && main.ariaBusy !== "true") {
     // A label is for the row that has the focus, and in a view without such rows, for the alert on show.
     const within = key === "n" ? main : (focusedRow() ?? main.querySelector(".verdict"));
     within?.querySelector(`[aria-keyshortcuts=${key}]`)?.click();
@@ -64,7 +69,6 @@ function keepPlace(isNewView) {
     if (isNewView) main.focus({ preventScroll: true });
     if (id == null || focusedRow()?.dataset.id === id) return;
     // New alerts may have moved the row. If it has left the list, the next has taken its place.
-    const rows = [...main.querySelectorAll("tr:has(a.summary)")];
-    focusRow(rows.find((row) => row.dataset.id === id) ?? rows[index], { preventScroll: true });
+    focusRow(alertRows().find((row) => row.dataset.id === id) ?? alertRows()[index], { preventScroll: true });
   };
 }

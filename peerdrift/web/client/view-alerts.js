@@ -1,5 +1,15 @@
 // #/alerts and #/alerts/ID.
 
+const ORDERS = { "": "Newest first", risk: "Highest risk first", score: "Highest score first" };
+const STATUSES = {
+  "": "Any status",
+  unhandled: "Unhandled",
+  unlabelled: "Unlabelled",
+  true: "Labelled true",
+  false: "Labelled false",
+  muted: "Muted",
+};
+
 async function alertsView(parameters) {
   const { search, type, status, sort, least_risk, entity, population, group, story, about } = parameters;
   const field = entity || group ? scopeOf(parameters).field : parameters.field;
@@ -11,45 +21,31 @@ async function alertsView(parameters) {
     about && ["about no single entity", { about: null }],
     parameters.since && [`from ${when(parameters.since)}`, { since: null, before: null }],
   ];
-  const removable = ([text, change]) =>
-    el(
-      "a.chip",
-      { href: varied({ ...change, offset: null }), "aria-label": `Remove the filter ${text}` },
-      `${text} ✕`,
-    );
+  const removable = ([text, change]) => {
+    const href = varied({ ...change, offset: null });
+    return el("a.chip", { href, "aria-label": `Remove the filter ${text}` }, `${text} ✕`);
+  };
   const filters = { search, type, status, sort, least_risk, entity, field, population, group, story, about };
   Object.assign(filters, await windowRange(parameters));
   startQueue(filters);
+  const types = Object.keys(run.kinds).map((kind) => [kind, kindTitle(kind)]);
+  const severities = Object.entries(run.severities).map(([name, risk]) => [String(risk), `At least ${name}`]);
+  const labelKeys = takesFeedback() ? ", t and f label true and false, c clears" : "";
+  const note = `The alerts of one story share a row. Keys: j and k move, Enter opens${labelKeys}, and n opens the next unhandled.`;
+  const layout = { note, kind: "alerts", empty: "No alert matches." };
   return [
-    el("div.card-top", heading("Alerts"), nextButton()),
+    queueHeading("Alerts"),
     el(
       "div.controls",
       { role: "search" },
       searchBox("Search alerts"),
       dayInput("From", "from"),
       dayInput("To", "to"),
-      menu("Type", "type", [
-        ["", "All types"],
-        ...Object.keys(run.kinds).map((kind) => [kind, kindTitle(kind)]),
-      ]),
+      menu("Type", "type", [["", "All types"], ...types]),
       fieldMenu(field ?? ""),
-      menu("Severity", "least_risk", [
-        ["", "Any severity"],
-        ...Object.entries(run.severities).map(([name, risk]) => [String(risk), `At least ${name}`]),
-      ]),
-      menu("Status", "status", [
-        ["", "Any status"],
-        ["unhandled", "Unhandled"],
-        ["unlabelled", "Unlabelled"],
-        ["true", "Labelled true"],
-        ["false", "Labelled false"],
-        ["muted", "Muted"],
-      ]),
-      menu("Order", "sort", [
-        ["", "Newest first"],
-        ["risk", "Highest risk first"],
-        ["score", "Highest score first"],
-      ]),
+      menu("Severity", "least_risk", [["", "Any severity"], ...severities]),
+      menu("Status", "status", Object.entries(STATUSES)),
+      menu("Order", "sort", Object.entries(ORDERS)),
       narrowed.filter(Boolean).map(removable),
     ),
     await listCard(
@@ -57,19 +53,9 @@ async function alertsView(parameters) {
       [...alertColumns(), labelColumn()],
       "alerts",
       { ...filters, fold: "story" },
-      {
-        note: `The alerts of one story share a row. Keys: j and k move, Enter opens${takesFeedback() ? ", t and f label true and false, c clears" : ""}, and n opens the next unhandled.`,
-        kind: "alerts",
-        empty: "No alert matches.",
-      },
+      layout,
     ),
   ];
-}
-
-function dayInput(label, parameter) {
-  const onchange = ({ target }) => location.replace(varied({ [parameter]: target.value, offset: null }));
-  const input = el("input", { type: "date", value: here().parameters[parameter], onchange });
-  return el("label.day", el("span.quiet", label), input);
 }
 
 /** The filters for the windows that reach into the local days `from` to `to`. */
@@ -95,23 +81,18 @@ async function alertView(id) {
   ]);
   visited.add(story ?? id);
   return [
-    el(
-      "div.card-top",
-      heading(
-        [kind.title, entity && [" ", fieldWords(alert), entityLink(alert, since)]],
-        alert.risk != null && ["risk ", riskBadge(alert)],
-        when(alert.happened),
-        !entity && hasSeveralFields() && alert.entity_field,
-        populationWords(population),
-        alert.risk != null && `score ${scoreText(alert.score)}`,
-        entity && el("a", { href: entityUrl(alert, since) }, "See its history"),
-        isAlert && el("code", alert.id),
-      ),
-      nextButton(),
+    queueHeading(
+      [kind.title, entity && [" ", fieldWords(alert), entityLink(alert, since)]],
+      alert.risk != null && ["risk ", riskBadge(alert)],
+      when(alert.happened),
+      !entity && hasSeveralFields() && alert.entity_field,
+      populationWords(population),
+      alert.risk != null && `score ${scoreText(alert.score)}`,
+      entity && link(entityUrl(alert, since), "See its history"),
+      isAlert && el("code", alert.id),
     ),
-    el(
-      "section.card.verdict",
-      { class: isAlert && kind.tone },
+    verdictCard(
+      isAlert && kind.tone,
       el("p.lead", alert.summary, alertBadges(alert)),
       isAlert && el("div.actions", labelControls(alert, rest), silenceControls(silenceChoices(alert), alert)),
     ),
@@ -123,25 +104,12 @@ async function alertView(id) {
   ];
 }
 
-async function restOfStory({ id, story }) {
-  return story ? (await ask("alerts", { story, besides: id, sort: "risk" })).rows : [];
-}
-
-/** Times compare as text, and this one sorts between `start` and the next window's. */
-function justAfter(start) {
-  return `${start}~`;
-}
-
 function silenceChoices({ entity, type, groups }) {
   const kind = type.startsWith("pipeline") ? type : kindTitle(type).toLowerCase();
   return [
-    ...(entity
-      ? [
-          [`this type for ${entity}`, { entity, type }],
-          [`all about ${entity}`, { entity }],
-        ]
-      : []),
+    entity && [`this type for ${entity}`, { entity, type }],
+    entity && [`all about ${entity}`, { entity }],
     ...groups.map((id) => [`group ${id}`, { group: id }]),
     [`all ${kind}`, { type }],
-  ];
+  ].filter(Boolean);
 }

@@ -26,10 +26,7 @@ async function comparisonView() {
   return [
     heading("Comparison", `The same events, with the settings of ${other}`, range?.map(when).join(" to ")),
     comparison.other_learned_anew &&
-      el(
-        "p.notice",
-        `${other} cannot use the live run's state, so it learned anew, without labels and silences.`,
-      ),
+      notice(`${other} cannot use the live run's state, so it learned anew, without labels and silences.`),
     el("div.tiles", tile("Kept", kept), tile("Gained", gained.total), tile("Lost", lost.total)),
     tableCard("Settings that differ", settingColumns, settings),
     tableCard("Precision on the labelled alerts", precisionColumns, sides),
@@ -46,10 +43,7 @@ function changesCard(title, { total, rows }, meaning) {
       el("summary", alert.summary, alertBadges(alert)),
       alert.blocks.map((block) => [el("h3", drawCell(block.title, alert)), blockBody(block, alert)]),
     );
-  const listed = alertColumns().map((column) =>
-    column.title === "Summary" ? { ...column, cell: unfold } : column,
-  );
   const part =
     rows.length < total ? ` Here are the highest ${figure(rows.length)}; comparison.json has all.` : "";
-  return tableCard(title, listed, rows, { note: meaning + part, kind: "alerts" });
+  return tableCard(title, alertColumns(unfold), rows, { note: meaning + part, kind: "alerts" });
 }

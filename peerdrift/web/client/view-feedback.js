@@ -6,21 +6,14 @@ async function feedbackView() {
     ...textColumn(title, key),
     cell: (silence) => silence[key] ?? el("span.quiet", "any"),
   });
-  const isOver = ({ until }) => Date.parse(until) <= Date.parse(run.clock);
-  const lift = ({ entity, group, type, population, field }) =>
-    el(
-      "button.small",
-      { onclick: onSingleClick(() => tell("lift", { entity, group, type, population, field })) },
-      "Lift",
-    );
+  const stateOf = ({ until }) => (Date.parse(until) <= Date.parse(run.clock) ? "run out" : "in force");
+  const lift = ({ entity, group, type, population, field }) => {
+    const onclick = onSingleClick(() => tell("lift", { entity, group, type, population, field }));
+    return takesFeedback() && el("button.small", { onclick }, "Lift");
+  };
   const silenceColumns = [
     part("Entity", "entity"),
-    {
-      title: "State",
-      kind: "time",
-      value: stateOf,
-      cell: (silence) => [stateOf(silence), " ", takesFeedback() && lift(silence)],
-    },
+    { title: "State", kind: "time", value: stateOf, cell: (row) => [stateOf(row), " ", lift(row)] },
     part("Group", "group"),
     hasSeveralFields() && part("Field", "field"),
     part("Type", "type"),
@@ -28,12 +21,8 @@ async function feedbackView() {
     timeColumn("Until", "until"),
     timeColumn("Given", "given_at"),
   ];
-  function stateOf(silence) {
-    return isOver(silence) ? "run out" : "in force";
-  }
-  const labelColumns = alertColumns().filter(({ title }) =>
-    ["Id", "Type", "Summary", "Risk", "Label"].includes(title),
-  );
+  const ofLabels = ["Id", "Type", "Summary", "Risk", "Label"];
+  const labelColumns = alertColumns().filter(({ title }) => ofLabels.includes(title));
   const timing =
     run.mode === "scan" && "They take effect when the same input is scanned into this folder again";
   return [

@@ -5,10 +5,8 @@ async function groupsView({ population, field, window }) {
   population ??= populations[0] ?? "";
   const scope = scopeOf({ population, field });
   const [flow, groups] = await Promise.all([ask("flow", { ...scope, window }), ask("groups", scope)]);
-  const choices = [...new Set([...populations, population])].map((name) => [
-    name,
-    populationWords(name) || "none",
-  ]);
+  const names = [...new Set([...populations, population])];
+  const choices = names.map((name) => [name, populationWords(name) || "none"]);
   const listed = [
     { ...textColumn("Group", "id"), cell: ({ id }) => groupLink(id, scope) },
     textColumn("Telling values", "name", "wide"),
@@ -31,41 +29,25 @@ async function groupsView({ population, field, window }) {
 }
 
 async function flowCards(flow) {
-  const { windows } = flow;
-  const turn = (text, window) => el("a", { href: window && varied({ window }) }, text);
+  const { windows, earlier, later } = flow;
+  const turn = (text, window) => link(window && varied({ window }), text);
   const drifts = sum(windows.map((window) => window.drifts));
-  const drawn = sum(windows.map((window) => window.drifters.length));
-  const shifts = sum(windows.map((window) => window.shifts.length));
+  const [drawn, shifts] = ["drifters", "shifts"].map(
+    (part) => windows.flatMap((window) => window[part]).length,
+  );
   const legend = el(
     "p.legend",
     el("span.key.ribbons", `members, and moves of at least ${percent(FLOW.leastShare)} of a group`),
-    el(
-      "span.key.drifters",
-      drawn < drifts
-        ? `the highest ${figure(drawn)} of ${counted(drifts, "drifter")}`
-        : counted(drifts, "drifter"),
-    ),
+    el("span.key.drifters", drawn < drifts && `the highest ${figure(drawn)} of `, counted(drifts, "drifter")),
     shifts > 0 && el("span.key.shifts", counted(shifts, "group shift")),
   );
-  const filters = {
-    type: "entity.drifted",
-    ...scopeOf(flow),
-    since: windows[0].start,
-    before: justAfter(windows.at(-1).start),
-    sort: "risk",
-  };
+  const span = { since: windows[0].start, before: justAfter(windows.at(-1).start) };
+  const filters = { type: "entity.drifted", ...scopeOf(flow), ...span, sort: "risk" };
+  const layout = { limit: HIGHEST_SHOWN, empty: "Nobody left their group." };
+  const turns = (earlier || later) && el("span.pager", turn("Earlier", earlier), turn("Later", later));
   return [
-    card(
-      "Flow",
-      (flow.earlier || flow.later) &&
-        el("span.pager", turn("Earlier", flow.earlier), turn("Later", flow.later)),
-      legend,
-      flowDiagram(flow),
-    ),
-    await alertsCard("Drifters in these windows", filters, {
-      limit: HIGHEST_SHOWN,
-      empty: "Nobody left their group.",
-    }),
+    card("Flow", turns, legend, flowDiagram(flow)),
+    await alertsCard("Drifters in these windows", filters, layout),
   ];
 }
 
@@ -86,33 +68,30 @@ async function groupView(name, { window: asked, ...parameters }) {
     { ...textColumn("Entity", "entity"), cell: (row) => entityLink(row, start) },
     ...[{ title: "Came", kind: "time", value: moved }, ...verdictColumns()].map(ofItsWindow),
   ];
+  const empty = omissions() ? "This report holds none of them." : "It has none in this window.";
   const [flow, members, alerts] = await Promise.all([
     ask("flow", { ...scope, window: start }),
-    listCard(
-      "Members",
-      listed,
-      "members",
-      { id, ...scope, window: start },
-      { empty: omissions() ? "This report holds none of them." : "It has none in this window." },
-    ),
+    listCard("Members", listed, "members", { id, ...scope, window: start }, { empty }),
     alertsCard("Its shifts, and who left or joined", { group: id, ...scope }, { limit: HIGHEST_SHOWN }),
   ]);
-  const group = flow?.windows
-    .find((window) => window.start === start)
-    ?.groups.find((group) => group.id === id);
+  const groups = flow?.windows.find((window) => window.start === start)?.groups;
+  const group = groups?.find((group) => group.id === id);
+  const telling = ([value, share]) => el("li", valueText(value), shareBar(share, groupColour(id)));
   return [
     heading(
       [groupTitle(id), group && el("span.quiet", ` ${group.name}`)],
       hasSeveralFields() && scope.field,
       populationWords(scope.population),
       `${group ? `${counted(group.size, "member")} in ` : ""}the window of ${when(start)}`,
-      el("a", { href: url("groups", null, { ...scope, window: start }) }, "See the flow"),
+      link(groupUrl(null, scope, start), "See the flow"),
     ),
     columns(
       card(
         "Telling values",
         el("span.quiet", "Share of its records"),
-        group ? shareList(group.telling_values, groupColour(id)) : el("p.empty", "None for this window."),
+        group
+          ? el("ul.shares", Object.entries(group.telling_values).map(telling))
+          : el("p.empty", "None for this window."),
       ),
       card(
         "Members in each window",
@@ -136,21 +115,13 @@ function sizeChart({ id, sizes }, chosen) {
   const place = sizes.findIndex(([start]) => start === chosen);
   const shown = around(sizes, place < 0 ? sizes.length : place, 40);
   const most = Math.max(...shown.map(([, size]) => size));
-  const bar = ([start, size]) => {
-    const link = {
+  const bar = ([start, size]) =>
+    chartBar(size / most, {
       href: varied({ window: start, offset: null }),
       title: `${when(start)}: ${counted(size, "member")}`,
       "aria-current": start === chosen,
-    };
-    return el("a", link, el("span", { style: `height: ${(size / most) * 100}%` }));
-  };
-  return [
-    el("div.sizes", { style: groupColour(id) }, shown.map(bar)),
-    el(
-      "p.ends",
-      el("span", when(shown[0][0])),
-      el("span", `up to ${figure(most)}`),
-      el("span", when(shown.at(-1)[0])),
-    ),
-  ];
+      class: start !== chosen && "faded",
+    });
+  const ends = [when(shown[0][0]), `up to ${figure(most)}`, when(shown.at(-1)[0])];
+  return [el("div.sizes", { style: groupColour(id) }, shown.map(bar)), el("p.ends", each("span", ends))];
 }

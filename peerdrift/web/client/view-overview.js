@@ -1,7 +1,5 @@
 // #/ : volume, alerts and the pipeline's health.
 
-const HIGHEST_SHOWN = 5;
-
 async function overviewView({ latest = run.mode === "run" ? "30" : "0", field }) {
   latest = run.spans.find((span) => String(span) === latest) ?? 0;
   const [overview, oddest, map] = await Promise.all([
@@ -18,6 +16,7 @@ async function overviewView({ latest = run.mode === "run" ? "30" : "0", field })
     { ...unhandled, about: hasEntities ? "many" : null },
     { limit: hasEntities ? 3 : ROWS_AT_FIRST },
   );
+  const kinds = Object.keys(run.kinds).filter((type) => isSought(type) || countOfKind(alerts, type));
   const perBar = overview.windows_per_bar > 1 ? `${overview.windows_per_bar} windows` : "one window";
   return [
     heading(
@@ -26,43 +25,30 @@ async function overviewView({ latest = run.mode === "run" ? "30" : "0", field })
       bars.length > 0 && `${when(bars[0].start)} to ${when(bars.at(-1).end)}`,
       `${counted(overview.windows, "window")} of ${run.window ?? "events"}`,
     ),
-    run.warnings.map((warning) => el("p.notice", warning)),
+    each("p.notice", run.warnings),
     run.has_comparison &&
-      el(
-        "p.notice",
+      notice(
         "This replay was compared with other settings. ",
-        el("a", { href: url("comparison") }, "See what they change"),
+        link(url("comparison"), "See what they change"),
       ),
     el(
       "div.tiles",
       tile("Records", sum(bars.map((bar) => bar.records))),
       overview.entities > 0 && tile("Entities", overview.entities, url("entities")),
-      Object.entries(run.kinds).map(([type, { tone }]) => {
-        const count = countOfKind(alerts, type);
-        return (
-          (count > 0 || isSought(type)) && tile(kindTitle(type), count, url("alerts", null, { type }), tone)
-        );
-      }),
+      kinds.map((type) =>
+        tile(kindTitle(type), countOfKind(alerts, type), url("alerts", null, { type }), kindOf(type).tone),
+      ),
     ),
     hasEntities && map && riskMapCard(map, unhandled),
     (!hasEntities || others.querySelector("table")) && others,
     card(
       "Timeline",
       el("span.quiet", `A bar is ${perBar}`),
-      bars.length ? timeline(bars) : el("p.empty", "No record has been read yet."),
+      bars.length ? timeline(bars, kinds) : el("p.empty", "No record has been read yet."),
     ),
     isSought("record.outlier") && oddestCard(oddest),
     columns(healthCard(), fieldsCard()),
   ];
-}
-
-function tile(title, count, href, tone) {
-  return el(
-    href ? "a.tile" : "div.tile",
-    { href, class: tone },
-    el("span", title),
-    el("strong", figure(count)),
-  );
 }
 
 function oddestCard(oddest) {

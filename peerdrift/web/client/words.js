@@ -58,20 +58,11 @@ let zoneFormat;
 /** ISO 8601 in the run's time zone. */
 function localIso(iso) {
   if (zone() === DEFAULT_ZONE || !iso.endsWith("Z") || Number.isNaN(Date.parse(iso))) return iso;
-  const digits = Object.fromEntries(
-    ["month", "day", "hour", "minute", "second"].map((key) => [key, "2-digit"]),
-  );
-  zoneFormat ??= new Intl.DateTimeFormat("en", {
-    ...digits,
-    year: "numeric",
-    hourCycle: "h23",
-    timeZone: zone(),
-    timeZoneName: "longOffset",
-  });
-  const at = Object.fromEntries(
-    zoneFormat.formatToParts(new Date(iso)).map(({ type, value }) => [type, value]),
-  );
-  return `${at.year}-${at.month}-${at.day}T${at.hour}:${at.minute}:${at.second}${at.timeZoneName.slice(3) || "Z"}`;
+  const parts = ["year", "month", "day", "hour", "minute", "second"].map((part) => [part, "numeric"]);
+  const options = { ...Object.fromEntries(parts), timeZone: zone(), timeZoneName: "longOffset" };
+  zoneFormat ??= new Intl.DateTimeFormat("sv", options); // Swedish has the order and the digits of ISO 8601
+  const [day, time, offset] = zoneFormat.format(new Date(iso)).split(/\s/);
+  return `${day}T${time}${offset.slice(3).replace("−", "-") || "Z"}`;
 }
 
 function moment(iso) {

@@ -172,3 +172,11 @@ def test_the_events_behind_a_labelled_alert_follow_the_retention(tmp_path):
         log.forget_before(new.window_start, log.last_position())
     expired, retained = (label.alert for label in given(tmp_path))
     assert expired.evidence == {"signals": old.evidence["signals"]} and retained == new
+
+
+def test_clearing_a_label_that_is_not_there_says_so_and_stores_nothing(folder, capsys):
+    for truth in (Truth.CLEAR, Truth.FALSE, Truth.CLEAR, Truth.CLEAR):
+        label(folder, DRIFTS[0].id, truth)
+    answers = capsys.readouterr().out.splitlines()
+    assert ["nothing was cleared" in answer for answer in answers] == [True, False, False, True]
+    assert [feedback.is_true for feedback in given(folder)] == [False, None]

@@ -1,30 +1,12 @@
 """The `[fields]` section: which parts of a row are read, and how."""
 
-import re
-from datetime import datetime
 from typing import Any, Literal, Self
-from zoneinfo import ZoneInfo
 
 from pydantic import ModelWrapValidatorHandler, field_serializer, field_validator, model_validator
 
-from peerdrift.config.patterns import checked_pattern
+from peerdrift.config import formats
 from peerdrift.config.section import Section
 from peerdrift.core.events import Roles
-from peerdrift.core.windows import EPOCH
-
-NAMED_TIME_FORMATS = ("day-first", "month-first", "year-first", "s", "ms", "us", "ns", "excel")
-FORMATS = (
-    *("jsonl", "csv", "syslog", "journald", "access", "w3c", "zeek", "vpc-flow", "logfmt", "cef", "otlp"),
-    *("docker", "cri"),
-)
-FORMAT_ALIASES = {
-    "auto": "",
-    "json": "jsonl",
-    "tsv": "csv",
-    "apache": "access",
-    "nginx": "access",
-    "iis": "w3c",
-}
 
 # What R, pandas, SQL dumps, web servers and spreadsheets write in place of a value.
 MISSING = (
@@ -57,12 +39,12 @@ class Fields(Section):
     """A table of fields that are computed from a row's others, each by a DuckDB expression."""
     partition_by: str = ""
     """A field, such as a tenant, whose values are independent populations."""
-    timezone: str = "UTC"
+    timezone: formats.Zone = "UTC"
     """The zone of times that name none, and of windows of a day or longer."""
-    time_format: str = ""
+    time_format: formats.TimeFormat = ""
     """How to read times that could be misread: `day-first`, `month-first`, `year-first`, an epoch unit
     (`s`, `ms`, `us`, `ns`), `excel`, or a strptime pattern such as `%Y%m%d%H`."""
-    year: str = ""
+    year: formats.Year = ""
     """When a log whose times name no year begins: in a year, such as `2017`, or in the twelve months from
     one, such as `2017-11`. Left out, it is told from the date of each file or message."""
     decimal: Literal["", ".", ","] = ""
@@ -73,16 +55,16 @@ class Fields(Section):
     """What stands between the values of the fields named in `lists`."""
     missing: tuple[str, ...] = MISSING
     """Spellings of a missing value, besides an empty one."""
-    format: str = ""
+    format: formats.FormatName = ""
     """One of `jsonl`, `csv`, `syslog`, `journald`, `access`, `w3c`, `zeek`, `vpc-flow`, `logfmt`, `cef`,
     `otlp`, `docker` and `cri`. Left out, it is told from the content."""
-    pattern: str = ""
+    pattern: formats.LinePattern = ""
     """A regular expression, in RE2's syntax, whose named groups are the fields of each line."""
     header: str = ""
     """The line that names the columns of a W3C, Zeek or VPC flow log, for an input that lacks it."""
-    encoding: str = ""
+    encoding: formats.EncodingName = ""
     """The encoding of text files, such as `cp1251`. Left out, it is detected."""
-    separator: str = ""
+    separator: formats.Separator = ""
     """The character between the cells of a CSV file; `tab` for a tab. Left out, it is detected."""
     sheet: str = ""
     """The sheet of a workbook. Left out, it is the one with the most cells."""
@@ -163,67 +145,6 @@ class Fields(Section):
     @field_serializer("derive")
     def _as_table(self, pairs: tuple[tuple[str, str], ...]) -> dict[str, str]:
         return dict(pairs)
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
-            raise ValueError(f"{name!r} is not a time zone: write a name such as Europe/Berlin") from None
-        return name
-
-    @field_validator("time_format")
-    @classmethod
-    def _known_time_format(cls, text: str) -> str:
-        if not text or text in NAMED_TIME_FORMATS:
-            return text
-        try:
-            read = datetime.strptime(EPOCH.replace(month=11, day=22).strftime(text), text)  # noqa: DTZ007
-            usable = read.year == EPOCH.year or (read.month, read.day) == (11, 22)
-        except Exception:  # strptime lets the errors of its regular expression through
-            usable = False
-        if not usable:
-            raise ValueError(
-                f"{text!r} is not a time format: write one of {', '.join(NAMED_TIME_FORMATS)}, "
-                "or a strptime pattern with a date, such as '%d/%m/%Y %H:%M'"
-            )
-        return text
-
-    @field_validator("year", mode="before")
-    @classmethod
-    def _year_or_month(cls, year: Any) -> str:
-        if not re.fullmatch(r"([12][0-9]{3}(-0[1-9]|-1[012])?)?", str(year)):
-            raise ValueError(f"{year!r} is not a year: write one such as 2017, or a month such as 2017-11")
-        return str(year)
-
-    @field_validator("format")
-    @classmethod
-    def _known_format(cls, name: str) -> str:
-        if (known := FORMAT_ALIASES.get(name.lower(), name.lower())) not in ("", *FORMATS):
-            raise ValueError(
-                f"{name!r} is not a format: write one of {', '.join(FORMATS)}, or give a pattern"
-            )
-        return known
-
-    _usable_pattern = field_validator("pattern")(checked_pattern)
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str) -> str:
-        try:
-            "a".encode(name or "utf-8")
-        except (LookupError, ValueError):
-            raise ValueError(f"{name!r} is not an encoding: write a name such as utf-8 or cp1252") from None
-        return name
-
-    @field_validator("separator")
-    @classmethod
-    def _one_character(cls, text: str) -> str:
-        mark = "\t" if text in ("tab", "\\t") else text
-        if len(mark) > 1 or mark in ('"', "\n", "\r"):
-            raise ValueError(f"{text!r} cannot separate cells: write one character, or tab")
-        return mark
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -27,6 +27,7 @@ def events():
     return usual[: BUSY_HOUR * 3 * USERS] + busy + usual[(BUSY_HOUR + 1) * 3 * USERS :]
 
 
+@pytest.mark.slow
 def test_it_outlasts_a_stop_a_kill_a_checkpoint_and_a_move_to_two_hosts(events, tmp_path, redis_server):
     calm, state = tmp_path / "calm", tmp_path / "state"
     append(calm / "logs/a.jsonl", events)

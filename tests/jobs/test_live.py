@@ -59,6 +59,7 @@ def test_a_new_state_folder_is_closed_to_other_users(calm):
     assert (calm / "state").stat().st_mode & 0o077 == 0
 
 
+@pytest.mark.slow
 def test_kills_and_other_numbers_of_workers_change_nothing(calm, tmp_path):
     events = [*EVENTS[:2000], "torn", *EVENTS[2000:]]
     append(tmp_path / "logs/a.jsonl", events)
@@ -75,6 +76,7 @@ def test_kills_and_other_numbers_of_workers_change_nothing(calm, tmp_path):
     assert rows_read(tmp_path / "state") == len(events)
 
 
+@pytest.mark.slow
 def test_a_followed_file_with_redis_wiped_midway_and_a_stop_and_a_second_run_refused(
     calm, tmp_path, redis_server
 ):

@@ -59,7 +59,8 @@ def test_both_detectors_report_and_every_row_is_scored_after_the_warm_up(scanned
 
 
 @pytest.mark.parametrize(
-    ("batch_size", "workers", "on_redis"), [(1, 1, False), (64, 2, False), (64, 1, True), (4096, 2, True)]
+    ("batch_size", "workers", "on_redis"),
+    [pytest.param(1, 1, False, marks=pytest.mark.slow), (64, 2, False), (64, 1, True), (4096, 2, True)],
 )
 def test_results_are_the_same_for_any_batch_size_workers_and_store(
     scanned, tmp_path, request, batch_size, workers, on_redis

@@ -70,7 +70,8 @@ def test_an_alert_that_is_too_large_holds_up_no_other(pipeline, cluster, sink, c
     assert f"sets alert {large.id} aside" in caplog.text
 
 
-def test_a_missing_topic_is_named(pipeline, cluster, sink, caplog):
+def test_a_missing_topic_is_named(pipeline, cluster, sink, caplog, monkeypatch):
+    monkeypatch.setitem(kafka.DEFAULTS, "topic.metadata.propagation.max.ms", 100)
     cluster.control("topic_set_error", sink.topic, KafkaError.UNKNOWN_TOPIC_OR_PART)
     pipeline.log(alerts(1))
     with pipeline.running(sink, drain=0):

@@ -1,7 +1,7 @@
 """What the steps in one worker process share."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -29,6 +29,7 @@ class Context:
     stopping: Event = field(default_factory=Event)
     settled: int = 0  # sequence numbers that the alert step is done with; it shares the read step's process
     afterwards: ExitStack = field(default_factory=ExitStack)  # runs once the last snapshot is stored
+    stored_keys: Sequence[str] = ()  # of the state step, when the run began
     pool: Pool = field(default_factory=Pool)
     # From each shard on this worker, for the collect step.
     judgements: dict[str, deque[Future[Judgement]]] = field(default_factory=lambda: defaultdict(deque))

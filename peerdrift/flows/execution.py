@@ -16,6 +16,7 @@ from bytewax.run import cli_main
 from peerdrift.flows.context import Context
 from peerdrift.flows.dataflow import build
 from peerdrift.flows.job import Place
+from peerdrift.flows.state_step import STEP_ID
 from peerdrift.state.recovery import Recovery
 
 UNSAVED_EPOCH = 60  # seconds; the end of an epoch drains the dataflow, for nothing if no snapshot is kept
@@ -25,6 +26,8 @@ NAP_SECONDS, AWAKE_SECONDS = 0.05, 0.002  # the end of the dataflow is noticed b
 def execute(context: Context, place: Place) -> None:
     job, flow = context.job, build(context, leads=place.leads)
     recovery = _configure(job.recovery, place) if job.recovery else None
+    if job.recovery and place.leads:  # not later: closing the file would drop Bytewax's locks on it too
+        context.stored_keys = job.recovery.snapshots.keys(STEP_ID)
     context.pool.workers = len(place.addresses) or 1
     epoch = job.settings.state.snapshot_seconds if job.is_durable else UNSAVED_EPOCH
     with _main_thread_asleep() if place.addresses else nullcontext():

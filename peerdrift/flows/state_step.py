@@ -46,7 +46,7 @@ def recall(context: Context) -> Generator[None, None, Stored]:
     recovery = context.job.recovery
     if not recovery:
         return {}
-    replies = {key: context.pool.ask("state", key) for key in recovery.snapshots.keys(STEP_ID)}
+    replies = {key: context.pool.ask("state", key) for key in context.stored_keys}
     while context.pool.is_busy:
         yield
     parts: defaultdict[str, defaultdict[int, list[State]]] = defaultdict(lambda: defaultdict(list))

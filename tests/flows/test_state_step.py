@@ -21,10 +21,9 @@ def test_states_that_grow_shrink_and_split_are_recalled_as_they_last_were(seed, 
             for shard, state in enumerate(states):
                 saved.update(in_parts(name, shard, state))
 
-    snapshots = SimpleNamespace(keys=lambda _: [*saved, "discarded"])
-    job = SimpleNamespace(recovery=SimpleNamespace(snapshots=snapshots, blobs=BlobStore(tmp_path)))
+    job = SimpleNamespace(recovery=SimpleNamespace(blobs=BlobStore(tmp_path)))
     pool = Pool()
-    recalling = recall(SimpleNamespace(job=job, pool=pool))
+    recalling = recall(SimpleNamespace(job=job, pool=pool, stored_keys=[*saved, "discarded"]))
     next(recalling)
     for _, key, request in pool.take():
         pool.resolve(*StateStep(None, saved.get(key)).handle(request))

@@ -1,6 +1,8 @@
 """Cosine k-means from the last groups, which split and merge as far as the data bears out."""
 
+from collections import Counter
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from peerdrift.core.events import Floats, Ints, State
 from peerdrift.detectors.drift.dictionary import Dictionary
 from peerdrift.detectors.drift.matrices import Array, Rows, by_value, kernel
 from peerdrift.detectors.drift.parameters import DriftParameters
+from peerdrift.detectors.drift.sharing import lots
 from peerdrift.detectors.drift.splits import difference, gain, halve
 from peerdrift.detectors.shards import exact
 
@@ -38,23 +41,30 @@ class Clusters:
 
     def refined(self, seed: int) -> State:
         """What puts any entity in its group, and each id that ended beside the one that goes on for it."""
+        former = self._groups.copy()
         if self._groups.max() < 0:
             self._groups[:] = self._new_id()
         self._settle()
         most = min(MOST_GROUPS, int(self._tuning.most_per_root * self._stands_for.sum() ** 0.5))
-        self._split(most, np.random.default_rng(seed))
+        self._split(most, seed)
         merged, ids, centroids = self._merge()
-        is_new = ids >= self._first_new
-        final = np.where(is_new, self._first_new + is_new.cumsum() - 1, ids)
-        pairs = [
-            (old, int(final[ids.searchsorted(new)])) for old, new in merged.items() if old < self._first_new
-        ]
+        final = self._lasting(ids, former)
+        survivors = {old: final[ids.searchsorted(new)] for old, new in merged.items()}
+        pairs = [(old, new) for old, new in survivors.items() if old < self._first_new and old not in final]
         return {
-            "ids": final,
+            "ids": np.array(final),
             "centroids": centroids.astype(np.float32),
             "rarity": self._rarity,
             "merged": pairs,
         }
+
+    def _lasting(self, ids: Ints, former: Ints) -> list[int]:
+        """New groups are numbered without gaps. One that merely replaces a former group takes its id."""
+        final, numbers = ids.tolist(), count(self._first_new)
+        for place in (ids >= self._first_new).nonzero()[0]:
+            [(origin, _)] = Counter(former[self._groups == ids[place]].tolist()).most_common(1)
+            final[place] = next(numbers) if origin < 0 or origin in final else origin
+        return list(final)
 
     @cached_property
     def _known(self) -> Rows:
@@ -77,12 +87,12 @@ class Clusters:
             if (self._groups == before).all():
                 return
 
-    def _split(self, most: int, random: np.random.Generator) -> None:
+    def _split(self, most: int, seed: int) -> None:
         """The greater half keeps the id."""
         untested = sorted(set(self._groups.tolist()))
-        for _ in range(most.bit_length() + 1):
+        for draw in range(most.bit_length() + 1):
             room = most - np.count_nonzero(np.bincount(self._groups))
-            proposals = {group: self._propose(group, random) for group in untested if room > 0}
+            proposals = {group: self._propose(group, seed << 8 | draw) for group in untested if room > 0}
             worths = {group: worth for group, (worth, _) in proposals.items() if worth > 0}
             if not (accepted := sorted(worths, key=worths.__getitem__, reverse=True)[:room]):
                 return
@@ -92,12 +102,12 @@ class Clusters:
                 self._groups[proposals[group][1]] = untested[-1]
             self._settle()
 
-    def _propose(self, group: int, random: np.random.Generator) -> tuple[float, Ints]:
+    def _propose(self, group: int, draw: int) -> tuple[float, Ints]:
         """What a split is worth, or 0 where the data does not bear it out; and who would leave."""
         tuning, rows, held_out = self._tuning, (self._groups == group).nonzero()[0], self._sample["held_out"]
-        if min(len(rows) / 2, np.count_nonzero(held_out.lengths[rows])) < tuning.smallest_group:
+        if min(len(rows) / 2, int(np.count_nonzero(held_out.lengths[rows]))) < tuning.smallest_group:
             return 0, rows
-        leaves = halve(self._known.take(rows), len(self._dictionary), random)
+        leaves = halve(self._known.take(rows), len(self._dictionary), lots(self._sample["keys"][rows], draw))
         if np.count_nonzero(leaves) < tuning.smallest_group:
             return 0, rows
         mean = gain(held_out.take(rows), self._history.take(rows), leaves, self._dictionary, tuning)

@@ -9,14 +9,14 @@ from peerdrift.core.events import Events, Floats, State, Texts
 from peerdrift.core.findings import Assessment
 from peerdrift.core.risk import risk_of
 from peerdrift.core.verdicts import NO_GROUP, Verdict
-from peerdrift.core.windows import EARLIEST, Window
+from peerdrift.core.windows import Window
 from peerdrift.detectors.contract import Detector, Moment, PeerGroups, Scope
 from peerdrift.detectors.drift import outcome as why
 from peerdrift.detectors.drift.changes import values_held
 from peerdrift.detectors.drift.explanations import explain
 from peerdrift.detectors.drift.model import DriftModel
 from peerdrift.detectors.drift.naming import describe_groups, top_values
-from peerdrift.detectors.drift.open_window import OpenWindow
+from peerdrift.detectors.drift.open_window import Census, OpenWindow
 from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.drift.totals import GroupTotals
 
@@ -31,9 +31,11 @@ class DriftDetector(Detector):
         self._window.add(events)
 
     def score(self, moment: Moment) -> Assessment:
-        if moment.is_final:
-            return self._close(moment)
-        return self._look(moment) if self._has_just_grown(moment) else Assessment()
+        model = self._model
+        if not (moment.is_final or model.rule.can_look):
+            return Assessment()
+        census = self._window.census(model.shard, moment.time - moment.window.between_looks)
+        return self._close(moment, census) if moment.is_final else self._look(moment, census)
 
     def commit(self, assessment: Assessment) -> None:
         self._begin(assessment.learned)
@@ -52,38 +54,23 @@ class DriftDetector(Detector):
     def _begin(self, model: DriftModel) -> None:
         self._model, self._window = model, OpenWindow(model.table, model.dictionary)
 
-    def _has_just_grown(self, moment: Moment) -> bool:
-        """Whether the records have reached `first_look`, or a doubling of it, since the look before."""
-        if not (first := self._model.first_look):
-            return False
-        times, since = self._window.times, moment.time - moment.window.between_looks
-        own = sum(np.count_nonzero(each < since) for each in times), sum(map(len, times))
-        before, now = (int(records // first).bit_length() for records in self._model.shard.sum(*own))
-        return now > before
-
-    def _look(self, moment: Moment) -> Assessment:
+    def _look(self, moment: Moment, census: Census) -> Assessment:
         model = self._model
-        usage, past = model.read(self._window, is_whole=False)
+        if model.looks_due(census.records) == model.looks_due(census.earlier):
+            return Assessment()
+        usage, past = model.read(self._window, census, is_whole=False)
         found = model.rule.look(usage, past, model.now + 1)
         return Assessment(explain(moment, usage, past, found, None, model.tuning) if found else [])
 
-    def _close(self, moment: Moment) -> Assessment:
+    def _close(self, moment: Moment, census: Census) -> Assessment:
         """What is `learned` is the model for the next window."""
-        model, window, times = self._model, moment.window, self._window.times
-        own = [
-            self._window.rows,
-            sum(map(len, times)),
-            max((int(t.max()) for t in times if len(t)), default=EARLIEST),
-        ]
-        rows, records, latest = zip(*(part["own"] for part in model.shard.gather({"own": own})), strict=True)
-        if not any(records) or not model.dictionary.field_names:
-            return Assessment(verdict=self._unjudged(window) if any(rows) else None, learned=model)
-        extent = [(max(latest) - window.start) / (window.end - window.start), sum(records)]
-        is_cut_short = all(
-            now < model.tuning.cut_short * usual
-            for now, usual in zip(extent, model.usual_extent, strict=True)
-        )
-        usage, past = model.read(self._window, is_whole=True)
+        model, window = self._model, moment.window
+        if not census.records or not model.dictionary.field_names:
+            return Assessment(verdict=self._unjudged(window) if census.rows else None, learned=model)
+        extent = [(census.latest - window.start) / (window.end - window.start), census.records]
+        usual = zip(extent, model.usual_extent, strict=True)
+        is_cut_short = all(now < model.tuning.cut_short * before for now, before in usual)
+        usage, past = model.read(self._window, census, is_whole=True)
         found, rule = model.rule.close(
             usage, past, model.now + 1, model.next_group, is_cut_short=is_cut_short
         )
@@ -108,7 +95,7 @@ class DriftDetector(Detector):
             [group for group in groups.values() if group.size],
             past.groups[active],
         )
-        learned = replace(model, rule=rule).after(usage, past, found, max(groups, default=0), extent)
+        learned = replace(model, rule=rule).after(usage, past, found, totals, census, extent)
         risks = risk_of(found.excess[active])
         return Assessment(findings, verdict.entities, risks, verdict=verdict, learned=learned)
 

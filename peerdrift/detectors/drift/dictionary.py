@@ -75,7 +75,7 @@ class Dictionary:
 
     def by_field(self, table: Array) -> Floats:
         """Group by field, from group by value. Weights and counts add up alike in any order."""
-        return np.asarray(table @ (self.field_of[:, None] == np.arange(len(self.field_names))).astype(float))
+        return np.asarray(table @ self._in_field)
 
     def shares(self, weights: Floats) -> Floats:
         """Each value's share of its field."""
@@ -104,8 +104,11 @@ class Dictionary:
         own = tree.field_of[codes[is_new]], names[is_new]
         everybodys = pooled(shard, fields=own[0], names=own[1])
         fields, values = zip(*sorted(set(zip(*everybodys.values(), strict=True))), strict=True)
-        values, fields = np.append(self.values, np.array(values, object)), np.append(self.field_of, fields)
-        grown = replace(self, values=values, field_of=fields)
+        grown = replace(
+            self,
+            values=np.append(self.values, np.array(values, object)),
+            field_of=np.append(self.field_of, fields),
+        )
         column_of[codes[is_new]] = [grown.columns[field][name] for field, name in zip(*own, strict=True)]
         return grown, column_of
 
@@ -113,17 +116,26 @@ class Dictionary:
         """The column of each of the tree's codes, where every unknown value is rare."""
         return np.concatenate([np.arange(len(self)), tree.field_of[len(self) :]])
 
-    def trim(self, history: Rows, shard: Shard) -> tuple[Self, Rows]:
-        """Drop the values that no history holds. Beyond the limit, the least used become rare values."""
+    def trim(self, history: Rows, is_held: Bools, shard: Shard) -> tuple[Self, Rows]:
+        """Drop the values that no history holds. Beyond the limit, the least used become rare values.
+
+        If all are known to be held, no shard needs to look.
+        """
+        if len(self) <= MOST_VALUES and (is_held | self.is_pool).all():
+            return self, history
         [[weights]] = shard.sum(history.by_group(np.zeros(history.height, np.int64), 1, len(self))[0])
         weights[self.is_pool] = np.inf
-        if (count := min(MOST_VALUES, np.count_nonzero(weights))) == len(self):
+        if (count := min(MOST_VALUES, int(np.count_nonzero(weights)))) == len(self):
             return self, history
         kept, column_of = np.sort(np.argsort(-weights, kind="stable")[:count]), self.field_of.copy()
         column_of[kept] = np.arange(count)
         return replace(self, values=self.values[kept], field_of=self.field_of[kept]), history.renumber(
             column_of
         )
+
+    @cached_property
+    def _in_field(self) -> Floats:
+        return np.eye(len(self.field_names))[self.field_of]
 
     def state(self) -> State:
         return {"values": self.values, "field_of": self.field_of, "edges": self.edges}

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count, repeat
 from typing import Self
 
 import numpy as np
 
-from peerdrift.config.entities import EntitySettings
 from peerdrift.core.events import Bools, Floats, Ints, State, Strings, keys_of
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift.matrices import STEPS, Rows, starts_of
@@ -46,13 +44,16 @@ class EntityTable:
     def __len__(self) -> int:
         return len(self.names)
 
-    @cached_property
-    def row_of(self) -> dict[str, int]:
-        return dict(zip(self.names.tolist(), count()))
+    def find(self, keys: Ints) -> Ints:
+        """The row of each of these entities, or -1."""
+        rows, order = np.empty_like(keys), keys.argsort()  # a search is far faster for sorted keys
+        known, by_key = self._index
+        places = known[:-1].searchsorted(keys[order])
+        rows[order] = np.where(known[places] == keys[order], by_key[places], -1)
+        return rows
 
     def groups_of(self, names: Strings) -> Ints:
-        rows = np.fromiter(map(self.row_of.get, names.tolist(), repeat(-1)), np.int64, len(names))
-        return np.asarray(self._groups_or_none[rows])
+        return np.asarray(self._groups_or_none[self.find(keys_of(names))])
 
     def only(self, is_kept: Bools) -> Self:
         if len(rows := is_kept.nonzero()[0]) == len(self):
@@ -80,13 +81,14 @@ class EntityTable:
         absences = self._absences(now)
         return np.asarray(can_help & (absences <= cutoff(shard, absences[can_help], most)))
 
-    def forget(self, now: int, settings: EntitySettings, shard: Shard, tuning: DriftParameters) -> Self:
-        of_one_offs = min(tuning.patience, settings.forget_after)
-        is_kept = now - self.last_seen < np.where(self.windows == 1, of_one_offs, settings.forget_after)
-        if (excess := shard.sum(np.count_nonzero(is_kept))[0] - settings.max_entities) > 0:
-            ranks = -self._absences(now)
-            is_kept &= ranks > cutoff(shard, ranks[is_kept], excess)
-        return self.only(is_kept)
+    def recent(self, now: int, forget_after: int, tuning: DriftParameters) -> Self:
+        patience = np.where(self.windows == 1, min(tuning.patience, forget_after), forget_after)
+        return self.only(now - self.last_seen < patience)
+
+    def at_most(self, most: int, now: int, shard: Shard) -> Self:
+        """Beyond `most` in all shards, those that have been absent longest are forgotten."""
+        ranks, excess = -self._absences(now), shard.sum(len(self))[0] - most
+        return self.only(ranks > cutoff(shard, ranks, excess)) if excess > 0 else self
 
     def usual_counts(self, rows: Ints, decay: float) -> Rows:
         """Roughly how many records of a window hold each value: the histories with their damping undone."""
@@ -109,15 +111,22 @@ class EntityTable:
         """The state may be a parent shard's, with the entities of others in it."""
         (starts, columns, steps), keys = state["history"], keys_of(state["names"])
         history = Rows(starts, columns, steps * np.float32(1 / STEPS))
-        return cls(**state | {"keys": keys, "history": history}).only(shard.owns(keys))
+        whole: State = state | {"keys": keys, "history": history}
+        return cls(**whole).only(shard.owns(keys))
 
     def _absences(self, now: int) -> Ints:
         """Ranks that grow with the time since an entity was seen."""
         return np.asarray((now - self.last_seen) << KEY_BITS | self.keys & (1 << KEY_BITS) - 1)
 
     @cached_property
+    def _index(self) -> tuple[Ints, Ints]:
+        """The sorted keys and their rows, with a last pair that stands for any higher key."""
+        rows = self.keys.argsort()
+        return np.concatenate([self.keys[rows], [0]]), np.concatenate([rows, [-1]])
+
+    @cached_property
     def _groups_or_none(self) -> Ints:
-        return np.append(self.groups, NO_GROUP)
+        return np.concatenate([self.groups, [NO_GROUP]])
 
     def _columns(self) -> State:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}

@@ -33,6 +33,8 @@ def explain(
     tuning: DriftParameters,
 ) -> list[Finding]:
     """The notices, and then the drifts from the highest score down. `after` has the reclustered groups."""
+    if not found.may_alert and not found.shifts:
+        return []
     is_active, groups = usage.records > 0, found.table.groups
     routes = counted_up(usage.shard, _route(past.groups[is_active], groups[is_active]))
     if not len(found.flagged) and not found.shifts:

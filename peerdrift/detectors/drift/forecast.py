@@ -6,10 +6,10 @@ The peer share w, and how far the repeats of a value count, are fitted for each 
 """
 
 from dataclasses import dataclass
+from math import lgamma, log
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import gammaln
 
 from peerdrift.core.events import Bools, Floats, Ints
 from peerdrift.detectors.drift.matrices import Array, Rows, kernel
@@ -57,33 +57,40 @@ class FieldFit:
         fields = field_of[used.columns]
         cells = used.rows * count + fields
         past_mass = forecast.past_mass.take(cells)
-        habit = forecast.before / np.where(past_mass > 0, past_mass, 1)
+        habit, peers = forecast.before / np.maximum(past_mass, 1e-9, dtype=float), forecast.peers
+        # Every entity with a past in the field has one vote.
         votes = used.data / forecast.mass.take(cells) * (past_mass > 0)
-        share = _peer_share(votes, habit / forecast.peers, fields, count)
-        stay = habit + share[fields] * (forecast.peers - habit)
-        concentration = _concentration(np.maximum(np.exp2(used.data, dtype=float) - 1, 1), stay, cells, count)
+        share, likelihoods = np.full(count, 1 / 2), np.zeros((count, len(CONCENTRATIONS)))
+        _maximise_expectation(votes, habit / peers, fields, share, np.bincount(fields, votes, count))
+        uses = np.maximum(np.exp2(used.data, dtype=float) - 1, 1)
+        totals = np.bincount(cells, uses)
+        _add_likelihoods(uses, habit + share[fields] * (peers - habit), fields, totals, likelihoods)
+        concentration = CONCENTRATIONS[likelihoods.argmax(axis=1)]
         return cls(share, concentration / (concentration + tuning.bursty))
 
 
-def _peer_share(votes: Array, odds: Array, fields: Ints, count: int) -> Floats:
-    """By expectation-maximisation. Every entity with a past in the field has one vote."""
-    voters, share = np.bincount(fields, votes, count) + 1, np.full(count, 1 / 2)
+@kernel
+def _maximise_expectation(votes: Array, odds: Floats, fields: Ints, share: Floats, voters: Array) -> None:
+    """Refine each field's peer share. `odds` are each entry's habit over its share among the peers."""
     for _ in range(EM_ROUNDS):
-        share = (np.bincount(fields, votes / (1 + (1 / share - 1)[fields] * odds), count) + 1 / 2) / voters
-    return share
+        from_peers = np.zeros(len(share))
+        for entry in range(len(votes)):
+            from_peers[fields[entry]] += votes[entry] / (1 + (1 / share[fields[entry]] - 1) * odds[entry])
+        for field in range(len(share)):
+            share[field] = (from_peers[field] + 1 / 2) / (voters[field] + 1)
 
 
-def _concentration(uses: Floats, stay: Floats, cells: Ints, count: int) -> Floats:
-    """By the likelihood of a Dirichlet-multinomial around the forecast. A cell is one field of one entity."""
-    weights, totals = CONCENTRATIONS[:, None], np.bincount(cells, uses)
-    expected, is_repeated = weights * stay, uses > 1
-    gains, repeated = np.log(expected), expected[:, is_repeated]
-    gains[:, is_repeated] = gammaln(repeated + uses[is_repeated]) - gammaln(repeated)
-    terms = np.concatenate([gains, gammaln(weights) - gammaln(weights + totals)], axis=1)
-    fields = np.concatenate([cells, np.arange(len(totals))]) % count
-    return np.asarray(
-        CONCENTRATIONS[np.array([np.bincount(fields, each, count) for each in terms]).argmax(axis=0)]
-    )
+@kernel
+def _add_likelihoods(uses: Floats, stay: Floats, fields: Ints, totals: Array, likelihoods: Floats) -> None:
+    """Field by concentration, of a Dirichlet-multinomial. `totals` has each entity's uses, field by field."""
+    for at in range(len(CONCENTRATIONS)):
+        weight, base = CONCENTRATIONS[at], lgamma(CONCENTRATIONS[at])
+        for entry in range(len(uses)):
+            expected = weight * stay[entry]
+            gain = log(expected) if uses[entry] == 1 else lgamma(expected + uses[entry]) - lgamma(expected)
+            likelihoods[fields[entry], at] += gain
+        for cell in range(len(totals)):
+            likelihoods[cell % len(likelihoods), at] -= lgamma(weight + totals[cell]) - base
 
 
 @kernel

@@ -46,7 +46,14 @@ class GradedRule:
         )
         if rows is None:
             found = Outcome(
-                past, before, np.full(len(past), np.nan), np.zeros(len(past)), reasons, past.moves[:0], np.inf
+                past,
+                before,
+                np.full(len(past), np.nan),
+                np.zeros(len(past)),
+                reasons,
+                past.moves[:0],
+                np.inf,
+                False,
             )
             return _recluster(usage, found, past.groups, now, next_id, tuning), self
         groups = GroupProfiles(before, usage.dictionary, tuning)
@@ -81,7 +88,9 @@ class GradedRule:
         )
 
         news = list(filter(self.shifts.is_news, shifts))
-        found = Outcome(past, before, scores, limit.excess(scores), reasons, flagged, least, news)
+        found = Outcome(
+            past, before, scores, limit.excess(scores), reasons, flagged, least, odds.highest >= least, news
+        )
         found = _recluster(usage, found, odds.destinations, now, next_id, tuning)
         memory = self.shifts.after(turns.overall, found.shifts, now, tuning)
         return found, replace(self, limit=limit, shifts=memory, fit=fit)
@@ -114,7 +123,16 @@ class GradedRule:
             past.groups.copy(),
         )
         homes[flagged], excess = odds.destinations[flagged], self.limit.excess(odds.scores)
-        return Outcome(replace(past, groups=homes), before, odds.scores, excess, reasons, flagged, least)
+        return Outcome(
+            replace(past, groups=homes),
+            before,
+            odds.scores,
+            excess,
+            reasons,
+            flagged,
+            least,
+            odds.highest >= least,
+        )
 
     @property
     def can_look(self) -> bool:
@@ -181,7 +199,7 @@ def _fit(
 
 def _shuffled(scores: Floats) -> Floats:
     """In an order that says nothing of their size, or of the shards that they came from."""
-    return np.random.default_rng(0).permutation(np.sort(scores))
+    return np.sort(scores)[lots(np.arange(len(scores)), 1).argsort()]
 
 
 def _goes_on(past: EntityTable, destinations: Ints, now: int, tuning: DriftParameters) -> Bools:

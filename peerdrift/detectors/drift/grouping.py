@@ -34,7 +34,7 @@ def regroup(
     placed = (usage.is_present & (history.lengths > 0)).nonzero()[0]
     # Small groups are sampled more densely, so each entity stands for a number of others.
     sizes = np.append(totals.sizes, totals.ungrouped)
-    each = max(SAMPLE // max(np.count_nonzero(sizes), 1), SAMPLE_PER_GROUP)
+    each = max(SAMPLE // max(int(np.count_nonzero(sizes)), 1), SAMPLE_PER_GROUP)
     stands_for = np.maximum(sizes / each, 1)[totals.places]
     rows = placed[lots(past.keys[placed], now) * stands_for[placed] <= 1]
     rows = rows[past.keys[rows].argsort()]

@@ -142,11 +142,22 @@ def _look_up(matrix: Rows, other: Rows, line: Array, found: Array) -> None:
 
 @vector_kernel
 def _multiply(matrix: Rows, table: Array, product: Array) -> None:
+    """Four entries at a time, since each sum has to wait for the one before to be stored."""
     for row in range(len(product)):
-        for entry in range(matrix.starts[row], matrix.starts[row + 1]):
-            value, weight = matrix.columns[entry], matrix.data[entry]
+        last = int(matrix.starts[row + 1]) - 1
+        for first in range(int(matrix.starts[row]), last + 1, 4):
+            a, b, c, d = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+            values = matrix.columns[a], matrix.columns[b], matrix.columns[c], matrix.columns[d]
+            weights = (
+                matrix.data[a],
+                matrix.data[b] * (b > a),
+                matrix.data[c] * (c > b),
+                matrix.data[d] * (d > c),
+            )
             for group in range(table.shape[1]):
-                product[row, group] += weight * table[value, group]
+                one = weights[0] * table[values[0], group] + weights[1] * table[values[1], group]
+                other = weights[2] * table[values[2], group] + weights[3] * table[values[3], group]
+                product[row, group] += one + other
 
 
 @kernel

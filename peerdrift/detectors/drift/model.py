@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from math import ceil
 from statistics import median
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -12,14 +12,17 @@ from peerdrift.detectors.contract import Scope
 from peerdrift.detectors.drift.dictionary import Dictionary
 from peerdrift.detectors.drift.entity_table import EntityTable
 from peerdrift.detectors.drift.graded import GradedRule
-from peerdrift.detectors.drift.open_window import OpenWindow
+from peerdrift.detectors.drift.open_window import Census, OpenWindow
 from peerdrift.detectors.drift.outcome import Outcome
-from peerdrift.detectors.drift.paper import PaperRule
 from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.drift.sharing import lots, pooled
+from peerdrift.detectors.drift.totals import GroupTotals
 from peerdrift.detectors.drift.tree import Links
 from peerdrift.detectors.drift.usage import Usage
 from peerdrift.detectors.shards import Shard
+
+if TYPE_CHECKING:
+    from peerdrift.detectors.drift.paper import PaperRule
 
 CUT_FROM = 4000  # about this many records show how the numbers are spread
 
@@ -30,7 +33,7 @@ class DriftModel:
 
     shard: Shard
     tuning: DriftParameters
-    rule: GradedRule | PaperRule
+    rule: "GradedRule | PaperRule"
     dictionary: Dictionary
     table: EntityTable
     now: int = 0  # the windows judged so far
@@ -40,7 +43,13 @@ class DriftModel:
 
     @classmethod
     def of(cls, scope: Scope, tuning: DriftParameters, state: State | None = None) -> Self:
-        rule = (PaperRule if scope.settings.entities.rule == "paper" else GradedRule)(scope.settings, tuning)
+        rule: GradedRule | PaperRule = GradedRule(scope.settings, tuning)
+        if scope.settings.entities.rule == "paper":
+            from peerdrift.detectors.drift import (
+                paper,  # only this rule needs SciPy, which is slow to import
+            )
+
+            rule = paper.PaperRule(scope.settings, tuning)
         if not state:
             nobody = EntityTable.newcomers(np.empty(0, object))
             return cls(scope.shard, tuning, rule, Dictionary.empty(scope.fields), nobody)
@@ -61,23 +70,23 @@ class DriftModel:
     def usual_extent(self) -> list[float]:
         return [median(each) for each in zip(*self.extents or [[0.0, 0.0]], strict=True)]
 
-    @property
-    def first_look(self) -> int | None:
-        """The records from which an open window is worth a look, if a look can find anything."""
-        return ceil(self.tuning.first_look * self.usual_extent[1]) if self.rule.can_look else None
+    def looks_due(self, records: int) -> int:
+        """An open window is worth a look at a share of the usual records, and at each doubling of that."""
+        return (records // ceil(self.tuning.first_look * self.usual_extent[1])).bit_length()
 
-    def read(self, window: OpenWindow, *, is_whole: bool) -> tuple[Usage, EntityTable]:
+    def read(self, window: OpenWindow, census: Census, *, is_whole: bool) -> tuple[Usage, EntityTable]:
         """A window's usage, and the past of all entities. Only a whole window changes the dictionary."""
         shard, tuning, dictionary, numbers = self.shard, self.tuning, self.dictionary, window.numbers()
         past, owners = window.entities()
         records = owners.lengths.astype(np.int64)
-        active, all_records = shard.sum(np.count_nonzero(records), len(owners.targets))
         is_present = records > 0
-        if active < tuning.quorum:
-            is_present |= past.helpers(~is_present, tuning.quorum - active, self.now + 1, shard, tuning)
+        if census.active < min(tuning.quorum, census.entities):
+            is_present |= past.helpers(
+                ~is_present, tuning.quorum - census.active, self.now + 1, shard, tuning
+            )
         # The few who come on a quiet day say little about how a number is spread.
-        if is_whole and dictionary.edges and all_records >= tuning.cut_short * self.usual_extent[1]:
-            dictionary, cut = dictionary.recut(self._sample(numbers, past, owners, all_records), tuning)
+        if is_whole and dictionary.edges and census.records >= tuning.cut_short * self.usual_extent[1]:
+            dictionary, cut = dictionary.recut(self._sample(numbers, past, owners, census.records), tuning)
             if cut and len(past.history.data):
                 column_of = np.where(np.isin(dictionary.field_of, cut), -1, np.arange(len(dictionary)))
                 past = replace(past, history=past.history.renumber(column_of))
@@ -88,12 +97,18 @@ class DriftModel:
         return Usage(shard, tree, dictionary, column_of, records, is_present, tuning.list_power), past
 
     def after(
-        self, usage: Usage, past: EntityTable, found: Outcome, last_group: int, extent: list[float]
+        self,
+        usage: Usage,
+        past: EntityTable,
+        found: Outcome,
+        totals: GroupTotals,
+        census: Census,
+        extent: list[float],
     ) -> Self:
-        """The model that has learned from a window, given what `read` and the rule made of it."""
+        """The model that has learned from a window. `totals` are those of the new groups."""
         table, now, is_active = found.table, self.now + 1, usage.records > 0
         has_moved, missed_shift = np.zeros(len(table), bool), table.missed_shift.copy()
-        has_moved[found.flagged] = True
+        has_moved[found.flagged], settings = True, self.rule.settings.entities
         for shift in found.shifts:
             missed_shift |= past.groups == shift.group
         table = replace(
@@ -105,14 +120,18 @@ class DriftModel:
             moved_at=np.where(has_moved, now, table.moved_at),
             moved_to=np.where(has_moved, table.groups, table.moved_to),
             missed_shift=missed_shift & ~is_active,
-        ).forget(now, self.rule.settings.entities, self.shard, self.tuning)
-        dictionary, history = usage.dictionary.trim(table.history, self.shard)
+        ).recent(now, settings.forget_after, self.tuning)
+        if census.entities > settings.max_entities:
+            table = table.at_most(settings.max_entities, now, self.shard)
+        dictionary, history = usage.dictionary.trim(
+            table.history, totals.past_holders.sum(axis=0) > 0, self.shard
+        )
         return replace(
             self,
             dictionary=dictionary,
             table=replace(table, history=history),
             now=now,
-            next_group=max(self.next_group, last_group + 1),
+            next_group=max(self.next_group, int(totals.ids.max(initial=0)) + 1),
             extents=[*self.extents, extent][-self.tuning.memory :],
         )
 

@@ -78,5 +78,5 @@ def _rank(counts: Rows, rows: Ints, bonuses: Ints, ranks: Array) -> None:
         for entry in range(counts.starts[rows[place]], counts.starts[rows[place] + 1]):
             value = counts.columns[entry]
             rank = ((np.int64(counts.data[entry]) + bonuses[value]) << 16) - value
-            for slot in range(TOP_VALUES):
+            for slot in range(TOP_VALUES if rank > ranks[place, -1] else 0):
                 ranks[place, slot], rank = max(ranks[place, slot], rank), min(ranks[place, slot], rank)

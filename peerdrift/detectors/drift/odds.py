@@ -18,6 +18,7 @@ from peerdrift.detectors.drift.forecast import FieldFit, Forecast
 from peerdrift.detectors.drift.matrices import Array, kernel, vector_kernel
 from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.drift.profiles import GroupProfiles
+from peerdrift.detectors.drift.sharing import pooled
 from peerdrift.detectors.drift.totals import GroupTotals
 from peerdrift.detectors.shards import GRAIN, Shard
 
@@ -34,13 +35,14 @@ class Odds:
     destinations: Ints  # a group's id, or NO_GROUP for elsewhere
     bound_for: Ints  # its place
     leaning: Ints  # group by destination: the members in all shards whose `alone` is above 0
+    highest: float  # `alone`, in all shards
 
     @classmethod
     def of(
         cls, ratios: Floats, rows: Ints, totals: GroupTotals, shard: Shard, tuning: DriftParameters
     ) -> Self:
         """From the `move_ratios` of the entities in `rows`."""
-        prior = np.append(totals.sizes / totals.sizes.sum(), tuning.elsewhere)
+        prior = np.concatenate([totals.sizes / totals.sizes.sum(), [tuning.elsewhere]])
         (alone, excuses), bound_for = (
             np.full((2, len(totals.places)), np.nan),
             np.full(len(totals.places), -1),
@@ -50,13 +52,19 @@ class Odds:
             np.zeros((len(totals.ids), len(prior)), np.int64),
         )
         _weigh_alone(ratios, rows, totals.places, prior, alone, bound_for, went, leaning)
-        went, leaning = shard.sum(went, leaning)
+        pool = pooled(shard, went=went[None], leaning=leaning[None], highest=alone[rows].max(initial=0)[None])
+        went, leaning = pool["went"].sum(axis=0), pool["leaning"].sum(axis=0)
         # One peer, or far fewer than make a split, excuse nobody. Otherwise drifters would hide each other.
         went -= np.maximum(1, tuning.least_split / 2 * totals.judged)[:, None]
         _weigh_company(ratios, rows, totals.places, prior, alone, went, totals.judged, excuses)
         np.log(alone, out=alone)
         return cls(
-            alone - np.log1p(excuses), alone, np.append(totals.ids, NO_GROUP)[bound_for], bound_for, leaning
+            alone - np.log1p(excuses),
+            alone,
+            np.concatenate([totals.ids, [NO_GROUP]])[bound_for],
+            bound_for,
+            leaning,
+            np.log(pool["highest"].max()),
         )
 
 
@@ -81,7 +89,7 @@ def move_ratios(
     _add_evidence(forecast, repeats, trust, groups.field_of, *shares, groups.destinations, moved, like_peers)
     stayed = np.logaddexp(np.log(1 - tuning.like_peers), np.log(tuning.like_peers) + like_peers)
     ratios = moved[:, : len(groups.totals.ids) + 1] - stayed[:, None]
-    return np.asarray(np.exp(ratios.clip(-MOST_NATS, MOST_NATS, out=ratios), out=ratios))
+    return np.asarray(np.exp(np.clip(ratios, -MOST_NATS, MOST_NATS, out=ratios), out=ratios))
 
 
 @vector_kernel

@@ -39,6 +39,7 @@ class Outcome:
     reasons: Strings
     flagged: Ints
     limit: float  # the score that an alert needed
+    may_alert: bool  # if not, no shard has flagged anybody
     shifts: list[Shift] = field(default_factory=list)
 
 

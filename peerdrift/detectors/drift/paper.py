@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.sparse import csr_array
 
 from peerdrift.config.settings import Settings
@@ -46,7 +47,9 @@ class PaperRule:
             GroupTotals.of(usage, past, is_judged, now),
         )
         scores = np.where(is_judged, flagged, np.nan)
-        return Outcome(table, before, scores, flagged * 1.0, reasons, flagged.nonzero()[0], limit=1), self
+        return Outcome(
+            table, before, scores, flagged.astype(float), reasons, flagged.nonzero()[0], 1, may_alert=True
+        ), self
 
     def look(self, usage: Usage, past: EntityTable, now: int) -> None:
         """It compares whole windows only."""
@@ -64,8 +67,6 @@ def cluster(owners: csr_array, holdings: csr_array, alpha: float, merge_factor: 
     Formula (3), reconstructed: two clusters are one while their average cosine distance is at most
     `merge_factor` (its λ) times the mean distance from an entity to its nearest unlike neighbour.
     """
-    from scipy.cluster.hierarchy import fcluster, linkage  # slow to import, and only this rule needs it
-
     clusters = np.full(owners.shape[0], NO_GROUP)
     rows = np.flatnonzero(owners @ np.diff(holdings.indptr))
     if len(rows) < 2:

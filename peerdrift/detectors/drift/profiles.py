@@ -10,6 +10,8 @@ from peerdrift.detectors.drift.matrices import Array, Rows, by_value, kernel, ve
 from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.drift.totals import GroupTotals
 
+MOST_LOG_ODDS = 60  # of another group over an entity's own, which keeps the odds within floating point
+
 
 class SmoothedShares(NamedTuple):
     """Each group's share of each value is its weight over its field's mass. It leans towards everybody's."""
@@ -47,6 +49,7 @@ class GroupProfiles:
         # The last destination is where no group is. There a value is anybody's or a rare one, with even odds.
         self.destinations = by_value(self._present.shares(self.field_of))
         self.destinations[:, len(totals.ids)] = (common + dictionary.is_pool) / 2
+        self._sizes = by_value(totals.sizes[:, None])
 
     def peers(
         self, used: Rows, mass: Array, history: Rows, past_mass: Array, before: Array, places: Ints
@@ -67,16 +70,13 @@ class GroupProfiles:
         _vote(
             history, past_mass, places, self.field_of, self._past, float(self._tuning.lean), votes.data, lifts
         )
-        odds, sizes = votes.times(self.log_lift), self.totals.sizes
-        if len(places):
-            at_home = np.add.reduceat(votes.data * np.log(lifts, out=lifts), history.starts[:-1])
-            odds[np.arange(len(places)), places] = at_home
-        prior = np.full(odds.shape[1], -np.inf, np.float32)
-        prior[: len(sizes)] = np.log(sizes)
+        odds = votes.times(self.log_lift)
+        at_home = np.add.reduceat(votes.data * np.log(lifts, out=lifts), history.starts[:-1])
+        odds[np.arange(len(places)), places] = at_home
+        odds -= at_home[:, None]
         odds *= self._tuning.sharpness
-        odds += prior
-        odds -= odds.max(axis=1, keepdims=True)
-        return np.exp(odds, out=odds)
+        np.minimum(odds, MOST_LOG_ODDS, out=odds)
+        return np.asarray(np.exp(odds, out=odds) * self._sizes)
 
 
 @kernel

@@ -67,7 +67,7 @@ def holds(name: str, numbers: Floats) -> Bools:
 
 
 def _quantiles(ordered: Floats) -> Floats:
-    return ordered[(CUTS * (len(ordered) - 1)).astype(int)]
+    return np.asarray(ordered[(CUTS * (len(ordered) - 1)).astype(int)])
 
 
 def _rounded(edges: Floats) -> Floats:
@@ -77,7 +77,7 @@ def _rounded(edges: Floats) -> Floats:
         rounded = {float(f"{edge:.{digits}g}") for edge in distinct}
         if len(rounded) == len(distinct):
             break
-    return np.array(sorted(rounded)) + 0.0  # adding 0 turns -0 into 0
+    return np.array([edge + 0.0 for edge in sorted(rounded)])  # adding 0 turns -0 into 0
 
 
 @kernel

@@ -55,9 +55,10 @@ def added_by_group(shard: Shard, ids: Ints, tables: list[Array]) -> tuple[Ints, 
     ids = np.unique(np.concatenate([part["ids"] for part in parts]))
     sums = [np.zeros((len(ids), table.shape[1]), table.dtype) for table in tables]
     for part in parts:
+        places = np.flatnonzero(np.isin(ids, part["ids"]))
         for whole, (at, numbers) in zip(sums, part["cells"], strict=True):
             rows, columns = np.divmod(at, whole.shape[1])
-            whole[ids.searchsorted(part["ids"])[rows], columns] += numbers
+            whole[places[rows], columns] += numbers
     return ids, sums
 
 

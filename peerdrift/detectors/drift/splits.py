@@ -13,9 +13,12 @@ POWER_ROUNDS, MEANS_ROUNDS = 6, 3  # rough is enough: all groups are refined tog
 TRUSTS = np.array([[0.3], [0.6], [0.9]], np.float32)  # of a half over the whole; each field takes its best
 
 
-def halve(profiles: Rows, values: int, random: np.random.Generator) -> Bools:
-    """Cut across the direction in which the profiles vary most, and refine. True is the lesser half."""
-    positions, direction = random.standard_normal(profiles.height, np.float32), np.empty(values, np.float32)
+def halve(profiles: Rows, values: int, start: Floats) -> Bools:
+    """Cut across the direction in which the profiles vary most, and refine. True is the lesser half.
+
+    The search begins at random positions, given in `start`.
+    """
+    positions, direction = start.astype(np.float32), np.empty(values, np.float32)
     for _ in range(POWER_ROUNDS):
         positions = _project(profiles, positions - positions.sum() / len(positions), direction)
     sides = positions > positions.sum() / len(positions)
@@ -95,7 +98,7 @@ def _lift(
     field_of: Ints,
     totals: Floats,
     mass: Floats,
-    used: Floats,
+    used: Array,
     unseen: float,
     lean: float,
     lifts: Array,

@@ -1,11 +1,11 @@
 """What the members of each group did, added up over all shards."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Floats, Ints
+from peerdrift.core.arrays import Bools, Floats, Ints
 from peerdrift.detectors.drift.entity_table import EntityTable
 from peerdrift.detectors.drift.matrices import Array
 from peerdrift.detectors.drift.sharing import added_by_group
@@ -40,14 +40,24 @@ class GroupTotals:
         slots = np.where(is_counted, table.groups + 1, 0)
         is_used = np.bincount(slots, minlength=1) > 0
         is_used[0] = True
-        ids, rows = is_used.nonzero()[0] - 1, (is_used.cumsum() - 1)[slots]
+        own_ids, rows = is_used.nonzero()[0] - 1, (is_used.cumsum() - 1)[slots]
         columns = is_counted, usage.records > 0, is_judged, table.last_seen == now - 1, usage.records
-        members = np.array([np.bincount(rows, each * is_counted, len(ids)) for each in columns], np.int64).T
-        shape = np.where(is_counted, rows, -1), len(ids), len(usage.dictionary)
-        tables = [*table.history.by_group(*shape), *usage.weights.by_group(*shape)]
-        tables += [usage.counts.by_group(*shape)[0]]
+        members = np.array([np.bincount(rows, each * is_counted, len(own_ids)) for each in columns], np.int64)
+        shape = np.where(is_counted, rows, -1), len(own_ids), len(usage.dictionary)
+        own = [
+            *table.history.by_group(*shape),
+            *usage.weights.by_group(*shape),
+            usage.counts.by_group(*shape)[0],
+        ]
 
-        own_ids, (ids, (members, *tables)) = ids, added_by_group(usage.shard, ids, [members, *tables])
-        places = (ids.searchsorted(own_ids) - 1)[rows]
-        everybody = int(members[0, 0]), tables[2].sum(axis=0), tables[4].sum(axis=0)
-        return cls(ids[1:], places, *members[1:].T.copy(), *(each[1:] for each in tables), *everybody)
+        ids, tables = added_by_group(usage.shard, own_ids, [members.T, *own])
+        all_members, _, _, all_now, _, all_counts = tables
+        members, *by_value = (each[1:] for each in tables)
+        parts: list[Any] = [
+            *members.T.copy(),
+            *by_value,
+            all_members[0, 0],
+            all_now.sum(0),
+            all_counts.sum(0),
+        ]
+        return cls(ids[1:], (ids.searchsorted(own_ids) - 1)[rows], *parts)

@@ -49,6 +49,7 @@ class IndexTree:
 
     owners: Links  # from each row of the entity table to its records
     holdings: Links  # from each record to its values' codes, field by field
+    has_lists: bool  # whether a record may hold several values in one field
     stamps: Ints  # for each record, a number that tells it from others in any shard
     field_of: Ints  # for each code
     unknown: Strings  # the values that have no column

@@ -62,10 +62,8 @@ class Turns:
         may_shift = (turns[best] >= np.maximum(tuning.turned / 4, by_chance)) & (
             (totals.judged >= tuning.smallest_group) & (self._all_mass[best] >= tuning.least_turned_weight)
         )
-        found = (
-            self._shift(*at, turns[at], usual[at])
-            for at in zip(*(each[may_shift] for each in best), strict=True)
-        )
+        fields = [(place, best[1][place]) for place in may_shift.nonzero()[0]]
+        found = (self._shift(*at, turns[at], usual[at]) for at in fields)
         shifts = [shift for shift in found if shift]
         # Two groups that merge into each other are one event, told of the lesser.
         ranks = {(shift.group, shift.joined): (shift.members, -shift.group) for shift in shifts}

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Ints
+from peerdrift.core.events import Bools, Floats, Ints
 from peerdrift.detectors.drift.dictionary import Dictionary
 from peerdrift.detectors.drift.matrices import STEPS, Array, Rows, kernel
 from peerdrift.detectors.drift.tree import IndexTree, Links
@@ -43,12 +43,21 @@ class Usage:
         return self._tally(np.arange(len(self.records)), 0, 1)
 
     def _tally(self, rows: Ints, first: int, step: int) -> tuple[Rows, Rows]:
-        tree, values = self.tree, len(self.dictionary)
-        most = self.records[rows] * int(tree.holdings.lengths.max(initial=0))
-        counts = Rows.blank(np.minimum(most, values) + 1)
-        sums, scratch = np.empty_like(counts.data), np.zeros((values, 2))
+        """The counts and weights of every `step`th record of each entity."""
+        tree, values, fields = self.tree, len(self.dictionary), len(self.dictionary.field_names)
+        most = self.records[rows] * (int(tree.holdings.lengths.max(initial=0)) if tree.has_lists else fields)
+        counts, room = (
+            Rows.blank(np.minimum(most, values) + 1),
+            min(most.max(initial=0), len(tree.holdings.targets)),
+        )
+        sums, scratch = (
+            np.empty_like(counts.data),
+            (np.empty(room, np.uint16), np.ones(room), np.zeros((values, 2))),
+        )
         layers = tree.owners, tree.holdings, tree.field_of, self.column_of
-        end = _tally(*layers, rows, first, step, float(self.list_power), scratch, counts, sums)
+        end = _tally(
+            *layers, rows, first, step, float(self.list_power * tree.has_lists), *scratch, counts, sums
+        )
         counts, weights = Rows(counts.starts, counts.columns[:end], counts.data[:end]), sums[:end]
         # The tenth use of a value says less about an entity than the first.
         np.log2(weights, out=weights)
@@ -68,30 +77,39 @@ def _tally(
     first: int,
     step: int,
     list_power: float,
-    scratch: Array,
+    held: Array,
+    uses: Floats,
+    totals: Floats,
     counts: Rows,
     sums: Array,
 ) -> int:
-    """Count the values in every `step`th record of each entity. `sums` gets 1 more than their uses."""
-    end, codes = 0, holdings.targets
+    """`sums` gets 1 more than each value's uses.
+
+    An entity's values are first copied to `held`, so that its scattered records are fetched all at once.
+    """
+    end, codes, one = np.uint64(0), holdings.targets, np.uint64(1)
     for place in range(len(rows)):
-        start = end
+        start, count = end, np.uint64(0)
         for link in range(owners.starts[rows[place]] + first, owners.starts[rows[place] + 1], step):
-            record, field, use = owners.targets[link], -1, 1.0
-            stop = holdings.starts[record + 1]
-            for entry in range(holdings.starts[record], stop):
-                if field_of[codes[entry]] != field:
-                    field, length = field_of[codes[entry]], 1
-                    while entry + length < stop and field_of[codes[entry + length]] == field:
-                        length += 1
+            begin, stop = holdings.starts[owners.targets[link]], holdings.starts[owners.targets[link] + 1]
+            length = 0
+            for entry in range(begin, stop):
+                held[count], count, length = column_of[codes[entry]], count + one, length + 1
+                if list_power and (
+                    entry + one == stop or field_of[codes[entry + one]] != field_of[codes[entry]]
+                ):
                     use = 1.0 if length == 1 else length**-list_power
-                value = counts.columns[end] = np.uint16(column_of[codes[entry]])
-                end += scratch[value, 0] == 0
-                scratch[value, 0] += 1
-                scratch[value, 1] += use
-        for entry in range(np.uint64(start), np.uint64(end)):
+                    for listed in range(count - np.uint64(length), count):
+                        uses[listed] = use
+                    length = 0
+        for entry in range(count):
+            value = counts.columns[end] = held[entry]
+            end += np.uint64(totals[value, 0] == 0)
+            totals[value, 0] += 1
+            totals[value, 1] += uses[entry]
+        for entry in range(start, end):
             value = counts.columns[entry]
-            counts.data[entry], sums[entry] = scratch[value, 0], 1 + scratch[value, 1]
-            scratch[value, 0] = scratch[value, 1] = 0
+            counts.data[entry], sums[entry] = totals[value, 0], 1 + totals[value, 1]
+            totals[value, 0] = totals[value, 1] = 0
         counts.starts[place + 1] = end
-    return end
+    return int(end)

@@ -149,7 +149,7 @@ def read(fields, batches, state=None):
     events = OpenWindow(model.table, model.dictionary)
     for batch in batches:
         events.add(batch)
-    return model, *model.read(events, is_whole=True)
+    return model, *model.read(events, events.census(WHOLE, 0), is_whole=True)
 
 
 def records_of(usage, past):

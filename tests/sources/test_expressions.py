@@ -205,7 +205,7 @@ def test_a_derived_field_that_is_null_in_every_row_is_refused(tmp_path):
 def test_skipped_rows_are_counted_raise_no_alarm_and_hold_no_partition_back():
     decoder = Decoder(Fields(time="ts", numbers=("n",), where="n > 0"))
     sequencer = Sequencer(Windows("1h", "UTC"), "1s", 4096, watch=True)
-    sequencer.awake, sequencer.present = {"kept", "noise"}, 2**60
+    sequencer.awake, sequencer.assigner.present = {"kept", "noise"}, 2**60
     marks = []
     for name, n in (("kept", 1), ("noise", 0)):
         chunk = decoder.objects([*({"ts": 1706709900 + i, "n": n} for i in range(3000)), {"n": 0}])

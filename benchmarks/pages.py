@@ -2,7 +2,8 @@
 
     python benchmarks/pages.py FOLDER
 
-FOLDER gets a generated history, unless it has one. The exit status is 1 if a promise is not kept.
+FOLDER gets a generated history, unless it has one, as a scan's output does. With --size, only the size of the
+history is measured. The exit status is 1 if a promise is not kept.
 """
 
 import argparse
@@ -10,7 +11,6 @@ import shutil
 import statistics
 import sys
 import time
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,6 +35,7 @@ ENTITIES, ALERTS, WINDOWS, GROUPS = 100_000, 100_000, 20, 24
 FIRST_DAY = 20_000
 REPEATS = 5
 PROMISED_SECONDS, PROMISED_BYTES = 1, 15_000_000
+PROMISED_HISTORY_BYTES = 80  # for each entity and window, where alerts are few
 
 
 def generate(path):
@@ -49,7 +50,7 @@ def generate(path):
         for group, size in enumerate(np.bincount(groups))
     ]
     fields = Fields(time="ts", entity="user", attributes=("resources",), numbers=("bytes",))
-    with closing(History(path)) as history, closing(AlertLog(path)) as log:
+    with History(path) as history, AlertLog(path) as log:
         history.set_facts(mode="scan", source="generated", window="1d", fields=fields.model_dump(mode="json"))
         history.set_facts(entity_fields=["user"])
         for day in range(WINDOWS):
@@ -137,11 +138,17 @@ def seconds_to_open(browser, url):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder.absolute()
+    parser.add_argument("--size", action="store_true")
+    arguments = parser.parse_args()
+    folder = arguments.folder.absolute()
     if not (folder / "history.db").exists():
         folder.mkdir(parents=True, exist_ok=True)
         generate(folder / "history.db")
     with reading(folder) as db:
+        size, stored = (folder / "history.db").stat().st_size, db.value("select sum(entities) from moves")
+        print(f"history: {size / 1e6:.1f} MB, or {size / stored:.0f} bytes for each entity and window")
+        if arguments.size:
+            sys.exit(size / stored > PROMISED_HISTORY_BYTES)
         [alert] = alerts(db, type="entity.drifted", limit=1)["rows"]
     views = [
         "",

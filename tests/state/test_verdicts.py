@@ -87,8 +87,18 @@ def test_an_entity_has_its_windows_alone_and_among_many(rows, tmp_path):
             own = [row.cells for row in rows if (row.entity, row.population) == tuple(key.values())]
             assert known["windows"] == entities.entity(db, **key)["windows"] == own
         few = list(entities.many_entities(db, listed, 20))
-        assert few == many[: len(few)] and 20 < sum(len(known["windows"]) for known in few) <= 20 + DAYS
+        assert few == many[: len(few)] and 10 < sum(len(known["windows"]) for known in few) <= 40
         assert entities.entity(db, entity="u1 ") is None
+
+
+def test_regulars_among_visitors_use_up_the_windows_that_are_asked_for(tmp_path):
+    with History(tmp_path / "history.db") as history:
+        for day in range(10):
+            names = [*"abcde", *(f"visitor{day}{n}" for n in range(10))]
+            store(history, day, "", names, np.random.default_rng(0))
+    with reading(tmp_path) as db:
+        few = entities.many_entities(db, entities.entities(db)["rows"], 25)
+        assert [known["entity"] for known in few] == ["a", "b", "c"]
 
 
 def test_the_last_window_gives_its_moves_members_and_highest_risks(rows, tmp_path):

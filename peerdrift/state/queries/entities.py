@@ -2,8 +2,8 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from itertools import accumulate
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, repeat
 
 import orjson
 
@@ -51,13 +51,15 @@ def entity(db: Reader, *, entity: str, population: str = "", field: str = "") ->
 
 def many_entities(db: Reader, listed: list[Row], most_windows: int) -> Iterator[Row]:
     """The first listed rows with what `entity` answers, until they have about that many windows together."""
+    windows = db.value("select count(*) from windows") or 1
     if db.value("select count(*) from entity_blocks") > MOST_BLOCKS:
-        listed = listed[: 1 + MOST_BLOCKS // db.value("select count(*) from windows")]
-    counts: Counter[Key] = Counter()
-    for *_, rows in blocks_holding(db, map(key_of, listed)):
-        counts.update(rows.values())
-    fitting = bisect_right(list(accumulate(counts[key_of(row)] for row in listed)), most_windows)
-    return _completed(db, listed[: fitting + 1], "true")
+        listed = listed[: 1 + MOST_BLOCKS // windows]
+    usual = db.value("select total(entities) / (select count(*) from entities) from moves") or 0
+    counts: Iterable[float] = repeat(usual, len(listed))
+    if usual < windows / 2:  # some may then have many times the usual number
+        found = Counter(key for *_, rows in blocks_holding(db, map(key_of, listed)) for key in rows.values())
+        counts = (found[key_of(row)] for row in listed)
+    return _completed(db, listed[: 1 + bisect_right(list(accumulate(counts)), most_windows)], "true")
 
 
 def alert_types(db: Reader, where: str, /, **values: object) -> AlertTypes:

@@ -72,9 +72,10 @@ class DetectLogic(op.StatefulBatchLogic[dict[str, Any], Any, bytes]):
             watch=True,
             scores_records=scores_records(only),
         )
-        self._sequencer.awake, self._sequencer.present = {PARTITION}, LATEST  # no wall clock counts here
         if state:
             self._sequencer.restore(state["sequencer"])
+        self._sequencer.awake = {PARTITION}
+        self._sequencer.assigner.present = LATEST  # no wall clock counts here
         self._counters = Counters(settings.fields, state.get("counters"))
         self._alerter = Alerter(settings.windows, [], state.get("alerter"))
         self._records = RecordDetector(self._scope, state.get("records")) if scores_records(only) else None

@@ -93,8 +93,8 @@ class TimeReader:
         if unit == "ns":  # a float cannot hold them
             return counts.astype(np.int64) // 1000 if counts.dtype == np.int64 else None
         whole, part = np.divmod(counts, 1)
-        stamps: Ints = whole.astype(np.int64) * (SECOND // PER_SECOND[unit])
-        return stamps + np.rint(part * 10**6).astype(np.int64) // PER_SECOND[unit]
+        millionths: Ints = np.rint(part * 10**6).astype(np.int64) // PER_SECOND[unit]
+        return millionths + np.asarray(whole, np.int64) * (SECOND // PER_SECOND[unit])
 
     def read(self, value: Any) -> int:
         moment = self.moment(value)

@@ -1,4 +1,4 @@
-"""A story is what several detectors find about one entity at one time."""
+"""A story is what several detectors find about one entity, or one whole group, at one time."""
 
 from collections import Counter
 from dataclasses import replace
@@ -19,7 +19,7 @@ class Story(NamedTuple):
 class Stories:
     def __init__(self, at_once: int, state: State) -> None:
         self._at_once = at_once
-        self._latest: dict[tuple[str | None, str, str], Story] = {
+        self._latest: dict[tuple[str | None, str | int, str], Story] = {
             tuple(entity): Story(*story) for entity, story in state.get("stories", ())
         }
 
@@ -28,10 +28,11 @@ class Stories:
 
     def link(self, alert: Alert) -> Alert:
         """The alert with its `story`."""
-        if alert.entity is None:
+        subject = alert.evidence.get("group", {}).get("id") if alert.entity is None else alert.entity
+        if subject is None:
             return replace(alert, story=alert.id)
-        key, time = (alert.entity_field, alert.entity, alert.window_start), from_iso(alert.time)
-        named, is_record = _named_by(alert), alert.type == AlertType.RECORD_OUTLIER
+        key, time = (alert.entity_field, subject, alert.window_start), from_iso(alert.time)
+        named, is_record = _named_by(alert) if alert.entity else [], alert.type == AlertType.RECORD_OUTLIER
         story = self._latest.get(key) or self._of_another_field(alert, named)
         # Other findings cover their whole window so far, but a record only its own moment.
         if not story or (is_record and (story.has_record or abs(time - story.time) > self._at_once)):

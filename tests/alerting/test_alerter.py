@@ -252,3 +252,13 @@ def test_a_false_label_on_a_notice_about_many_covers_the_next_such_notice():
     notice, again = (finding(None, minute, kind=UNUSUAL) for minute in (10, 500))
     labelled = replace(notice.alert, evidence=notice.alert.evidence | {"entities": list("abcdef")})
     assert heard([again]) and not heard([again], [Label(labelled, False)])
+
+
+def test_what_two_detectors_find_about_one_group_is_one_story():
+    def notice(detector, minute, group):
+        found = finding(None, minute, cause=f"group {group}", kind=UNUSUAL)._replace(detector=detector)
+        return found._replace(alert=replace(found.alert, evidence={"group": {"id": group}}))
+
+    found = [notice("activity", 10, 0), notice("drift", 50, 1), finding("0", 55), notice("drift", 60, 0)]
+    first, other, entity, second = heard(found)
+    assert [alert.story for alert in (other, entity, second)] == [other.id, entity.id, first.id]

@@ -16,6 +16,7 @@ from threading import Thread
 
 import fastavro
 import orjson
+from confluent_kafka import Producer
 
 from benchmarks.workload import FIELDS, NUMBERS, OPTIONS, children_cpu, events, measure, write
 from tests.kafka import KafkaCluster
@@ -75,6 +76,8 @@ def run_on_kafka(
     messages = [(encode(event), event["user"]) for event in stream]  # so that the producer keeps ahead
     with KafkaCluster() as cluster, HTTPServer(("127.0.0.1", 0), OneSchema) as registry:
         cluster.control("topic_create", "events", PARTITIONS, 1)
+        # A real broker gives a backlog in large fetches, and this one only one of the producer's batches.
+        producer = Producer({"bootstrap.servers": cluster.address, "linger.ms": 100})
         source = {"type": "kafka", "brokers": cluster.address, "topics": ["events"]}
         if encode is as_avro:
             Thread(target=registry.serve_forever, daemon=True).start()
@@ -82,11 +85,11 @@ def run_on_kafka(
         config, before = configure(folder, source=source, fields=FIELDS), children_cpu()
         with running(config, "--workers", workers) as process:
             for sent, (value, key) in enumerate(messages):
-                if sent % 10_000 == 0:
-                    cluster.producer.flush()
+                if sent % 20_000 == 0:
+                    producer.flush()
                     wait_for(sent - MOST_UNREAD)
-                cluster.producer.produce("events", value, key)
-            cluster.producer.flush()
+                producer.produce("events", value, key)
+            producer.flush()
             wait_for(len(messages))
         assert facts(folder / "state")["rows"]["rejected"] == 0
         return children_cpu() - before  # the broker has not ended, so it is not yet counted

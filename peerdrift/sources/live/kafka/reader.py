@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import NamedTuple
 
 from confluent_kafka import KafkaException
@@ -18,6 +18,7 @@ from peerdrift.sources.live.kafka.client import KafkaClient, PartitionId, name_o
 from peerdrift.sources.live.kafka.gaps import GapPolicy
 from peerdrift.sources.live.kafka.landmarks import Landmarks, from_stored, to_stored
 from peerdrift.sources.live.kafka.messages import MessageSplitter
+from peerdrift.sources.live.kafka.schemas import Schemas
 from peerdrift.sources.live.kafka.seeking import Seeker
 from peerdrift.sources.live.kafka.watcher import Watcher
 from peerdrift.sources.live.rows import RawRows, RowSource
@@ -49,10 +50,11 @@ class KafkaReader(RowSource):
         # The offset of a message that holds many rows, and how many of them have been given.
         self._begun: dict[str, tuple[int, int]] = dict((positions or {}).get("begun", {}))
         with ExitStack() as parts:
-            self._messages = MessageSplitter(settings, decoder.reading)
-            if schemas := self._messages.schemas:
-                parts.callback(schemas.close)
+            url, schemas = settings.schema_registry, None
+            if url:
+                schemas = parts.enter_context(closing(Schemas(url.get_secret_value())))
                 schemas.registry.probe()
+            self._messages = MessageSplitter(decoder.reading, schemas)
             self._watcher = Watcher(settings)
             parts.callback(self._watcher.close)
             self._client = KafkaClient(settings)

@@ -7,7 +7,7 @@ from uuid import UUID
 import httpx
 
 from peerdrift.errors import PeerdriftError, UsageError
-from peerdrift.sources.live.kafka.payloads import WriterSchema
+from peerdrift.sources.live.kafka.message_format import WriterSchema
 
 if TYPE_CHECKING:
     from confluent_kafka.schema_registry import Schema

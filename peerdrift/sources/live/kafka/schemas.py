@@ -7,7 +7,7 @@ from threading import Event
 from uuid import UUID
 
 from peerdrift.sources.formats.tables import Unreadable
-from peerdrift.sources.live.kafka.payloads import MOST_SCHEMAS, WriterSchema
+from peerdrift.sources.live.kafka.message_format import MOST_SCHEMAS, WriterSchema
 from peerdrift.sources.live.kafka.schema_registry import SchemaKey, SchemaRegistry
 
 log = logging.getLogger(__name__)

@@ -104,7 +104,7 @@ class History(HistoryConnection):
             )
 
     def add_portions(self, portions: Iterable[Portion]) -> None:
-        """A verdict replaces an earlier one, which a window has had if the clock once ran ahead."""
+        """A verdict that comes again after a crash replaces all of the earlier one, so no blocks overlap."""
         with self._db:
             for *key, block, groups, moves in portions:
                 if groups is not None and moves is not None:

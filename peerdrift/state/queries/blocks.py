@@ -2,8 +2,9 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from operator import itemgetter
+from typing import Any
 
 from peerdrift.state.entity_block import EntityBlock
 from peerdrift.state.queries.reader import IN_SCOPE, IN_WINDOW, Reader, Row
@@ -19,22 +20,32 @@ def blocks_of_window(db: Reader, key: Row) -> Iterator[EntityBlock]:
     return (db.block(id) for (id,) in found)
 
 
+def stored_windows(db: Reader, listed: list[Row], *span: str) -> defaultdict[Key, list[tuple[Any, ...]]]:
+    """Each entity's cells in each window, or in those from the first of `span` to its second."""
+    found = defaultdict(list)
+    for start, block, rows in blocks_holding(db, listed, *span):
+        for key, cells in zip(rows.values(), block.cells(start, list(rows)), strict=True):
+            found[key].append(cells)
+    return found
+
+
 def blocks_holding(
-    db: Reader, keys: Iterable[Key], since: str = ""
+    db: Reader, listed: list[Row], since: str = "", until: str = "~"
 ) -> Iterator[tuple[str, EntityBlock, dict[int, Key]]]:
     """Each block that has some of these entities, with its window and their rows, the earliest first."""
     scopes: defaultdict[tuple[str, str], dict[str, Key]] = defaultdict(dict)
-    for key in keys:
+    for key in map(key_of, listed):
         scopes[key[1:]][key[0]] = key
     query = f"""
         select id, window_start, first_entity, last_entity from entity_blocks
-        where {IN_SCOPE} and window_start >= :since and first_entity <= :high and last_entity >= :low
+        where {IN_SCOPE} and window_start between :since and :until
+            and first_entity <= :high and last_entity >= :low
         order by window_start
     """
     for (population, field), wanted in scopes.items():
         names = sorted(wanted)
         found = db.tuples(
-            query, population=population, field=field, since=since, low=names[0], high=names[-1]
+            query, population=population, field=field, since=since, until=until, low=names[0], high=names[-1]
         )
         for id, start, first, last in found:
             if bisect_left(names, first) < bisect_right(names, last):

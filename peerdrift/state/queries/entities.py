@@ -8,7 +8,7 @@ from itertools import accumulate, repeat
 import orjson
 
 from peerdrift.state.queries.alert_rows import NAMED, severity
-from peerdrift.state.queries.blocks import Key, blocks_holding, key_of
+from peerdrift.state.queries.blocks import Key, blocks_holding, key_of, stored_windows
 from peerdrift.state.queries.reader import IN_SCOPE, PAGE, Reader, Row
 from peerdrift.state.queries.search import holds_words
 
@@ -44,7 +44,7 @@ def entities(db: Reader, *, search: str = "", field: str = "", offset: int = 0, 
 def entity(db: Reader, *, entity: str, population: str = "", field: str = "") -> Row | None:
     """Its `windows` have the cells of an `EntityBlock`. `alerted` and `odd` give its findings by window."""
     key = {"entity": entity, **db.scope(population, field)}
-    [known] = _completed(db, [key], MINE, **key)
+    [known] = _completed(db, [key])
     exists = known["windows"] or known["alerted"] or known["odd"]
     return known if exists or db.value(f"select 1 from entities where {MINE}", **key) else None
 
@@ -57,31 +57,31 @@ def many_entities(db: Reader, listed: list[Row], most_windows: int) -> Iterator[
     usual = db.value("select total(entities) / (select count(*) from entities) from moves") or 0
     counts: Iterable[float] = repeat(usual, len(listed))
     if usual < windows / 2:  # some may then have many times the usual number
-        found = Counter(key for *_, rows in blocks_holding(db, map(key_of, listed)) for key in rows.values())
+        found = Counter(key for *_, rows in blocks_holding(db, listed) for key in rows.values())
         counts = (found[key_of(row)] for row in listed)
-    return _completed(db, listed[: 1 + bisect_right(list(accumulate(counts)), most_windows)], "true")
+    return _completed(db, listed[: 1 + bisect_right(list(accumulate(counts)), most_windows)])
 
 
-def alert_types(db: Reader, where: str, /, **values: object) -> AlertTypes:
+def alert_types(db: Reader, listed: list[Row]) -> AlertTypes:
     found: AlertTypes = defaultdict(dict)
     query = f"""
         select entity, population, field, window_start, group_concat(distinct type), max(own_risk)
-        from {NAMED} where {where} group by 1, 2, 3, 4
+        from {NAMED} where entity in (:names) group by 1, 2, 3, 4
     """
-    for entity, population, field, start, types, risk in db.tuples(query, **values):
+    for entity, population, field, start, types, risk in db.about(query, [row["entity"] for row in listed]):
         found[entity, population, field][start] = tuple(types.split(",")), risk
     return found
 
 
-def odd_records(db: Reader, where: str, /, **values: object) -> defaultdict[Key, dict[str, int]]:
+def odd_records(db: Reader, listed: list[Row]) -> defaultdict[Key, dict[str, int]]:
     """How many each entity has in each window. Times compare as text only without a fraction of a second."""
     found: defaultdict[Key, dict[str, int]] = defaultdict(dict)
-    query = f"""
+    query = """
         select entity, population, field,
             (select max(window_start) from windows where window_start <= substr(time, 1, 19) || 'Z'), count(*)
-        from flagged_records where {where} group by 1, 2, 3, 4
+        from flagged_records where entity in (:names) group by 1, 2, 3, 4
     """
-    for entity, population, field, start, count in db.tuples(query, **values):
+    for entity, population, field, start, count in db.about(query, [row["entity"] for row in listed]):
         found[entity, population, field][start] = count
     return found
 
@@ -105,13 +105,8 @@ def scopes_of(
     return [row for row in found if population in (None, row["population"]) and field in (None, row["field"])]
 
 
-def _completed(db: Reader, listed: list[Row], where: str, /, **values: object) -> Iterator[Row]:
-    """`where` is true of at least those entities."""
-    windows = defaultdict(list)
-    for start, block, rows in blocks_holding(db, map(key_of, listed)):
-        for key, cells in zip(rows.values(), block.cells(start, list(rows)), strict=True):
-            windows[key].append(cells)
-    alerted, odd = alert_types(db, where, **values), odd_records(db, where, **values)
+def _completed(db: Reader, listed: list[Row]) -> Iterator[Row]:
+    windows, alerted, odd = stored_windows(db, listed), alert_types(db, listed), odd_records(db, listed)
     query = f"select time, score, record from flagged_records where {MINE} order by ordinal desc limit :most"
     for row in listed:
         key = key_of(row)

@@ -3,14 +3,13 @@
 from collections import defaultdict
 from itertools import chain, islice
 from math import inf
-from typing import Any
 
 import numpy as np
 import orjson
 
 from peerdrift.state.queries.alert_rows import LISTED, NAMED
-from peerdrift.state.queries.blocks import blocks_of_window, key_of
-from peerdrift.state.queries.entities import MINE, alert_types, odd_records
+from peerdrift.state.queries.blocks import blocks_of_window, key_of, stored_windows
+from peerdrift.state.queries.entities import alert_types, odd_records
 from peerdrift.state.queries.reader import IN_SCOPE, IN_WINDOW, PAGE, Reader, Row
 
 STEPS = 13  # from window to window in one flow diagram; more would not fit a laptop's screen
@@ -136,18 +135,18 @@ def members(
 ) -> Row:
     """The highest risk first. Each is in the form of `entities.entity`, with this window alone."""
     scope = db.scope(population, field)
-    key = {**scope, "start": window}
-    found: list[tuple[str, tuple[Any, ...]]] = []
-    for block in blocks_of_window(db, key):
-        if own := np.flatnonzero(block.figures["group"] == id).tolist():
-            found += zip([block.names[row] for row in own], block.cells(window, own), strict=True)
-    found.sort(key=lambda pair: [inf if each is None else -each for each in (pair[1][3], pair[1][2])])
-    alerted, rows = alert_types(db, IN_WINDOW, **key), []
-    for entity, cells in found[offset : offset + limit]:
-        member = {"entity": entity, **scope}
-        counts = odd_records(db, MINE, **member)[key_of(member)]
-        odd = {window: counts[window]} if window in counts else {}
-        rows.append({**member, "windows": [cells], "alerted": alerted[key_of(member)], "odd": odd})
+    found: list[tuple[float, float, str]] = []
+    for block in blocks_of_window(db, {**scope, "start": window}):
+        own = np.flatnonzero(block.figures["group"] == id)
+        risks, scores = -block.figures["risk"][own].round(1), -block.figures["score"][own].round(3)
+        ranks = np.fmin([risks, scores], inf).tolist()  # what is unknown comes last
+        found += zip(*ranks, [block.names[row] for row in own.tolist()], strict=True)
+    page = [{"entity": entity, **scope} for *_, entity in sorted(found)[offset : offset + limit]]
+    windows = stored_windows(db, page, window, window)
+    rows = [row | {"windows": windows[key_of(row)]} for row in page]
+    for part, known in (("alerted", alert_types(db, rows)), ("odd", odd_records(db, rows))):
+        for row in rows:
+            row[part] = {start: each for start, each in known[key_of(row)].items() if start == window}
     return {"total": len(found), "rows": rows}
 
 

@@ -17,6 +17,7 @@ Row = dict[str, Any]
 
 PAGE = 50  # rows of a list that are given unless more are asked for
 CACHED_BLOCKS = 1024  # about 50 MB; a report asks for each several times
+MOST_NAMES = 30_000  # SQLite limits the number of values in one query
 IN_SCOPE = "population = :population and field = :field"
 IN_WINDOW = f"window_start = :start and {IN_SCOPE}"
 
@@ -28,6 +29,15 @@ class Reader:
 
     def tuples(self, query: str, /, **values: object) -> list[tuple[Any, ...]]:
         return self._db.execute(query, values).fetchall()
+
+    def about(self, query: str, names: list[str]) -> list[tuple[Any, ...]]:
+        """`:names` in the query stands for some of them at a time."""
+        parts = (names[first : first + MOST_NAMES] for first in range(0, len(names), MOST_NAMES))
+        return [
+            row
+            for part in parts
+            for row in self._db.execute(query.replace(":names", ",".join("?" * len(part))), part)
+        ]
 
     def rows(self, query: str, /, **values: object) -> list[Row]:
         cursor = self._db.execute(query, values)

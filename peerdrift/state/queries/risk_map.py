@@ -28,10 +28,9 @@ def risk_map(db: Reader, *, latest: int = 0, field: str = "") -> Row:
     starts = starts[-max(latest, FEWEST_WINDOWS) :] if latest else starts
     step = math.ceil(len(starts) / MOST_COLUMNS) or 1
     columns, rows = starts[::step], _ranked(db, since, field)
-    names = {f"name{n}": row["entity"] for n, row in enumerate(rows)}
-    alerted = alert_types(db, f"entity in ({', '.join(f':{key}' for key in names)})", **names)
+    alerted = alert_types(db, rows)
     stored = defaultdict(list)
-    for start, block, held in blocks_holding(db, map(key_of, rows), min(columns, default="")):
+    for start, block, held in blocks_holding(db, rows, min(columns, default="")):
         for key, risk in zip(held.values(), with_nulls(block.figures["risk"][list(held)]), strict=True):
             stored[key].append((start, risk))
     for row in rows if columns else ():

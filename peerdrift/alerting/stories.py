@@ -28,7 +28,8 @@ class Stories:
 
     def link(self, alert: Alert) -> Alert:
         """The alert with its `story`."""
-        subject = alert.evidence.get("group", {}).get("id") if alert.entity is None else alert.entity
+        group = alert.evidence.get("group")
+        subject = group["id"] if group and alert.entity is None else alert.entity
         if subject is None:
             return replace(alert, story=alert.id)
         key, time = (alert.entity_field, subject, alert.window_start), from_iso(alert.time)

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
+from math import ceil
 
 import numpy as np
 
@@ -42,6 +43,7 @@ class Sharding:
         is_needed = np.zeros((count, len(events)), bool)
         for entities in map(events.texts, self.fields.entities):
             is_needed[Shard.of(entities.keys, count)[entities.codes], entities.owners] = True
+        is_needed[0] |= ~is_needed.any(axis=0)  # a window of rows without an entity has a verdict too
         return [events[rows] for rows in is_needed]
 
 
@@ -52,6 +54,8 @@ def plan(context: Context) -> Generator[None, None, Sharding]:
     yield from pool.locate()
     stored = yield from recall(context)
     count = len(stored[""]) if "" in stored else 1
+    if job.judges_entities and settings.entities.rule != "paper" and not settings.fields.partition_by:
+        count *= ceil(pool.workers / count)
     if count == 1:
         return Sharding(settings.fields, stored)
     keys = (pool.keys + [f"more {number}" for number in range(count)])[:count]

@@ -77,7 +77,7 @@ def run_on_kafka(
     with KafkaCluster() as cluster, HTTPServer(("127.0.0.1", 0), OneSchema) as registry:
         cluster.control("topic_create", "events", PARTITIONS, 1)
         # A real broker gives a backlog in large fetches, and this one only one of the producer's batches.
-        producer = Producer({"bootstrap.servers": cluster.address, "linger.ms": 100})
+        producer = Producer({"bootstrap.servers": cluster.address, "linger.ms": 100, "log_level": 0})
         source = {"type": "kafka", "brokers": cluster.address, "topics": ["events"]}
         if encode is as_avro:
             Thread(target=registry.serve_forever, daemon=True).start()

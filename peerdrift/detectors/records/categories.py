@@ -26,7 +26,8 @@ class Categories:
         self._codes, self._counts = np.append(order.argsort(), len(order)), np.append(counts[order], 0)
         self._rarities = np.log((self._records + 1) / (self._counts + 1))
         codes, names = self._codes[places], np.concatenate([column.values for column in columns] + none)
-        common = firsts[order][: min(MOST_COMMON, np.count_nonzero(counts >= parameters.fewest_records))]
+        fewest = parameters.fewest(parameters.fewest_records, self._records)
+        common = firsts[order][: min(MOST_COMMON, np.count_nonzero(counts >= fewest))]
         self.common: list[tuple[int, str]] = list(zip(fields[common].tolist(), names[common], strict=True))
         # An empty cell is as ordinary as the commonest value, so that it is left out of the judgement.
         commonest = [codes[fields == field].min(initial=len(order)) for field in range(len(columns))]
@@ -36,7 +37,7 @@ class Categories:
         codes, held = codes[codes < len(common)], np.zeros((len(common), self._records), np.float32)
         held[codes, rows] = 1
         self.holders = [np.flatnonzero(line > 0).astype(np.uint16) for line in held]
-        self._learn_entities(entities[rows], codes, parameters)
+        self._learn_entities(entities[rows], codes, fewest, parameters.neighbours)
         self.together, self.expected = self._pairs(columns, held)
         # Size 0 is at the root of the limit's ratio: among thousands of pairs, some are that rare by chance.
         sizes = 2 * np.log((self.expected + 1) / (self.together + 1)) / np.log(parameters.pair_ratio) - 1
@@ -65,15 +66,15 @@ class Categories:
         place = _find(self._keys, (keys_of(np.array([value], object)) + field)[0])
         return float(self._counts[self._codes[place]] / self._records)
 
-    def _learn_entities(self, owners: Ints, codes: Ints, parameters: RecordParameters) -> None:
+    def _learn_entities(self, owners: Ints, codes: Ints, fewest: int, regular: int) -> None:
         """A value that few entities hold tells of them alone. Only a broad one applies to any entity."""
         entities, places = np.unique(owners, return_inverse=True)
         shape = len(entities) + 1, len(self.common)  # the last line is for any other entity
         counts = np.bincount(places * shape[1] + codes, minlength=shape[0] * shape[1]).reshape(shape)
         # A record with no entity counts as one.
         holders = np.count_nonzero(counts, axis=0) + counts[_find(entities, NO_ENTITY)]
-        self._is_broad = holders >= parameters.fewest_records
-        is_regular = (counts >= parameters.neighbours) & ~self._is_broad
+        self._is_broad = holders >= fewest
+        is_regular = (counts >= regular) & ~self._is_broad
         kept = np.flatnonzero(is_regular.any(axis=1))
         self._entities, self._is_regular = entities[kept], is_regular[np.append(kept, -1)]
 

@@ -19,10 +19,10 @@ from peerdrift.detectors.records.notices import notice
 from peerdrift.detectors.records.parameters import DEFAULTS, RecordParameters
 from peerdrift.detectors.records.profiles import EntityProfiles
 from peerdrift.detectors.records.ranking import STRETCHES
-from peerdrift.detectors.records.reference import ReferenceSet
+from peerdrift.detectors.records.reference import ReferenceSet, first_scorer
 from peerdrift.detectors.records.retraining import RetrainPolicy
 from peerdrift.detectors.records.sample import NORMAL, RecordSample
-from peerdrift.detectors.records.scorer import Measures, NeighbourScorer
+from peerdrift.detectors.records.scorer import Measures
 from peerdrift.detectors.records.suspects import suspects
 from peerdrift.sources.decoder import to_events
 
@@ -162,12 +162,12 @@ class RecordDetector(Detector):
             self._scope.settings.records.detector,
         )
         records = HashedRecords.of(events)
-        sample = RecordSample.of(events, records, self.profiles.advance(records))
-        reference = ReferenceSet(sample, self._parameters)
-        scorer = NeighbourScorer(*reference.cleaned(), self._parameters)
+        sample = RecordSample.of(events, records, self.profiles.begin(events))
+        scorer = first_scorer(sample, records, self._parameters)
         first = Generation.fit(fields, scorer, detector, self._outliers, self._sensitivity)
-        self._policy, self._retrain = RetrainPolicy(first, reference), False
         measures = scorer.measure(records, sample.profiles)
+        reference = ReferenceSet(sample[measures.sizes <= 1], self._parameters)
+        self._policy, self._retrain = RetrainPolicy(first, reference), False
         notices = list(self._learn_habits(self._policy, replace(sample, sizes=measures.sizes), measures, 0))
         self._assign(events, first, measures, notices, is_held=True)
 

@@ -8,6 +8,8 @@ from peerdrift.core.windows import DAY, SECOND
 @dataclass(frozen=True, slots=True)
 class RecordParameters:
     fewest_records: int = 48  # say anything of an attribute value, or of the tail on one side of a median
+    young_share: float = 1 / 16  # of a young reference set is enough for a cohort, with its wider margin,
+    least_cohort: int = 12  # if it has this many records
 
     # Scaling. A unit is a standard deviation, once a long tail has been tamed.
     fewest_levels: int = 10  # a count such as 1, 2, 3, 5 has steps, and no tail
@@ -64,6 +66,10 @@ class RecordParameters:
     occasions: int = 2  # on which an entity is flagged for one cause before that is its habit
     occasion_gap: int = 3600 * SECOND  # sets two occasions apart
     recurrences: int = 12  # of a kind, among the recent records or on as many days, make it everybody's
+
+    def fewest(self, wanted: int, records: int) -> int:
+        """How many of the reference `records` make a cohort, if `wanted` do in a full set."""
+        return min(wanted, max(int(self.young_share * records), self.least_cohort))
 
 
 DEFAULTS = RecordParameters()

@@ -28,7 +28,8 @@ class ProfileGroups:
     ) -> list[Ints]:
         """The reference rows in each group. The `recent` ones make them, and others follow their entity."""
         parameters = self._parameters
-        rows, size = recent[(reference.profiles[recent, :1] > 0).any(axis=1)], parameters.group_size
+        rows = recent[(reference.profiles[recent, :1] > 0).any(axis=1)]
+        size = parameters.fewest(parameters.group_size, len(recent))
         if len(rows) < FEWEST_GROUPS * size:
             return []
         # A column counts by how far profiles differ in it, beside how far records stray from their own.
@@ -42,9 +43,8 @@ class ProfileGroups:
         self._typical = _k_means(points, min(MOST_GROUPS, len(rows) // size), random)
         squares = Neighbours(points).squares(self._typical)
         reach = parameters.group_reach**2 * np.partition(squares, size, axis=1)[:, size]
-        self._reach = (
-            parameters.group_reach**2 * reach
-        )  # an entity just outside a group is still judged by it
+        # An entity just outside a group is judged by it, as is one that differs no more than records do.
+        self._reach = parameters.group_reach**2 * np.maximum(reach, 1)
         known, firsts = np.unique(reference.entities[rows], return_index=True)
         earlier = len(recent) + np.flatnonzero(np.isin(reference.entities[len(recent) :], known))
         is_in = squares <= reach[:, None]

@@ -1,10 +1,13 @@
 """Each entity's profile: the running mean of its recent records, in a table of bounded size."""
 
+from copy import deepcopy
+
 import numpy as np
 from numba import njit
 
 from peerdrift.config.fields import Fields
 from peerdrift.core.arrays import Floats, Ints, State
+from peerdrift.core.events import Events
 from peerdrift.detectors.estimators.neighbours import Matrix
 from peerdrift.detectors.records.hashed import ENTITY, HashedRecords
 
@@ -44,6 +47,16 @@ class EntityProfiles:
             if done == len(found):
                 return found
             self._grow()
+
+    def begin(self, events: Events) -> Matrix:
+        """Advance over the first records. Each gets the profile of its entity's others, also later ones."""
+        after = deepcopy(self).advance(HashedRecords.of(events[::-1]))[::-1]
+        both = np.stack([self.advance(HashedRecords.of(events)), after])
+        counts = np.where(np.isnan(both), 0, both[..., :1])
+        with np.errstate(invalid="ignore"):  # with no other record, a mean is not known
+            profiles: Matrix = np.nansum(both * counts, axis=0) / counts.sum(axis=0)
+        profiles[:, :1] = counts[..., :1].sum(axis=0).clip(max=self._memory)
+        return profiles
 
     def state(self) -> State:
         slots = np.flatnonzero(self._entries[:, COUNT])

@@ -6,10 +6,11 @@ from math import ceil
 import numpy as np
 
 from peerdrift.core.events import Bools, Ints, State
-from peerdrift.detectors.records.hashed import NO_ENTITY
+from peerdrift.detectors.records.hashed import NO_ENTITY, HashedRecords
 from peerdrift.detectors.records.limits import is_shared
 from peerdrift.detectors.records.parameters import RecordParameters
 from peerdrift.detectors.records.sample import RecordSample
+from peerdrift.detectors.records.scorer import NeighbourScorer
 
 MOST_CELLS, LEAST_CAPACITY = 1 << 18, 1024  # bound the work on very wide records
 
@@ -84,6 +85,20 @@ class ReferenceSet:
         old, new = np.split(kept, [np.searchsorted(kept, len(self._earlier))])
         self._earlier = RecordSample.concat([self._earlier[old], retired[new - len(self._earlier)]])
         self._draws = draws[kept]
+
+
+def first_scorer(
+    sample: RecordSample, records: HashedRecords, parameters: RecordParameters
+) -> NeighbourScorer:
+    """No earlier generation has screened the first records, and outliers among them would hide each other.
+
+    So they are screened by a scorer of their own, and the scorer is made again without the strange ones.
+    """
+    scorer = NeighbourScorer(*ReferenceSet(sample, parameters).cleaned(), parameters)
+    kept = sample[scorer.measure(records, sample.profiles).sizes <= parameters.strange]
+    if len(sample) / 2 < len(kept) < len(scorer.recent):
+        return NeighbourScorer(*ReferenceSet(kept, parameters).cleaned(), parameters)
+    return scorer
 
 
 def _count_entities(sample: RecordSample) -> int:

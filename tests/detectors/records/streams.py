@@ -98,3 +98,18 @@ class Run:
 def run(numbers, users=None, spacing=SECOND, settings=None, **attributes):
     fields, events = stream(numbers, users, spacing, **attributes)
     return Run(fields, settings or {}).feed(events).flush()
+
+
+def eventful_stream(count):
+    """Peers, lists, gaps, outliers, a habit, a burst, a lasting change and its end."""
+    random = np.random.default_rng(0)
+    users = random.integers(60, size=count)
+    numbers = gaussian(count) + np.outer(users % 3, [8, 0, 0])
+    numbers[:, 2] = np.exp(numbers[:, 2])
+    numbers[random.random(numbers.shape) < 0.02] = np.nan
+    numbers[1000::700, 1] = 25
+    users[1000::1400] = 5
+    numbers[2000:2100, 1] -= 30
+    numbers[count - 3500 : count - 1500, 1] += 40
+    tags = [[f"t{tag}" for tag in range(random.integers(3))] for _ in users]
+    return stream(numbers, [user if user else None for user in users], team=users % 3, tags=tags)

@@ -158,6 +158,21 @@ def test_the_first_rows_are_scored_as_far_as_the_stream_allows(count, flags):
     assert np.isfinite(result.scores).tolist() == [bool(flags)] * count
 
 
+@pytest.mark.parametrize("first", [0, 255])
+@pytest.mark.parametrize("tells_price", ["customer", "category"])
+def test_payments_far_above_their_usual_are_flagged_among_the_first_records_and_hide_no_other(
+    tells_price, first
+):
+    """The prices span a factor of 50, so beside everybody's such a payment is not far out."""
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        kinds, odd = random.integers(10, size=first + 255), first + np.array([3, 100, 200])
+        amounts = np.geomspace(5, 250, 10)[kinds] * random.lognormal(0, 0.3, len(kinds))
+        amounts[odd] *= [500, 2000, 300]
+        named = {"users": kinds} if tells_price == "customer" else {"category": kinds}
+        assert run(amounts[:, None], **named).flags == odd.tolist()
+
+
 @pytest.mark.parametrize(
     "usual",
     [np.exp(6 + 0.5 * gaussian(3000, 1)).round(), np.full((3000, 1), 42.5), 500 + gaussian(3000, 1) / 100],

@@ -102,6 +102,26 @@ def test_a_growing_table_keeps_every_profile():
     )
 
 
+def test_a_first_record_gets_the_profile_of_its_entitys_other_records():
+    fields, events = stream(np.sinh([[1.0], [5.0], [2.0], [np.nan], [6.0]]), ["a", "b", "a", "a", "a"])
+    found = profiles.EntityProfiles(fields, 32).begin(events)
+    assert found[:, 0].tolist() == [3, 0, 3, 3, 3]
+    assert np.isnan(found[1, 1])
+    assert found[3, 1] == pytest.approx((1 + 2 + 6) / 3)
+
+
+def test_a_fast_stream_is_reviewed_less_often_and_still_follows_a_change():
+    numbers = gaussian(45_000, 1)
+    numbers[40_000:] += 20
+    fields, events = stream(numbers, spacing=SECOND // 10)
+    result = Run(fields).feed(events[:40_000], 777)
+    assert result.detector._policy.stride > 1024
+    result.restart()
+    [place] = result.feed(events[40_000:]).notices
+    assert 41_000 < place < 41_400
+    assert result.scores.tolist() == Run(fields).feed(events, len(events)).scores.tolist()
+
+
 def test_memory_levels_off_under_endless_new_entities_and_values(monkeypatch):
     monkeypatch.setattr(profiles, "SLOTS", 1024)
     names = [f"{number:08}" for number in range(60_000)]

@@ -13,24 +13,9 @@ from peerdrift.detectors.records.assessment import assess, describe
 from peerdrift.detectors.records.cohorts import NO_COHORT, Cohorts
 from peerdrift.detectors.records.generation import Generation
 from peerdrift.state.codec import decode, encode
-from tests.detectors.records.streams import Run, gaussian, stream
+from tests.detectors.records.streams import Run, eventful_stream
 
 COUNT, NEIGHBOURS = 13_000, 5
-
-
-def eventful_stream():
-    """Peers, lists, gaps, outliers, a habit, a burst, a lasting change and its end."""
-    random = np.random.default_rng(0)
-    users = random.integers(60, size=COUNT)
-    numbers = gaussian(COUNT) + np.outer(users % 3, [8, 0, 0])
-    numbers[:, 2] = np.exp(numbers[:, 2])
-    numbers[random.random(numbers.shape) < 0.02] = np.nan
-    numbers[1000::700, 1] = 25
-    users[1000::1400] = 5
-    numbers[2000:2100, 1] -= 30
-    numbers[9500:11_500, 1] += 40
-    tags = [[f"t{tag}" for tag in range(random.integers(3))] for _ in users]
-    return stream(numbers, [user if user else None for user in users], team=users % 3, tags=tags)
 
 
 def outcome(result):
@@ -40,7 +25,7 @@ def outcome(result):
 
 @pytest.fixture(scope="module")
 def whole():
-    fields, events = eventful_stream()
+    fields, events = eventful_stream(COUNT)
     result = Run(fields).feed(events, COUNT)
     assert len(result.alerts) > 10
     assert len(result.notices) == 1

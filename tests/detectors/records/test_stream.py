@@ -1,11 +1,19 @@
 """The scorer with River's names."""
 
+from datetime import date, timedelta
+from decimal import Decimal
+
+import numpy as np
 import pandas as pd
 import pytest
 
+from peerdrift.config.fields import Fields
+from peerdrift.core.evidence import to_record
 from peerdrift.detectors import StreamScorer
+from peerdrift.detectors.records.single import RecordReader
 from peerdrift.errors import UsageError
-from tests.detectors.records.streams import gaussian, run
+from peerdrift.sources.decoder import to_events
+from tests.detectors.records.streams import Run, eventful_stream, gaussian, run
 
 
 def records(count):
@@ -19,6 +27,59 @@ def test_it_scores_as_the_pipeline_does():
         scorer.learn_one(record)
     expected = run(gaussian(1200, 2), [f"u{row % 20}" for row in range(1200)]).scores
     assert scores == [0] * 255 + expected[255:].tolist()
+
+
+@pytest.mark.parametrize("sensitivity", [0.5, 2])
+def test_records_that_wait_to_be_learned_change_no_score(sensitivity):
+    """The stream has peers, lists, gaps, a habit, a burst and a lasting change."""
+    fields, events = eventful_stream(6000)
+    expected = Run(fields, {"records": {"sensitivity": sensitivity}}).feed(events).scores
+    scorer, scores = StreamScorer(fields.numbers, fields.attributes, "user", sensitivity=sensitivity), []
+    for row in range(len(events)):
+        scores.append(scorer.score_one(record := to_record(events, row)))
+        scorer.learn_one(record) if row % 500 else scorer.learn_many([record])
+    assert scores[255:] == expected[255:].tolist()
+
+
+VALUES = [
+    *(
+        None,
+        "",
+        "NA",
+        "-",
+        " 7 ",
+        "1,5",
+        "1_0",
+        "3 MB",
+        "nan",
+        "inf",
+        "True",
+        "42.0",
+        "['a', 'b']",
+        "é",
+        b"7",
+    ),
+    *(True, 42, 42.0, 10**400, 2.0**60, np.nan, -np.inf, np.float32(1.5), np.int64(3), np.str_("a"), pd.NA),
+    *(Decimal("2.50"), timedelta(minutes=1), np.timedelta64(5, "s"), date(2024, 1, 31), {"b": 2}, '{"b": 3}'),
+    *([], [1], ["a", "a", 1], ("a", "b"), {"a"}, np.array([1, 2]), np.array([3])),
+]
+
+
+@pytest.mark.parametrize("role", ["numbers", "attributes"])
+@pytest.mark.parametrize("name", ["a", "a.b"])
+def test_one_record_is_read_as_the_decoder_reads_it(role, name):
+    fields = Fields(time="", **{role: [name]})
+
+    def outcome(read, record):
+        try:
+            return to_record(read(record), 0)
+        except UsageError as error:
+            return str(error)
+
+    reader = RecordReader(fields)
+    for record in ({key: value} for value in VALUES for key in ("a", "a.b")):
+        alone = outcome(lambda record: reader.events([reader.read(record)]), record)
+        assert alone == outcome(lambda record: to_events(fields, [record]), record), record
 
 
 def test_scoring_learns_nothing_and_takes_a_data_frame():

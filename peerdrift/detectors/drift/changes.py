@@ -8,13 +8,11 @@ import numpy as np
 from peerdrift.core.events import Events, Floats, Ints, Strings
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift import ranges
-from peerdrift.detectors.drift.entity_table import EntityTable
 from peerdrift.detectors.drift.naming import LISTED, highest
-from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.drift.sharing import counted_up
 from peerdrift.detectors.drift.totals import GroupTotals
 from peerdrift.detectors.drift.usage import Usage
-from peerdrift.detectors.shards import Shard, exact
+from peerdrift.detectors.shards import WHOLE, Shard, exact
 
 LEAST_SHARE = 1e-3  # the smallest that is shown. It stands in for 0, so that rarity does not outweigh use
 
@@ -31,24 +29,21 @@ class Change:
 @dataclass(frozen=True, slots=True)
 class Changes:
     usage: Usage
-    past: EntityTable
     totals: GroupTotals  # of the former groups
-    tuning: DriftParameters
 
     def of(self, rows: Ints, left: int, joined: int, shard: Shard | None = None) -> Change:
         """Compare members of one group with their own past, and with the rest of that group now.
 
         With a `shard`, they are several, and all shards are asked about theirs.
         """
-        usage, dictionary, growth = self.usage, self.usage.dictionary, self.tuning.growth
-        is_one, shard = shard is None, shard or Shard()
-        both = usage.counts.take(rows), self.past.usual_counts(rows, self.tuning.decay)
+        usage, dictionary, growth = self.usage, self.usage.dictionary, self.usage.tuning.growth
+        is_one, shard = shard is None, shard or WHOLE
+        both = usage.counts.take(rows), usage.past.usual_counts(rows, usage.tuning.decay)
         own = (np.bincount(each.columns, exact(each.data), len(dictionary)) for each in both)
         counts, usual, records = shard.sum(*own, int(usage.records[rows].sum()))
         now, field_of = counts / records, dictionary.field_of
-        before = (
-            usual * (np.bincount(field_of, now) / np.maximum(np.bincount(field_of, usual), 1e-9))[field_of]
-        )
+        scales = np.bincount(field_of, now) / np.maximum(np.bincount(field_of, usual), 1e-9)
+        before = usual * scales[field_of]
         shares = {"before": before, "now": now, "peers": self._shares(left, counts, records)}
         if joined != NO_GROUP:
             shares["joined"] = self._shares(joined, 0, 0)
@@ -56,32 +51,26 @@ class Changes:
         # What its peers do explains a value for one entity. A group's last few members explain nothing.
         expected = np.maximum(np.maximum(before, shares["peers"] * is_one), LEAST_SHARE)
         surprise = counts * np.log(np.maximum(now / expected, 1))
-        is_gained = (now >= growth * expected) & (
-            surprise > 2 * np.log(growth)
-        )  # one use must be odder still
+        is_gained = now >= growth * expected
+        is_gained &= surprise > 2 * np.log(growth)  # one use must be odder still
         is_lost = (before >= growth * now) & ~dictionary.is_pool
         holders, codes = usage.tree.holdings.follow(usage.tree.owners.follow(rows)[1])
         columns = usage.column_of[codes]
 
         gained: dict[str, int] = {}
-        compared = []
+        compared, labels = [], dictionary.labels
         for value in highest(surprise * is_gained, LISTED):
-            named = {dictionary.labels[value]: int(counts[value])}
+            named = {labels[value]: int(counts[value])}
             if dictionary.is_pool[value] and not dictionary.is_range[value]:  # the tree still has their names
                 names = usage.tree.unknown[codes[columns == value] - usage.tree.known]
                 named = _commonest(f"{dictionary.field_names[value]}=" + names, shard)
-            gained |= named
-            compared += [
-                _compared(label, shares, value, count / counts[value]) for label, count in named.items()
-            ]
+            for label, count in named.items():
+                gained[label] = count
+                compared.append(_compared(label, shares, value, count / counts[value]))
         lost = highest((before - now) * is_lost, LISTED)
-        compared[LISTED // 2 :] = [
-            _compared(dictionary.labels[value], shares, value) for value in lost[: LISTED // 2]
-        ]
+        compared[LISTED // 2 :] = [_compared(labels[value], shares, value) for value in lost[: LISTED // 2]]
         [touching] = shard.sum(int(np.count_nonzero(np.bincount(holders[is_gained[columns]]))))
-        return Change(
-            dict(list(gained.items())[:LISTED]), dictionary.labels[lost].tolist(), records, touching, compared
-        )
+        return Change(dict(list(gained.items())[:LISTED]), labels[lost].tolist(), records, touching, compared)
 
     def _shares(self, group: int, counts: Floats | int, records: int) -> Floats:
         """Of the records of its former members in this window, without these."""
@@ -109,6 +98,5 @@ def _compared(label: str, shares: dict[str, Floats], value: int, part: float = 1
 
 
 def _commonest(labels: Strings, shard: Shard) -> dict[str, int]:
-    return dict(
-        sorted(counted_up(shard, labels).items(), key=lambda item: (-item[1], item[0]))[: LISTED // 2]
-    )
+    counts = counted_up(shard, labels).items()
+    return dict(sorted(counts, key=lambda item: (-item[1], item[0]))[: LISTED // 2])

@@ -9,9 +9,9 @@ import numpy as np
 from peerdrift.core.events import Floats, Ints, State
 from peerdrift.detectors.drift.dictionary import Dictionary
 from peerdrift.detectors.drift.matrices import Array, Rows, by_value, kernel
-from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.drift.sharing import lots
 from peerdrift.detectors.drift.splits import difference, gain, halve
+from peerdrift.detectors.drift.usage import Usage
 from peerdrift.detectors.shards import exact
 
 MOST_GROUPS = 96  # time grows with their number
@@ -25,38 +25,31 @@ def profile(weights: Rows, rarity: Array, dictionary: Dictionary) -> Rows:
 
 
 class Clusters:
-    """The groups of a sample of entities, as `regroup` draws it."""
+    """The groups of a sample of entities, as `recluster` draws it."""
 
-    def __init__(self, sample: State, dictionary: Dictionary, next_id: int, tuning: DriftParameters) -> None:
-        self._sample, self._dictionary, self._tuning = sample, dictionary, tuning
-        self._history, self._groups, self._stands_for = (
-            sample["history"],
-            sample["groups"],
-            sample["stands_for"],
-        )
+    def __init__(self, sample: State, usage: Usage, next_id: int) -> None:
+        self._sample, self._history, self._groups = sample, sample["history"], sample["groups"]
+        self._dictionary, self._tuning, self._now = usage.dictionary, usage.tuning, usage.now
+        self._stands_for = sample["stands_for"]
         self._first_new = self._next_id = next_id
-        holders = np.bincount(self._history.columns, minlength=len(dictionary))
+        holders = np.bincount(self._history.columns, minlength=len(usage.dictionary))
         self._rarity = np.log1p(len(self._groups) / np.maximum(holders, 1)).astype(np.float32)
-        self._profiles = profile(self._history, self._rarity, dictionary)
+        self._profiles = profile(self._history, self._rarity, usage.dictionary)
 
-    def refined(self, seed: int) -> State:
+    def refined(self) -> State:
         """What puts any entity in its group, and each id that ended beside the one that goes on for it."""
         former = self._groups.copy()
         if self._groups.max() < 0:
             self._groups[:] = self._new_id()
         self._settle()
         most = min(MOST_GROUPS, int(self._tuning.most_per_root * self._stands_for.sum() ** 0.5))
-        self._split(most, seed)
+        self._split(most)
         merged, ids, centroids = self._merge()
         final = self._lasting(ids, former)
         survivors = {old: final[ids.searchsorted(new)] for old, new in merged.items()}
         pairs = [(old, new) for old, new in survivors.items() if old < self._first_new and old not in final]
-        return {
-            "ids": np.array(final),
-            "centroids": centroids.astype(np.float32),
-            "rarity": self._rarity,
-            "merged": pairs,
-        }
+        shapes = {"centroids": centroids.astype(np.float32), "rarity": self._rarity}
+        return shapes | {"ids": np.array(final), "merged": pairs}
 
     def _lasting(self, ids: Ints, former: Ints) -> list[int]:
         """New groups are numbered without gaps. One that merely replaces a former group takes its id."""
@@ -87,12 +80,12 @@ class Clusters:
             if (self._groups == before).all():
                 return
 
-    def _split(self, most: int, seed: int) -> None:
+    def _split(self, most: int) -> None:
         """The greater half keeps the id."""
         untested = sorted(set(self._groups.tolist()))
         for draw in range(most.bit_length() + 1):
             room = most - np.count_nonzero(np.bincount(self._groups))
-            proposals = {group: self._propose(group, seed << 8 | draw) for group in untested if room > 0}
+            proposals = {group: self._propose(group, self._now << 8 | draw) for group in untested if room > 0}
             worths = {group: worth for group, (worth, _) in proposals.items() if worth > 0}
             if not (accepted := sorted(worths, key=worths.__getitem__, reverse=True)[:room]):
                 return
@@ -133,9 +126,8 @@ class Clusters:
 
     def _difference(self, one: int, other: int) -> float:
         rows = ((self._groups == one) | (self._groups == other)).nonzero()[0]
-        return difference(
-            self._history.take(rows), self._groups[rows] == other, self._dictionary, self._tuning
-        )
+        sides = self._groups[rows] == other
+        return difference(self._history.take(rows), sides, self._dictionary, self._tuning)
 
     def _new_id(self) -> int:
         self._next_id += 1

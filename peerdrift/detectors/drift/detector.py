@@ -58,9 +58,9 @@ class DriftDetector(Detector):
         model = self._model
         if model.looks_due(census.records) == model.looks_due(census.earlier):
             return Assessment()
-        usage, past = model.read(self._window, census, is_whole=False)
-        found = model.rule.look(usage, past, model.now + 1)
-        return Assessment(explain(moment, usage, past, found, None, model.tuning) if found else [])
+        usage = model.read(self._window, census, is_whole=False)
+        found = model.rule.look(usage)
+        return Assessment(explain(moment, usage, found, None) if found else [])
 
     def _close(self, moment: Moment, census: Census) -> Assessment:
         """What is `learned` is the model for the next window."""
@@ -70,19 +70,14 @@ class DriftDetector(Detector):
         extent = [(census.latest - window.start) / (window.end - window.start), census.records]
         usual = zip(extent, model.usual_extent, strict=True)
         is_cut_short = all(now < model.tuning.cut_short * before for now, before in usual)
-        usage, past = model.read(self._window, census, is_whole=True)
-        found, rule = model.rule.close(
-            usage, past, model.now + 1, model.next_group, is_cut_short=is_cut_short
-        )
+        usage = model.read(self._window, census, is_whole=True)
+        found, rule = model.rule.close(usage, model.next_group, is_cut_short=is_cut_short)
 
-        totals = GroupTotals.of(usage, found.table, ~np.isnan(found.scores), model.now + 1)
+        totals = GroupTotals.of(usage, found.table, ~np.isnan(found.scores))
         groups = describe_groups(totals, usage.dictionary, is_current=True)
-        findings = explain(moment, usage, past, found, groups, model.tuning)
-        gained = {
-            int(past.names.searchsorted(alert.entity)): _gained(alert)
-            for alert, *_ in findings
-            if alert.entity is not None
-        }
+        findings, past = explain(moment, usage, found, groups), usage.past
+        drifts = [finding.alert for finding in findings if finding.alert.entity is not None]
+        gained = {int(past.names.searchsorted(str(alert.entity))): _gained(alert) for alert in drifts}
         active = usage.records.nonzero()[0]
         verdict = Verdict(
             window,
@@ -95,7 +90,7 @@ class DriftDetector(Detector):
             [group for group in groups.values() if group.size],
             past.groups[active],
         )
-        learned = replace(model, rule=rule).after(usage, past, found, totals, census, extent)
+        learned = replace(model, rule=rule).after(usage, found, totals, census, extent)
         risks = risk_of(found.excess[active])
         return Assessment(findings, verdict.entities, risks, verdict=verdict, learned=learned)
 

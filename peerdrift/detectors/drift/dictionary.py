@@ -81,40 +81,30 @@ class Dictionary:
         """Each value's share of its field."""
         return np.asarray(weights / np.bincount(self.field_of, weights)[self.field_of])
 
-    def recut(self, numbers: Floats, tuning: DriftParameters) -> tuple[Self, list[int]]:
-        """With ranges that suit a sample of record by number. The fields that were cut come second."""
-        edges, first = (
-            tuple(map(ranges.refine, self.edges, numbers.T, repeat(tuning))),
-            len(self.fields.attributes),
-        )
-        pairs = enumerate(zip(edges, self.edges, strict=True), first)
+    def recut(self, samples: list[Floats], tuning: DriftParameters) -> tuple[Self, list[int]]:
+        """With ranges that suit a sample of each number. The fields that were cut come second."""
+        edges = tuple(map(ranges.refine, self.edges, samples, repeat(tuning)))
+        pairs = enumerate(zip(edges, self.edges, strict=True), len(self.fields.attributes))
         cut = [field for field, (new, old) in pairs if new.tolist() != old.tolist()]
         return replace(self, edges=edges) if cut else self, cut
 
-    def admit(self, tree: IndexTree, shard: Shard) -> tuple[Self, Ints]:
-        """Give columns to values that two entities hold in two records. `column_of` comes second."""
-        (holders, low, high), column_of = tree.spread(), self.column_of(tree)
+    def admit(self, tree: IndexTree, column_of: Ints, shard: Shard) -> Self:
+        """Give columns to the values that two entities hold in two records, and enter them in `column_of`."""
+        holders, low, high = tree.spread()
         held = holders.nonzero()[0]
         codes, names = len(self) + held, tree.unknown[held]
         keys = keys_of(names) + tree.field_of[codes]
         shared = _shared(pooled(shard, keys=keys, holders=holders[held], low=low[held], high=high[held]))
         if not len(shared):
-            return self, column_of
+            return self
         is_new = np.isin(keys, shared)
         own = tree.field_of[codes[is_new]], names[is_new]
         everybodys = pooled(shard, fields=own[0], names=own[1])
         fields, values = zip(*sorted(set(zip(*everybodys.values(), strict=True))), strict=True)
-        grown = replace(
-            self,
-            values=np.append(self.values, np.array(values, object)),
-            field_of=np.append(self.field_of, fields),
-        )
+        all_values = np.concatenate([self.values, np.array(values, object)])
+        grown = replace(self, values=all_values, field_of=np.concatenate([self.field_of, fields]))
         column_of[codes[is_new]] = [grown.columns[field][name] for field, name in zip(*own, strict=True)]
-        return grown, column_of
-
-    def column_of(self, tree: IndexTree) -> Ints:
-        """The column of each of the tree's codes, where every unknown value is rare."""
-        return np.concatenate([np.arange(len(self)), tree.field_of[len(self) :]])
+        return grown
 
     def trim(self, history: Rows, is_held: Bools, shard: Shard) -> tuple[Self, Rows]:
         """Drop the values that no history holds. Beyond the limit, the least used become rare values.
@@ -129,9 +119,8 @@ class Dictionary:
             return self, history
         kept, column_of = np.sort(np.argsort(-weights, kind="stable")[:count]), self.field_of.copy()
         column_of[kept] = np.arange(count)
-        return replace(self, values=self.values[kept], field_of=self.field_of[kept]), history.renumber(
-            column_of
-        )
+        trimmed = replace(self, values=self.values[kept], field_of=self.field_of[kept])
+        return trimmed, history.renumber(column_of)
 
     @cached_property
     def _in_field(self) -> Floats:

@@ -1,12 +1,12 @@
 """What is remembered of each entity, and when it is forgotten."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Floats, Ints, State, Strings, keys_of
+from peerdrift.core.events import Bools, Ints, State, Strings, keys_of
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift.matrices import STEPS, Rows, starts_of
 from peerdrift.detectors.drift.parameters import DriftParameters
@@ -81,6 +81,20 @@ class EntityTable:
         absences = self._absences(now)
         return np.asarray(can_help & (absences <= cutoff(shard, absences[can_help], most)))
 
+    def after(self, records: Ints, movers: Ints, is_shifted: Bools, now: int) -> Self:
+        """With a window's records counted. `is_shifted` marks those whose group shifted in it."""
+        is_active, has_moved = records > 0, np.bincount(movers, minlength=len(self)) > 0
+        return replace(
+            self,
+            records=self.records + records,
+            windows=self.windows + is_active,
+            last_seen=np.where(is_active, now, self.last_seen),
+            moves=self.moves + has_moved,
+            moved_at=np.where(has_moved, now, self.moved_at),
+            moved_to=np.where(has_moved, self.groups, self.moved_to),
+            missed_shift=(self.missed_shift | is_shifted) & ~is_active,
+        )
+
     def recent(self, now: int, forget_after: int, tuning: DriftParameters) -> Self:
         patience = np.where(self.windows == 1, min(tuning.patience, forget_after), forget_after)
         return self.only(now - self.last_seen < patience)
@@ -92,19 +106,16 @@ class EntityTable:
 
     def usual_counts(self, rows: Ints, decay: float) -> Rows:
         """Roughly how many records of a window hold each value: the histories with their damping undone."""
-        history, factors = (
-            self.history.take(rows),
-            (1 - decay) / (1 - decay ** np.maximum(self.windows[rows], 1)),
-        )
+        history = self.history.take(rows)
+        factors = (1 - decay) / (1 - decay ** np.maximum(self.windows[rows], 1))
         return history.with_data(np.exp2(history.data * factors.repeat(history.lengths)) - 1)
 
     def state(self) -> State:
         """Four bytes for each entry of a history."""
         starts, columns, data = self.history
         steps = np.multiply(data, STEPS, out=np.empty(len(data), np.uint16), casting="unsafe")
-        return {name: each for name, each in self._columns().items() if name != "keys"} | {
-            "history": [starts, columns, steps]
-        }
+        stored = {name: column for name, column in self._columns().items() if name != "keys"}
+        return stored | {"history": [starts, columns, steps]}
 
     @classmethod
     def from_state(cls, state: State, shard: Shard) -> Self:
@@ -130,10 +141,3 @@ class EntityTable:
 
     def _columns(self) -> State:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
-
-
-def folded(
-    history: Rows, weights: Rows, values: int, tuning: DriftParameters, kept: Floats | float = 1
-) -> Rows:
-    """The histories with a window's weights added. Each keeps the share `kept` before it decays."""
-    return history.fold(np.where(weights.lengths, tuning.decay * kept, 1), tuning.faint, weights, values)

@@ -13,10 +13,8 @@ from peerdrift.core.verdicts import NO_GROUP, Group
 from peerdrift.core.wording import counted
 from peerdrift.detectors.contract import Moment
 from peerdrift.detectors.drift.changes import Change, Changes
-from peerdrift.detectors.drift.entity_table import EntityTable
 from peerdrift.detectors.drift.naming import IN_NAME, brief, describe_groups
 from peerdrift.detectors.drift.outcome import Outcome
-from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.drift.sharing import counted_up, pooled
 from peerdrift.detectors.drift.shifts import Shift
 from peerdrift.detectors.drift.usage import Usage
@@ -24,24 +22,17 @@ from peerdrift.detectors.drift.usage import Usage
 EXAMPLES = 10  # members named in a notice
 
 
-def explain(
-    moment: Moment,
-    usage: Usage,
-    past: EntityTable,
-    found: Outcome,
-    after: dict[int, Group] | None,
-    tuning: DriftParameters,
-) -> list[Finding]:
+def explain(moment: Moment, usage: Usage, found: Outcome, after: dict[int, Group] | None) -> list[Finding]:
     """The notices, and then the drifts from the highest score down. `after` has the reclustered groups."""
     if not found.may_alert and not found.shifts:
         return []
     is_active, groups = usage.records > 0, found.table.groups
-    routes = counted_up(usage.shard, _route(past.groups[is_active], groups[is_active]))
+    routes = counted_up(usage.shard, _route(usage.past.groups[is_active], groups[is_active]))
     if not len(found.flagged) and not found.shifts:
         return []
     before = describe_groups(found.before, usage.dictionary, is_current=False)
-    changes = Changes(usage, past, found.before, tuning)
-    wording = DriftWording(moment, past, found, changes, before, before if after is None else after, routes)
+    changes = Changes(usage, found.before)
+    wording = DriftWording(moment, usage, found, changes, before, before if after is None else after, routes)
     drifts = found.flagged[np.argsort(-found.scores[found.flagged], kind="stable")]
     return [*map(wording.notice, found.shifts), *map(wording.drift, drifts)]
 
@@ -49,7 +40,7 @@ def explain(
 @dataclass(frozen=True, slots=True)
 class DriftWording:
     moment: Moment
-    past: EntityTable
+    usage: Usage
     found: Outcome
     changes: Changes
     before: dict[int, Group]
@@ -57,7 +48,7 @@ class DriftWording:
     routes: Counter[int]  # the active entities of all shards, by their `_route`
 
     def drift(self, row: int) -> Finding:
-        past, found, group = self.past, self.found, self.found.table.groups[row]
+        past, found, group = self.usage.past, self.found, self.found.table.groups[row]
         left, joined = self.before[past.groups[row]], self.after.get(group)
         change = self.changes.of(np.array([row]), left.id, self._known(joined))
         # They are counted by their groups, as on the group's page.
@@ -96,10 +87,10 @@ class DriftWording:
         group, joined, shard = (
             self.before[shift.group],
             self.after.get(shift.landing),
-            self.changes.usage.shard,
+            self.usage.shard,
         )
         change = self.changes.of(shift.followers, group.id, self._known(joined), shard)
-        examples = pooled(shard, names=self.past.names[shift.followers[:EXAMPLES]])["names"]
+        examples = pooled(shard, names=self.usage.past.names[shift.followers[:EXAMPLES]])["names"]
 
         members = f"{shift.moved:,} of its {shift.members:,} members"
         if shift.kind == "split":

@@ -5,17 +5,20 @@
 The peer share w, and how far the repeats of a value count, are fitted for each field.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import lgamma, log
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Floats, Ints
-from peerdrift.detectors.drift.matrices import Array, Rows, kernel
-from peerdrift.detectors.drift.parameters import DriftParameters
+from peerdrift.core.events import Bools, Floats, Ints, State
+from peerdrift.detectors.drift.matrices import Array, Rows, blocks, kernel
 from peerdrift.detectors.drift.profiles import GroupProfiles
+from peerdrift.detectors.drift.sharing import pooled
+from peerdrift.detectors.drift.usage import Usage
 
+PILOT, FEWEST_IN_PILOT = 10_000, 30  # the fields are fitted on about this many values, of so many entities
 EM_ROUNDS = 8
 CONCENTRATIONS = 2.0 ** np.arange(-1, 7)  # from "repeats say nothing" to "nearly independent"
 
@@ -46,15 +49,35 @@ class Forecast(NamedTuple):
         return fresh, is_new.any(axis=1), (is_new & (2 * rare > new)).any(axis=1)
 
 
+def forecasts(usage: Usage, rows: Ints, groups: GroupProfiles) -> Iterator[tuple[slice, Forecast]]:
+    for at in blocks(len(rows)):
+        used, history = usage.weights.take(rows[at]), usage.past.history.take(rows[at])
+        yield at, Forecast.of(used, history, groups.totals.places[rows[at]], groups)
+
+
 @dataclass(frozen=True, slots=True)
 class FieldFit:
     peer_share: Floats
     repeat_power: Floats  # a value's weight counts to this power: near 0 where values come in runs
 
     @classmethod
-    def of(cls, forecast: Forecast, field_of: Ints, tuning: DriftParameters) -> Self:
-        used, count = forecast.used, forecast.mass.shape[1]
-        fields = field_of[used.columns]
+    def of(cls, usage: Usage, rows: Ints, groups: GroupProfiles) -> Self:
+        """All shards fit it alike, on one sample of their judged `rows`."""
+        totals, past = groups.totals, usage.past
+        wanted = max(PILOT * totals.active.sum() / totals.holders.sum(), FEWEST_IN_PILOT)
+        rows = usage.drawn(rows, totals.judged.sum() / wanted, -usage.now)
+        own: State = {
+            "keys": past.keys,
+            "used": usage.weights,
+            "history": past.history,
+            "places": totals.places,
+        }
+        _, used, history, places = pooled(
+            usage.shard, **{name: own[name].take(rows) for name in own}
+        ).values()
+        forecast = Forecast.of(used, history, places, groups)
+
+        fields, count = groups.field_of[used.columns], forecast.mass.shape[1]
         cells = used.rows * count + fields
         past_mass = forecast.past_mass.take(cells)
         habit, peers = forecast.before / np.maximum(past_mass, 1e-9, dtype=float), forecast.peers
@@ -63,10 +86,10 @@ class FieldFit:
         share, likelihoods = np.full(count, 1 / 2), np.zeros((count, len(CONCENTRATIONS)))
         _maximise_expectation(votes, habit / peers, fields, share, np.bincount(fields, votes, count))
         uses = np.maximum(np.exp2(used.data, dtype=float) - 1, 1)
-        totals = np.bincount(cells, uses)
-        _add_likelihoods(uses, habit + share[fields] * (peers - habit), fields, totals, likelihoods)
+        sums = np.bincount(cells, uses)
+        _add_likelihoods(uses, habit + share[fields] * (peers - habit), fields, sums, likelihoods)
         concentration = CONCENTRATIONS[likelihoods.argmax(axis=1)]
-        return cls(share, concentration / (concentration + tuning.bursty))
+        return cls(share, concentration / (concentration + usage.tuning.bursty))
 
 
 @kernel

@@ -108,9 +108,8 @@ def starts_of(lengths: Array) -> NDArray[np.uint32]:
     return starts
 
 
-def blocks(rows: Ints) -> Iterator[Ints]:
-    """There is always a first one, even if it is empty."""
-    return (rows[start : start + BLOCK] for start in range(0, max(len(rows), 1), BLOCK))
+def blocks(count: int) -> Iterator[slice]:
+    return (slice(start, start + BLOCK) for start in range(0, count, BLOCK))
 
 
 def by_value(table: Array) -> Array:

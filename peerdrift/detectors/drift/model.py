@@ -43,13 +43,12 @@ class DriftModel:
 
     @classmethod
     def of(cls, scope: Scope, tuning: DriftParameters, state: State | None = None) -> Self:
-        rule: GradedRule | PaperRule = GradedRule(scope.settings, tuning)
+        rule: GradedRule | PaperRule = GradedRule(scope.settings)
         if scope.settings.entities.rule == "paper":
-            from peerdrift.detectors.drift import (
-                paper,  # only this rule needs SciPy, which is slow to import
-            )
+            # Only this rule needs SciPy, which is slow to import.
+            from peerdrift.detectors.drift import paper
 
-            rule = paper.PaperRule(scope.settings, tuning)
+            rule = paper.PaperRule(scope.settings)
         if not state:
             nobody = EntityTable.newcomers(np.empty(0, object))
             return cls(scope.shard, tuning, rule, Dictionary.empty(scope.fields), nobody)
@@ -74,58 +73,38 @@ class DriftModel:
         """An open window is worth a look at a share of the usual records, and at each doubling of that."""
         return (records // ceil(self.tuning.first_look * self.usual_extent[1])).bit_length()
 
-    def read(self, window: OpenWindow, census: Census, *, is_whole: bool) -> tuple[Usage, EntityTable]:
-        """A window's usage, and the past of all entities. Only a whole window changes the dictionary."""
-        shard, tuning, dictionary, numbers = self.shard, self.tuning, self.dictionary, window.numbers()
-        past, owners = window.entities()
-        records = owners.lengths.astype(np.int64)
-        is_present = records > 0
+    def read(self, window: OpenWindow, census: Census, *, is_whole: bool) -> Usage:
+        """Only a whole window changes the dictionary."""
+        shard, tuning, dictionary, now = self.shard, self.tuning, self.dictionary, self.now + 1
+        (past, owners), numbers = window.entities(), window.numbers()
+        is_present = owners.lengths > 0
         if census.active < min(tuning.quorum, census.entities):
-            is_present |= past.helpers(
-                ~is_present, tuning.quorum - census.active, self.now + 1, shard, tuning
-            )
+            is_present |= past.helpers(~is_present, tuning.quorum - census.active, now, shard, tuning)
         # The few who come on a quiet day say little about how a number is spread.
         if is_whole and dictionary.edges and census.records >= tuning.cut_short * self.usual_extent[1]:
-            dictionary, cut = dictionary.recut(self._sample(numbers, past, owners, census.records), tuning)
+            dictionary, cut = dictionary.recut(self._samples(numbers, past, owners, census.records), tuning)
             if cut and len(past.history.data):
                 column_of = np.where(np.isin(dictionary.field_of, cut), -1, np.arange(len(dictionary)))
                 past = replace(past, history=past.history.renumber(column_of))
         tree = window.tree(owners, numbers, dictionary.edges)
-        dictionary, column_of = (
-            dictionary.admit(tree, shard) if is_whole else (dictionary, dictionary.column_of(tree))
-        )
-        return Usage(shard, tree, dictionary, column_of, records, is_present, tuning.list_power), past
+        column_of = np.concatenate([np.arange(tree.known), tree.field_of[tree.known :]])
+        if is_whole:
+            dictionary = dictionary.admit(tree, column_of, shard)
+        return Usage(shard, tuning, now, past, is_present, tree, dictionary, column_of)
 
     def after(
-        self,
-        usage: Usage,
-        past: EntityTable,
-        found: Outcome,
-        totals: GroupTotals,
-        census: Census,
-        extent: list[float],
+        self, usage: Usage, found: Outcome, totals: GroupTotals, census: Census, extent: list[float]
     ) -> Self:
         """The model that has learned from a window. `totals` are those of the new groups."""
-        table, now, is_active = found.table, self.now + 1, usage.records > 0
-        has_moved, missed_shift = np.zeros(len(table), bool), table.missed_shift.copy()
-        has_moved[found.flagged], settings = True, self.rule.settings.entities
+        now, settings, is_shifted = usage.now, self.rule.settings.entities, np.zeros(len(usage.past), bool)
         for shift in found.shifts:
-            missed_shift |= past.groups == shift.group
-        table = replace(
-            table,
-            records=table.records + usage.records,
-            windows=table.windows + is_active,
-            last_seen=np.where(is_active, now, table.last_seen),
-            moves=table.moves + has_moved,
-            moved_at=np.where(has_moved, now, table.moved_at),
-            moved_to=np.where(has_moved, table.groups, table.moved_to),
-            missed_shift=missed_shift & ~is_active,
-        ).recent(now, settings.forget_after, self.tuning)
+            is_shifted |= usage.past.groups == shift.group
+        table = found.table.after(usage.records, found.flagged, is_shifted, now)
+        table = table.recent(now, settings.forget_after, self.tuning)
         if census.entities > settings.max_entities:
             table = table.at_most(settings.max_entities, now, self.shard)
-        dictionary, history = usage.dictionary.trim(
-            table.history, totals.past_holders.sum(axis=0) > 0, self.shard
-        )
+        is_held = totals.past_holders.sum(axis=0) > 0
+        dictionary, history = usage.dictionary.trim(table.history, is_held, self.shard)
         return replace(
             self,
             dictionary=dictionary,
@@ -135,10 +114,14 @@ class DriftModel:
             extents=[*self.extents, extent][-self.tuning.memory :],
         )
 
-    def _sample(self, numbers: Floats, table: EntityTable, owners: Links, all_records: int) -> Floats:
+    def _samples(self, numbers: Floats, table: EntityTable, owners: Links, all_records: int) -> list[Floats]:
         """Records are drawn by their entity and their place among its own, so every shard draws alike."""
         records = owners.targets
-        if all_records > CUT_FROM:
-            keys = (table.keys - owners.starts[:-1]).repeat(owners.lengths) + np.arange(len(records))
-            records = records[lots(keys, self.now) * all_records <= CUT_FROM]
-        return np.asarray(pooled(self.shard, numbers=numbers[records])["numbers"])
+        keys = (table.keys - owners.starts[:-1]).repeat(owners.lengths) + np.arange(len(records))
+        ranks = lots(keys, self.now) * all_records
+        samples = list(pooled(self.shard, numbers=numbers[records[ranks <= CUT_FROM]])["numbers"].T)
+        for column, sample in enumerate(samples) if all_records > CUT_FROM else ():
+            if 4 * (known := np.count_nonzero(~np.isnan(sample))) < CUT_FROM:  # few records have this number
+                own = numbers[records[ranks * known <= CUT_FROM**2], column]
+                samples[column] = pooled(self.shard, numbers=own[~np.isnan(own)])["numbers"]
+        return samples

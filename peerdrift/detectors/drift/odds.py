@@ -12,15 +12,15 @@ from typing import Self
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Floats, Ints
+from peerdrift.core.events import Floats, Ints
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift.forecast import FieldFit, Forecast
 from peerdrift.detectors.drift.matrices import Array, kernel, vector_kernel
-from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.drift.profiles import GroupProfiles
 from peerdrift.detectors.drift.sharing import pooled
 from peerdrift.detectors.drift.totals import GroupTotals
-from peerdrift.detectors.shards import GRAIN, Shard
+from peerdrift.detectors.drift.usage import Usage
+from peerdrift.detectors.shards import GRAIN
 
 MOST_NATS = 600  # keeps a ratio within floating point
 ROOT_OF_HALF = int(np.float32(0.5**0.5).view(np.int32))  # its bits
@@ -34,57 +34,37 @@ class Odds:
     alone: Floats  # the score if no peer had moved
     destinations: Ints  # a group's id, or NO_GROUP for elsewhere
     bound_for: Ints  # its place
-    leaning: Ints  # group by destination: the members in all shards whose `alone` is above 0
+    leaning: Floats  # group by destination: the members in all shards whose `alone` is above 0
     highest: float  # `alone`, in all shards
 
     @classmethod
-    def of(
-        cls, ratios: Floats, rows: Ints, totals: GroupTotals, shard: Shard, tuning: DriftParameters
-    ) -> Self:
+    def of(cls, usage: Usage, rows: Ints, ratios: Floats, totals: GroupTotals) -> Self:
         """From the `move_ratios` of the entities in `rows`."""
+        places, tuning = totals.places, usage.tuning
         prior = np.concatenate([totals.sizes / totals.sizes.sum(), [tuning.elsewhere]])
-        (alone, excuses), bound_for = (
-            np.full((2, len(totals.places)), np.nan),
-            np.full(len(totals.places), -1),
-        )
-        went, leaning = (
-            np.zeros((len(totals.ids), len(prior))),
-            np.zeros((len(totals.ids), len(prior)), np.int64),
-        )
-        _weigh_alone(ratios, rows, totals.places, prior, alone, bound_for, went, leaning)
-        pool = pooled(shard, went=went[None], leaning=leaning[None], highest=alone[rows].max(initial=0)[None])
-        went, leaning = pool["went"].sum(axis=0), pool["leaning"].sum(axis=0)
+        (alone, excuses), bound_for = np.full((2, len(places)), np.nan), np.full(len(places), -1)
+        routes = np.zeros((1, 2, len(totals.ids), len(prior)))
+        _weigh_alone(ratios, rows, places, prior, alone, bound_for, routes[0])
+        pool = pooled(usage.shard, routes=routes, highest=alone[rows].max(initial=0)[None])
+        went, leaning = pool["routes"].sum(axis=0)
         # One peer, or far fewer than make a split, excuse nobody. Otherwise drifters would hide each other.
         went -= np.maximum(1, tuning.least_split / 2 * totals.judged)[:, None]
-        _weigh_company(ratios, rows, totals.places, prior, alone, went, totals.judged, excuses)
-        np.log(alone, out=alone)
-        return cls(
-            alone - np.log1p(excuses),
-            alone,
-            np.concatenate([totals.ids, [NO_GROUP]])[bound_for],
-            bound_for,
-            leaning,
-            np.log(pool["highest"].max()),
-        )
+        _weigh_company(ratios, rows, places, prior, alone, went, excuses)
+        alone, destinations = np.log(alone), np.concatenate([totals.ids, [NO_GROUP]])[bound_for]
+        scores = alone - np.log1p(excuses / np.maximum(totals.judged, 1)[places])
+        return cls(scores, alone, destinations, bound_for, leaning, np.log(pool["highest"].max()))
 
 
-def move_ratios(
-    forecast: Forecast, is_single: Bools, fit: FieldFit, groups: GroupProfiles, tuning: DriftParameters
-) -> Floats:
-    """Entity by destination, beside a stayer, who may do just what its peers do for a window.
-
-    `is_single` marks the entities that have just one record.
-    """
-    used, mass, past_mass = forecast.used, forecast.mass, forecast.past_mass
+def move_ratios(usage: Usage, rows: Ints, forecast: Forecast, fit: FieldFit, groups: GroupProfiles) -> Floats:
+    """Entity by destination, beside a stayer, who may do just what its peers do for a window."""
+    used, mass, past_mass, tuning = forecast.used, forecast.mass, forecast.past_mass, usage.tuning
     # A history that is short beside this window may not have shown all the entity's ways yet.
     trust = np.maximum(mass, 1) ** -tuning.temper * past_mass / np.maximum(past_mass + mass, 1e-9)
-    trust[is_single] *= tuning.single_record
+    trust[usage.records[rows] == 1] *= tuning.single_record
     repeats = used.data ** fit.repeat_power.astype(np.float32)[groups.field_of].take(used.columns)
 
-    moved, like_peers = (
-        np.zeros((used.height, groups.destinations.shape[1]), np.float32),
-        np.zeros(used.height),
-    )
+    moved = np.zeros((len(rows), groups.destinations.shape[1]), np.float32)
+    like_peers = np.zeros(len(rows))
     shares = fit.peer_share.astype(np.float32), np.float32(tuning.moved_share)
     _add_evidence(forecast, repeats, trust, groups.field_of, *shares, groups.destinations, moved, like_peers)
     stayed = np.logaddexp(np.log(1 - tuning.like_peers), np.log(tuning.like_peers) + like_peers)
@@ -133,16 +113,9 @@ def _add_evidence(
 
 @kernel
 def _weigh_alone(
-    ratios: Floats,
-    rows: Ints,
-    places: Ints,
-    prior: Floats,
-    alone: Floats,
-    best: Ints,
-    went: Floats,
-    leaning: Ints,
+    ratios: Floats, rows: Ints, places: Ints, prior: Floats, alone: Floats, best: Ints, routes: Floats
 ) -> None:
-    """Each entity adds its chance of having gone to each destination to `went`, rounded as by `exact`."""
+    """`routes` has two tables of group by destination: the chances of having gone, and those who lean."""
     for at in range(len(rows)):
         home, odds, highest, likeliest = places[rows[at]], 0.0, 0.0, 0
         ratios[at, home] = 0
@@ -152,21 +125,14 @@ def _weigh_alone(
             if own > highest:
                 highest, likeliest = own, place
         for place in range(len(prior)):
-            went[home, place] += np.rint(prior[place] * ratios[at, place] / (1 + odds) / GRAIN) * GRAIN
+            routes[0, home, place] += np.rint(prior[place] * ratios[at, place] / (1 + odds) / GRAIN) * GRAIN
         alone[rows[at]], best[rows[at]] = odds, likeliest
-        leaning[home, likeliest] += odds > 1
+        routes[1, home, likeliest] += odds > 1
 
 
 @kernel
 def _weigh_company(
-    ratios: Floats,
-    rows: Ints,
-    places: Ints,
-    prior: Floats,
-    alone: Floats,
-    went: Floats,
-    members: Ints,
-    excuses: Floats,
+    ratios: Floats, rows: Ints, places: Ints, prior: Floats, alone: Floats, went: Floats, excuses: Floats
 ) -> None:
     for at in range(len(rows)):
         home, excuse = places[rows[at]], 0.0
@@ -174,4 +140,4 @@ def _weigh_company(
             if went[home, place] > 0:
                 own = prior[place] * ratios[at, place] / (1 + alone[rows[at]])
                 excuse += max(went[home, place] - own, 0.0) * ratios[at, place]
-        excuses[rows[at]] = excuse / members[home]
+        excuses[rows[at]] = excuse

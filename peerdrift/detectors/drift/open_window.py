@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from itertools import count, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,11 +51,10 @@ class Layer:
     def encode(self, names: list[str]) -> Array:
         return np.fromiter(map(self._codes.__getitem__, names), np.uint32, len(names))
 
-    def unknown(self) -> tuple[list[str], list[int]]:
+    def unknown(self) -> tuple[list[Any], list[Any]]:
         """The names that it did not know, and their codes. A value may be in no record."""
-        return list(islice(self._codes, self._known, None)), list(
-            islice(self._codes.values(), self._known, None)
-        )
+        names, codes = (list(islice(each, self._known, None)) for each in (self._codes, self._codes.values()))
+        return names, codes
 
 
 class OpenWindow:

@@ -34,17 +34,18 @@ class Outcome:
 
     table: EntityTable  # with this window's histories and groups
     before: GroupTotals  # of the groups as they were
+    reasons: Strings
     scores: Floats  # NaN where the entity was not judged
     excess: Floats  # each score as a multiple of the default limit, on the scale of risk
-    reasons: Strings
-    flagged: Ints
-    limit: float  # the score that an alert needed
-    may_alert: bool  # if not, no shard has flagged anybody
+    flagged: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    limit: float = np.inf  # the score that an alert needed
+    may_alert: bool = False  # if not, no shard has flagged anybody
     shifts: list[Shift] = field(default_factory=list)
 
 
-def first_reasons(usage: Usage, past: EntityTable, *, is_cut_short: bool) -> tuple[Strings, Bools]:
+def first_reasons(usage: Usage, *, is_cut_short: bool) -> tuple[Strings, Bools]:
     """What keeps each entity from being judged under either rule, and for whom nothing does."""
+    past = usage.past
     reasons, is_judged = np.empty(len(past), object), np.full(len(past), not is_cut_short)
     reasons[:] = CUT_SHORT if is_cut_short else ORDINARY
     for reason, applies in [

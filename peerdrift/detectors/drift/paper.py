@@ -11,11 +11,9 @@ from peerdrift.config.settings import Settings
 from peerdrift.core.events import Bools, Ints, State
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift import outcome as why
-from peerdrift.detectors.drift.entity_table import EntityTable, folded
 from peerdrift.detectors.drift.itemsets import ALPHA, ItemSets, link_matrix, scale_rows, unit_rows
 from peerdrift.detectors.drift.matrices import blocks
 from peerdrift.detectors.drift.outcome import Outcome
-from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.drift.totals import GroupTotals
 from peerdrift.detectors.drift.usage import Usage
 
@@ -26,14 +24,12 @@ SAME = 1e-9  # a cosine distance that is only rounding
 @dataclass(frozen=True, slots=True)
 class PaperRule:
     settings: Settings
-    tuning: DriftParameters
     can_look: ClassVar[bool] = False
 
-    def close(
-        self, usage: Usage, past: EntityTable, now: int, next_id: int, *, is_cut_short: bool
-    ) -> tuple[Outcome, Self]:
+    def close(self, usage: Usage, next_id: int, *, is_cut_short: bool) -> tuple[Outcome, Self]:
         """Judge a whole window. One shard has all entities."""
-        reasons, is_judged = why.first_reasons(usage, past, is_cut_short=is_cut_short)
+        reasons, is_judged = why.first_reasons(usage, is_cut_short=is_cut_short)
+        past = usage.past
         clusters = cluster(*_matrices(usage), ALPHA, self.settings.entities.merge_factor)
         reasons[is_judged & (clusters < 0)] = why.NO_VALUES
         is_judged &= clusters >= 0
@@ -41,17 +37,12 @@ class PaperRule:
         groups = np.where(clusters < 0, past.groups, carry_ids(past.groups, clusters, next_id))
         reasons[is_judged & (groups != past.groups)] = why.WITH_PEERS
         reasons[flagged] = why.FLAGGED
-        history = folded(past.history, usage.weights, len(usage.dictionary), self.tuning)
-        table, before = (
-            replace(past, history=history, groups=groups),
-            GroupTotals.of(usage, past, is_judged, now),
-        )
-        scores = np.where(is_judged, flagged, np.nan)
-        return Outcome(
-            table, before, scores, flagged.astype(float), reasons, flagged.nonzero()[0], 1, may_alert=True
-        ), self
+        table = replace(past, history=usage.folded(past.history, usage.weights), groups=groups)
+        before, scores = GroupTotals.of(usage, past, is_judged), np.where(is_judged, flagged, np.nan)
+        found = Outcome(table, before, reasons, scores, flagged.astype(float), flagged.nonzero()[0])
+        return replace(found, limit=1, may_alert=True), self
 
-    def look(self, usage: Usage, past: EntityTable, now: int) -> None:
+    def look(self, usage: Usage) -> None:
         """It compares whole windows only."""
 
     def state(self) -> State:
@@ -83,7 +74,8 @@ def cluster(owners: csr_array, holdings: csr_array, alpha: float, merge_factor: 
 
     members = link_matrix(clusters[linked], np.arange(len(linked)), (clusters.max() + 1, len(linked)))
     means = (scale_rows(members, members.sum(axis=1)) @ profiles).T.tocsr()
-    for block in blocks(np.setdiff1d(rows, linked)):
+    others = np.setdiff1d(rows, linked)
+    for block in map(others.__getitem__, blocks(len(others))):
         clusters[block] = (item_sets.weights(owners[block], alpha) @ means).toarray().argmax(axis=1)
     return clusters
 

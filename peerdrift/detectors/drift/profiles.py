@@ -66,12 +66,10 @@ class GroupProfiles:
 
         Each field has one vote, so that a field of long lists does not drown the others.
         """
-        votes, lifts = history.with_data(np.empty_like(history.data)), np.empty_like(history.data)
-        _vote(
-            history, past_mass, places, self.field_of, self._past, float(self._tuning.lean), votes.data, lifts
-        )
-        odds = votes.times(self.log_lift)
-        at_home = np.add.reduceat(votes.data * np.log(lifts, out=lifts), history.starts[:-1])
+        votes, lifts = np.empty((2, len(history.data)), np.float32)
+        _vote(history, past_mass, places, self.field_of, self._past, float(self._tuning.lean), votes, lifts)
+        odds = history.with_data(votes).times(self.log_lift)
+        at_home = np.add.reduceat(votes * np.log(lifts, out=lifts), history.starts[:-1])
         odds[np.arange(len(places)), places] = at_home
         odds -= at_home[:, None]
         odds *= self._tuning.sharpness

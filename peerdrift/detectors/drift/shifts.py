@@ -38,11 +38,6 @@ class ShiftMemory:
     told: list[tuple[int, list[str]]] = field(default_factory=list)  # a group, and the values that it took up
     routes: list[tuple[int, int, int]] = field(default_factory=list)  # of recent shifts: from, to and when
 
-    @property
-    def usual_turn(self) -> Floats:
-        """For each field. A turn that came twice is a rhythm."""
-        return np.asarray(np.sort(self.usual, axis=0)[-min(2, len(self.usual))])
-
     def is_news(self, shift: Shift) -> bool:
         """A turn that comes with every weekend is told once."""
         earlier = (values for group, values in self.told if group == shift.group)

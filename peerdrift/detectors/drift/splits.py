@@ -39,22 +39,13 @@ def gain(
     halves, field_of, fields = sides.astype(np.int64), dictionary.field_of, len(dictionary.field_names)
     totals = history.by_group(halves, 2, len(dictionary))[0]
     mass, used = dictionary.by_field(totals), np.bincount(field_of, totals.any(axis=0))
+    # The third rows are those of the whole, in which no value that is used is impossible.
+    totals = np.concatenate([totals, totals[:1] + totals[1:] + tuning.unseen])
+    mass = np.concatenate([mass, mass[:1] + mass[1:] + tuning.unseen * np.maximum(used, 1)])
     own = history.at(checked, len(dictionary)), history.by_field(field_of, fields)
-    lifts, priors = np.empty_like(checked.data), (float(tuning.unseen), float(tuning.lean))
-    votes = np.empty_like(lifts)
-    _lift(
-        checked,
-        checked.by_field(field_of, fields),
-        *own,
-        halves,
-        field_of,
-        totals,
-        mass,
-        used,
-        *priors,
-        lifts,
-        votes,
-    )
+    lifts, votes = np.empty((2, len(checked.data)), np.float32)
+    checked_mass = checked.by_field(field_of, fields)
+    _lift(checked, checked_mass, *own, halves, field_of, totals, mass, float(tuning.lean), lifts, votes)
     entry_fields = field_of.take(checked.columns)
     by_trust = [np.bincount(entry_fields, each) for each in votes * np.log(1 + TRUSTS * (lifts - 1))]
     return float(np.maximum.reduce(by_trust).sum() / np.count_nonzero(checked.lengths))
@@ -98,8 +89,6 @@ def _lift(
     field_of: Ints,
     totals: Floats,
     mass: Floats,
-    used: Array,
-    unseen: float,
     lean: float,
     lifts: Array,
     votes: Array,
@@ -109,8 +98,7 @@ def _lift(
         for entry in range(checked.starts[row], checked.starts[row + 1]):
             value, side = checked.columns[entry], np.uint64(halves[row])
             field = np.uint64(field_of[value])
-            others = mass[0, field] + mass[1, field] - own_mass[row, field] + unseen * max(used[field], 1.0)
-            whole = (totals[0, value] + totals[1, value] - own[entry] + unseen) / others
+            whole = (totals[2, value] - own[entry]) / (mass[2, field] - own_mass[row, field])
             in_half = totals[side, value] - own[entry] + lean * whole
             lifts[entry] = in_half / ((mass[side, field] - own_mass[row, field] + lean) * whole)
             votes[entry] = checked.data[entry] / checked_mass[row, field]

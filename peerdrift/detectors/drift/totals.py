@@ -33,7 +33,7 @@ class GroupTotals:
     all_counts: Floats
 
     @classmethod
-    def of(cls, usage: Usage, table: EntityTable, is_judged: Bools, now: int) -> Self:
+    def of(cls, usage: Usage, table: EntityTable, is_judged: Bools) -> Self:
         has_values = table.history.lengths + usage.weights.lengths > 0
         is_counted = usage.is_present & (has_values | (table.groups >= 0))
         # The first row stands for the entities that are in no group.
@@ -41,7 +41,7 @@ class GroupTotals:
         is_used = np.bincount(slots, minlength=1) > 0
         is_used[0] = True
         own_ids, rows = is_used.nonzero()[0] - 1, (is_used.cumsum() - 1)[slots]
-        columns = is_counted, usage.records > 0, is_judged, table.last_seen == now - 1, usage.records
+        columns = is_counted, usage.records > 0, is_judged, table.last_seen == usage.now - 1, usage.records
         members = np.array([np.bincount(rows, each * is_counted, len(own_ids)) for each in columns], np.int64)
         shape = np.where(is_counted, rows, -1), len(own_ids), len(usage.dictionary)
         own = [

@@ -6,23 +6,13 @@ from peerdrift.core.events import Bools, Floats, Ints
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift.matrices import Array
 from peerdrift.detectors.drift.naming import LISTED, highest
-from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.drift.profiles import GroupProfiles
-from peerdrift.detectors.drift.sharing import lots, pooled
+from peerdrift.detectors.drift.sharing import pooled
 from peerdrift.detectors.drift.shifts import Kind, Shift
 from peerdrift.detectors.drift.splits import difference
 from peerdrift.detectors.drift.usage import Usage
 
 COMPARED = 3000  # followers and hosts, or a sample of about so many of each, show whether they are alike
-
-
-def taken_up(groups: GroupProfiles, growth: float) -> Floats:
-    """Group by value: its share now, if it has grown and several members hold it."""
-    totals, field_of = groups.totals, groups.field_of
-    mass, past_mass = groups.mass.take(field_of, axis=1), groups.past_mass.take(field_of, axis=1)
-    shares = totals.now / np.maximum(mass, 1)
-    has_grown = shares > growth * totals.past / np.maximum(past_mass, 1)
-    return np.asarray(shares * (has_grown & (totals.holders > 1) & (past_mass > 0)))
 
 
 class Turns:
@@ -31,43 +21,41 @@ class Turns:
     Shares also grow when other values stay away, as on a Sunday. So only what is new to the entity counts.
     """
 
-    def __init__(
-        self,
-        usage: Usage,
-        keys: Ints,
-        rows: Ints,
-        fresh: Array,
-        mass: Array,
-        groups: GroupProfiles,
-        tuning: DriftParameters,
-    ) -> None:
-        """`fresh` and `mass` are entity by field, for the judged entities in `rows`."""
-        self._usage, self._keys, self._rows, self._fresh, self._mass = usage, keys, rows, fresh, mass
-        self._groups, self._tuning, self._places = groups, tuning, groups.totals.places[rows]
-        shape = groups.mass.shape
-        cells = (self._places[:, None] * shape[1] + np.arange(shape[1])).ravel()
-        own = (np.bincount(cells, each.ravel(), groups.mass.size).reshape(shape) for each in (fresh, mass))
-        self._all_fresh, self._all_mass = usage.shard.sum(*own)
-        self.overall: Floats = self._all_fresh.sum(axis=0) / np.maximum(self._all_mass.sum(axis=0), 1)
+    def __init__(self, usage: Usage, rows: Ints, groups: GroupProfiles) -> None:
+        """The caller fills in `fresh` and `mass`, which are entity by field for the judged `rows`."""
+        self._usage, self._tuning, self._groups = usage, usage.tuning, groups
+        self._rows, self._places = rows, groups.totals.places[rows]
+        self.fresh, self.mass = np.empty((2, len(rows), groups.mass.shape[1]), np.float32)
+        totals, field_of = groups.totals, groups.field_of
+        mass, past_mass = groups.mass.take(field_of, axis=1), groups.past_mass.take(field_of, axis=1)
+        shares = totals.now / np.maximum(mass, 1)
+        has_grown = shares > usage.tuning.growth * totals.past / np.maximum(past_mass, 1)
+        self.taken_up: Floats = shares * (has_grown & (totals.holders > 1) & (past_mass > 0))
 
-    def shifts(self, usual: Floats) -> list[Shift]:
-        """`usual` is each field's turn in an ordinary window."""
-        tuning, totals = self._tuning, self._groups.totals
+    def shifts(self, earlier: list[Floats]) -> tuple[list[Shift], Floats]:
+        """The shifts, and each field's overall turn. The first window only shows what turn is usual."""
+        tuning, totals, (groups, fields) = self._tuning, self._groups.totals, self._groups.mass.shape
+        cells = (self._places[:, None] * fields + np.arange(fields)).ravel()
+        own = (np.bincount(cells, each.ravel(), groups * fields) for each in (self.fresh, self.mass))
+        fresh, mass = (each.reshape(groups, fields) for each in self._usage.shard.sum(*own))
+        overall = fresh.sum(axis=0) / np.maximum(mass.sum(axis=0), 1)
+        if not earlier:
+            return [], overall
+        usual = np.sort(earlier, axis=0)[-min(2, len(earlier))]  # a turn that came twice is a rhythm
         # About as much of a group's present will be new as only one member held of its past.
         lone = self._usage.dictionary.by_field(totals.past * (totals.past_holders == 1))
         usual = np.maximum(usual, lone / np.maximum(self._groups.past_mass, 1))
-        turns = self._excess(self._all_fresh, self._all_mass, usual)
-        best = np.arange(len(turns)), turns.argmax(axis=1)
+        turns = self._excess(fresh, mass, usual)
+        best = np.arange(groups), turns.argmax(axis=1)
         by_chance = tuning.standard_errors * np.sqrt(usual[best] / np.maximum(totals.judged, 1))
-        may_shift = (turns[best] >= np.maximum(tuning.turned / 4, by_chance)) & (
-            (totals.judged >= tuning.smallest_group) & (self._all_mass[best] >= tuning.least_turned_weight)
-        )
-        fields = [(place, best[1][place]) for place in may_shift.nonzero()[0]]
-        found = (self._shift(*at, turns[at], usual[at]) for at in fields)
-        shifts = [shift for shift in found if shift]
+        may_shift = turns[best] >= np.maximum(tuning.turned / 4, by_chance)
+        may_shift &= (totals.judged >= tuning.smallest_group) & (mass[best] >= tuning.least_turned_weight)
+        candidates = [(place, best[1][place]) for place in may_shift.nonzero()[0]]
+        shifts = [shift for at in candidates if (shift := self._shift(*at, turns[at], usual[at]))]
         # Two groups that merge into each other are one event, told of the lesser.
         ranks = {(shift.group, shift.joined): (shift.members, -shift.group) for shift in shifts}
-        return [s for s in shifts if ranks[s.group, s.joined] <= ranks.get((s.joined, s.group), (np.inf,))]
+        told = [s for s in shifts if ranks[s.group, s.joined] <= ranks.get((s.joined, s.group), (np.inf,))]
+        return told, overall
 
     def _excess(self, fresh: Array, mass: Array, usual: Floats) -> Floats:
         """The turn beyond the usual one. Where new values are the rule, as with a counter, there is none."""
@@ -79,23 +67,20 @@ class Turns:
         """In a merger each side keeps half of its ways, so half a turn is enough. A quarter is none."""
         tuning, members = self._tuning, (self._places == place).nonzero()[0]
         whole, half, quarter = tuning.turned, tuning.turned / 2, tuning.turned / 4
-        rows, mass = self._rows[members], self._mass[members, field].astype(float)
-        own = self._excess(self._fresh[members, field], mass, usual)
-        _, turns, mass = pooled(self._usage.shard, keys=self._keys[rows], turns=own, mass=mass).values()
+        rows, mass = self._rows[members], self.mass[members, field].astype(float)
+        own = self._excess(self.fresh[members, field], mass, usual)
+        keys = self._usage.past.keys[rows]
+        _, turns, mass = pooled(self._usage.shard, keys=keys, turns=own, mass=mass).values()
 
         turned, stayed = turns >= whole, (turns < whole) & (mass > 0)
-        is_split = min(turned.sum(), stayed.sum()) >= max(
-            tuning.smallest_group, tuning.least_split * len(turns)
-        )
+        fewest_apart = max(tuning.smallest_group, tuning.least_split * len(turns))
+        is_split = min(turned.sum(), stayed.sum()) >= fewest_apart
         is_split = is_split and np.average(turns[stayed], weights=mass[stayed]) < quarter  # or it is a fad
         least, fewest = (whole, 0) if is_split else (quarter, len(turns) / 2)
         moved, followers = int(np.count_nonzero(turns >= least)), rows[own >= least]
-        if (
-            moved < max(tuning.smallest_group, fewest)
-            or mass[turns >= least].sum() < tuning.least_turned_weight
-        ):
+        weight, shares = mass[turns >= least].sum(), self.taken_up[place]
+        if moved < max(tuning.smallest_group, fewest) or weight < tuning.least_turned_weight:
             return None
-        shares = taken_up(self._groups, tuning.growth)[place]
         joined = self._joined(place, followers, moved, shares > 0) if is_split or turn >= half else NO_GROUP
         if not is_split and joined == NO_GROUP and turn < whole:
             return None
@@ -111,10 +96,9 @@ class Turns:
         source = resemblance[: len(totals.ids)].argmax()
         if source == place or totals.judged[source] < self._tuning.smallest_group:
             return NO_GROUP
-        hosts = self._rows[self._places == source]
-        rows, sides = np.append(hosts, followers), np.arange(len(hosts) + len(followers)) >= len(hosts)
-        is_drawn = lots(self._keys[rows], 0) * np.where(sides, moved, totals.judged[source]) <= COMPARED
-        rows, sides = rows[is_drawn], sides[is_drawn]
-        both = pooled(usage.shard, keys=self._keys[rows], weights=usage.weights.take(rows), sides=sides)
+        hosts = usage.drawn(self._rows[self._places == source], totals.judged[source] / COMPARED, 0)
+        rows = np.append(hosts, usage.drawn(followers, moved / COMPARED, 0))
+        sides = np.arange(len(rows)) >= len(hosts)
+        both = pooled(usage.shard, keys=usage.past.keys[rows], weights=usage.weights.take(rows), sides=sides)
         gap = difference(both["weights"], both["sides"], usage.dictionary, self._tuning)
         return int(totals.ids[source]) if gap < self._tuning.alike else NO_GROUP

@@ -7,22 +7,30 @@ import numpy as np
 
 from peerdrift.core.events import Bools, Floats, Ints
 from peerdrift.detectors.drift.dictionary import Dictionary
+from peerdrift.detectors.drift.entity_table import EntityTable
 from peerdrift.detectors.drift.matrices import STEPS, Array, Rows, kernel
+from peerdrift.detectors.drift.parameters import DriftParameters
+from peerdrift.detectors.drift.sharing import lots
 from peerdrift.detectors.drift.tree import IndexTree, Links
 from peerdrift.detectors.shards import Shard
 
 
 @dataclass(frozen=True)
 class Usage:
-    """Its rows are those of the shard's entity table, so absent entities have empty ones."""
+    """A shard's part of a window, with all that a rule needs to judge it. Its rows are those of `past`."""
 
     shard: Shard
+    tuning: DriftParameters
+    now: int  # the window's number
+    past: EntityTable  # absent entities and newcomers included
+    is_present: Bools  # it is active, or helps to shape the groups although it is absent
     tree: IndexTree
     dictionary: Dictionary
     column_of: Ints  # for each of the tree's codes
-    records: Ints
-    is_present: Bools  # it is active, or helps to shape the groups although it is absent
-    list_power: float
+
+    @cached_property
+    def records(self) -> Ints:
+        return self.tree.owners.lengths.astype(np.int64)
 
     @property
     def counts(self) -> Rows:
@@ -38,26 +46,36 @@ class Usage:
         """The weights of each entity's even and odd records: one half to fit on, and one to check on."""
         return self._tally(rows, 0, 2)[1], self._tally(rows, 1, 2)[1]
 
+    def drawn(self, rows: Ints, one_in: Floats | float, draw: int) -> Ints:
+        """A sample of these entities that depends on no shard, in the order of their keys."""
+        rows = rows[lots(self.past.keys[rows], draw) * one_in <= 1]
+        return rows[self.past.keys[rows].argsort()]
+
+    def folded(self, history: Rows, weights: Rows, kept: Floats | float = 1) -> Rows:
+        """The histories with weights of this window added. Each keeps the share `kept` before it decays."""
+        factors = np.where(weights.lengths, self.tuning.decay * kept, 1)
+        return history.fold(factors, self.tuning.faint, weights, len(self.dictionary))
+
     @cached_property
     def _whole(self) -> tuple[Rows, Rows]:
-        return self._tally(np.arange(len(self.records)), 0, 1)
+        return self._tally(np.arange(len(self.past)), 0, 1)
+
+    @cached_property
+    def _most_held(self) -> Ints:
+        """No entity's records hold more values than this, repeats included."""
+        owners, holdings = self.tree.owners, self.tree.holdings
+        if not self.tree.has_lists:
+            return self.records * len(self.dictionary.field_names)
+        return np.diff(np.append(0, holdings.lengths[owners.targets]).cumsum(dtype=np.int64)[owners.starts])
 
     def _tally(self, rows: Ints, first: int, step: int) -> tuple[Rows, Rows]:
         """The counts and weights of every `step`th record of each entity."""
-        tree, values, fields = self.tree, len(self.dictionary), len(self.dictionary.field_names)
-        most = self.records[rows] * (int(tree.holdings.lengths.max(initial=0)) if tree.has_lists else fields)
-        counts, room = (
-            Rows.blank(np.minimum(most, values) + 1),
-            min(most.max(initial=0), len(tree.holdings.targets)),
-        )
-        sums, scratch = (
-            np.empty_like(counts.data),
-            (np.empty(room, np.uint16), np.ones(room), np.zeros((values, 2))),
-        )
+        tree, values, most = self.tree, len(self.dictionary), self._most_held[rows]
+        counts, room = Rows.blank(np.minimum(most, values) + 1), most.max(initial=0)
+        sums, list_power = np.empty_like(counts.data), float(self.tuning.list_power * tree.has_lists)
         layers = tree.owners, tree.holdings, tree.field_of, self.column_of
-        end = _tally(
-            *layers, rows, first, step, float(self.list_power * tree.has_lists), *scratch, counts, sums
-        )
+        scratch = np.empty(room, np.uint16), np.ones(room), np.zeros((values, 2))
+        end = _tally(*layers, rows, first, step, list_power, *scratch, counts, sums)
         counts, weights = Rows(counts.starts, counts.columns[:end], counts.data[:end]), sums[:end]
         # The tenth use of a value says less about an entity than the first.
         np.log2(weights, out=weights)

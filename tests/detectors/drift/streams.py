@@ -144,22 +144,22 @@ def judge(detector, events, index):
 
 
 def read(fields, batches, state=None):
-    """The model, and then the usage of a whole window and its entities' past."""
+    """The model, and the usage of a whole window."""
     model = DriftModel.of(scope_of(fields), DriftParameters(), state)
     events = OpenWindow(model.table, model.dictionary)
     for batch in batches:
         events.add(batch)
-    return model, *model.read(events, events.census(WHOLE, 0), is_whole=True)
+    return model, model.read(events, events.census(WHOLE, 0), is_whole=True)
 
 
-def records_of(usage, past):
+def records_of(usage):
     """For each entity, the values of each of its records."""
     tree, values = usage.tree, np.append(usage.dictionary.values[: usage.tree.known], usage.tree.unknown)
     records = [set(values[codes]) for codes in np.split(tree.holdings.targets, tree.holdings.starts[1:-1])]
     owned = np.split(tree.owners.targets, tree.owners.starts[1:-1])
     return {
         entity: [records[each] for each in sorted(own)]
-        for entity, own in zip(past.names, owned, strict=False)
+        for entity, own in zip(usage.past.names, owned, strict=False)
     }
 
 

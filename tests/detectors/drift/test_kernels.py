@@ -50,7 +50,7 @@ def test_a_tree_has_each_owned_record_once_however_its_rows_come(rows, cut):
     texts = Texts.from_cells(entities), (Texts.from_cells(values),)
     events = Events.unnamed(numbers, np.arange(len(rows)), ids, *texts, numbers[:, None] * 1.0)
     fields = Fields(time="t", entity="e", attributes=("a",), numbers=("n",))
-    _, usage, past = read(fields, [events[: cut % len(rows)], events[cut % len(rows) :]])
+    _, usage = read(fields, [events[: cut % len(rows)], events[cut % len(rows) :]])
 
     records, expected, [edges] = {}, {}, usage.dictionary.edges
     for place, (key, *content) in enumerate(rows):
@@ -59,7 +59,7 @@ def test_a_tree_has_each_owned_record_once_however_its_rows_come(rows, cut):
         for entity in set().union(*entities):
             own_range = ranges.names(edges)[edges.searchsorted(max(numbers))]
             expected.setdefault(entity, []).append({own_range}.union(*values))
-    assert records_of(usage, past) == expected
+    assert records_of(usage) == expected
 
 
 def dense(matrix, values):
@@ -187,13 +187,13 @@ def test_scores_follow_the_formulas(seed, group_count):
         (events.entities.firsts() != name(1))
         | (events.row == events.row[events.entities.firsts() == name(1)][0])
     ]
-    model, usage, past = read(stream.fields, [events], detector.state())
-    past = replace(past, groups=np.arange(30) % group_count + 1)
-    totals = GroupTotals.of(usage, past, np.ones(30, bool), 3)
+    model, usage = read(stream.fields, [events], detector.state())
+    past = replace(usage.past, groups=np.arange(30) % group_count + 1)
+    totals = GroupTotals.of(usage, past, np.ones(30, bool))
     groups = GroupProfiles(totals, usage.dictionary, tuning)
     forecast = Forecast.of(usage.weights, past.history, totals.places, groups)
-    ratios = move_ratios(forecast, usage.records == 1, model.rule.fit, groups, tuning)
-    odds = Odds.of(ratios, np.arange(30), totals, usage.shard, tuning)
+    ratios = move_ratios(usage, np.arange(30), forecast, model.rule.fit, groups)
+    odds = Odds.of(usage, np.arange(30), ratios, totals)
     assert (odds.scores < odds.alone - 1).any() or group_count > 3
     np.testing.assert_allclose(odds.scores, list(slow_scores(usage, past, model.rule.fit, tuning)), atol=1e-3)
 
@@ -213,3 +213,22 @@ def test_a_number_that_is_missing_or_has_no_edges_is_in_no_range():
     numbers, edges = np.array([[1, 2], [2, np.nan]]), (np.empty(0), np.array([2.0]))
     found = ranges.linked(nothing, numbers, edges, [[], [7, 8]])
     assert (found.starts.tolist(), found.targets.tolist()) == ([0, 1, 1], [7])
+
+
+def test_a_number_that_few_records_have_is_cut_by_all_of_them():
+    stream = Stream(entities=4000, numbers=("bytes", "refund"))
+    events = stream.events(0)
+    events.numbers[:, 1] = np.nan
+    events.numbers[:80, 1] = np.arange(80)
+    edges = read(stream.fields, [events])[1].dictionary.edges[1]
+    assert edges.tolist() == ranges.refine(np.empty(0), np.arange(80.0), DriftParameters()).tolist()
+
+
+def test_one_long_list_makes_no_room_in_the_rows_of_others():
+    cells = [[f"v{value}" for value in range(2000)]] * 2 + [["v0"]] * 2000
+    places, entities = np.arange(len(cells)), Texts.from_cells([[name(row)] for row in range(len(cells))])
+    texts = Texts.blank(len(cells)), entities, [Texts.from_cells(cells)]
+    events = Events.unnamed(places, places, *texts, np.empty((len(cells), 0)))
+    counts = read(Fields(time="t", entity="e", attributes=("a",)), [events])[1].counts
+    assert len(counts.data) == 6000
+    assert len(counts.data.base) < 2 * 6000

@@ -16,8 +16,8 @@ def piece(keys, entities, values):
 def test_a_record_in_two_stored_pieces_is_one_again():
     pieces = piece([-7, 0], "ab", "xy"), piece([-7, 1], "cd", "xz")
     fields = Fields(time="t", entity="e", attributes=("a",))
-    _, usage, past = read(fields, [Events.from_state(tree_to_events(each)) for each in pieces])
-    assert records_of(usage, past) == {"a": [{"x"}], "b": [{"y"}], "c": [{"x"}], "d": [{"z"}]}
+    _, usage = read(fields, [Events.from_state(tree_to_events(each)) for each in pieces])
+    assert records_of(usage) == {"a": [{"x"}], "b": [{"y"}], "c": [{"x"}], "d": [{"z"}]}
     assert usage.tree.owners.targets.tolist() == [0, 1, 0, 3]
 
 

@@ -9,7 +9,7 @@ from peerdrift.core.alerts import AlertType
 from peerdrift.core.events import Events, Texts, keys_of
 from peerdrift.core.windows import DAY, from_iso
 from peerdrift.detectors.contract import Moment
-from peerdrift.detectors.drift import dictionary, graded, grouping, matrices, model, turns
+from peerdrift.detectors.drift import dictionary, forecast, grouping, matrices, model, turns
 from peerdrift.detectors.drift.detector import DriftDetector
 from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.state.codec import decode, encode
@@ -26,7 +26,7 @@ def small_bounds(monkeypatch):
     for module, bound, size in [
         (grouping, "SAMPLE", 100),
         (grouping, "SAMPLE_PER_GROUP", 25),
-        (graded, "PILOT", 1000),
+        (forecast, "PILOT", 1000),
         (model, "CUT_FROM", 500),
         (turns, "COMPARED", 15),
         (matrices, "BLOCK", 50),
@@ -40,7 +40,7 @@ def eventful(seed, has_ids):
     moves = dict.fromkeys(range(0, 200, 5), (3, 6, 1)) | dict.fromkeys(range(1, 80, 5), (5, 7, 1))
     moves |= dict.fromkeys(range(2, 200, 5), (7, 3, 1)) | {4: (4, 3, 1), 9: (6, 8, 1)}
     attributes = "action", "resource", "session"
-    stream = Stream(records=20, attributes=attributes, numbers=("bytes",), moves=moves, seed=seed)
+    stream = Stream(records=20, attributes=attributes, numbers=("bytes", "refund"), moves=moves, seed=seed)
     random, windows = np.random.default_rng(seed), []
     for index in range(WINDOWS):
         events = stream.events(index)
@@ -61,7 +61,7 @@ def eventful(seed, has_ids):
             [f"r{e}-{row // 20}"] if has_ids and row % 3 else []
             for row, e in enumerate((owners % 100).tolist())
         ]
-        numbers = np.where(lots[:, None] > 0.9, np.nan, events.numbers + 1e6 * (index == WINDOWS - 1))
+        numbers = np.where(lots[:, None] > [0.9, 0.1], np.nan, events.numbers + 1e6 * (index == WINDOWS - 1))
         texts = Texts.from_cells(ids), Texts.from_cells(cells), events.attributes
         windows.append(Events.unnamed(events.time, events.row, *texts, numbers))
     return stream.fields, windows

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from functools import partial
 
 from peerdrift.config.settings import Settings
@@ -11,7 +10,7 @@ from peerdrift.core.windows import span_length
 from peerdrift.jobs.preflight import check_store, refuse_loops
 from peerdrift.jobs.repair import check_state
 from peerdrift.jobs.state_folder import StateFolder
-from peerdrift.ordering.lateness_advice import ODD_SHARE, fitting_lateness, read_stamps, straggler_share
+from peerdrift.ordering.lateness_advice import ODD_SHARE, fitting_lateness, straggler_share
 from peerdrift.sinks.check import check as check_sink
 from peerdrift.sinks.cursors import name_sinks
 from peerdrift.sources import live
@@ -35,13 +34,7 @@ def trials(settings: Settings) -> Iterator[tuple[str, Callable[[], str]]]:
 def source_stamps(settings: Settings, most: float = float("inf")) -> list[Ints]:
     """The times of each partition's rows, as a run would read them. It changes nothing."""
     assert settings.source
-    if settings.source.type == "stdin":
-        return []
-    source = live.open_source(
-        settings.source, Decoder(settings.fields), None, settings.state.dir, replaying=True, since=0
-    )
-    with closing(source):
-        return read_stamps(source, most)
+    return live.read_stamps(settings.source, Decoder(settings.fields), most)
 
 
 def _check_source(settings: Settings) -> str:

@@ -64,11 +64,7 @@ class JournalledReader:
         recalled, self._recalled = self._recalled, []
         yield from recalled
         for mark in self._advance(limit):
-            if (
-                isinstance(mark, Block)
-                and mark.is_missed
-                and not (self._mode.replaying or self._mode.for_good)
-            ):
+            if isinstance(mark, Block) and mark.is_missed:
                 self._note_stragglers(mark)
             yield mark
 
@@ -133,11 +129,9 @@ class JournalledReader:
 
     def _note_stragglers(self, block: Block) -> None:
         """A replay of their windows has to read on to here."""
-        starts, until = (
-            set(window_edges(self._sequencer.windows, block.events.time)[:, 0].tolist()),
-            block.window.end,
-        )
-        if new := {(start, until) for start in starts} - self._straggling:
+        starts = set(window_edges(self._sequencer.windows, block.events.time)[:, 0].tolist())
+        until, is_live = block.window.end, not (self._mode.replaying or self._mode.for_good)
+        if is_live and (new := {(start, until) for start in starts} - self._straggling):
             self._journal.note_stragglers(starts, until)
             self._straggling = new | {pair for pair in self._straggling if pair[1] == until}
 

@@ -1,7 +1,5 @@
 """How far out of order a source's rows come, and the lateness that fits them."""
 
-import time
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,31 +7,11 @@ import numpy as np
 from peerdrift.core.events import Ints
 from peerdrift.core.windows import LATEST, Windows, span_length
 from peerdrift.ordering.watermark import NEVER, PartitionWatermark, Tolerances
-from peerdrift.sources.source import Source
 
 SHORT_WAITS = ("1m", "2m", "5m", "10m", "15m", "30m", "1h")
 LONG_WAITS = ("2h", "6h", "12h", "1d", "2d", "1w", "1mo", "3mo", "1y", "2y")
 ODD_SHARE = 0.001  # of the rows: so few are not worth any wait
 LARGE_SHARE = 0.05  # every alert waits as long as the lateness, so only this many are worth hours
-READ_ROWS = 8192
-STALLED_SECONDS = 5
-
-
-def read_stamps(source: Source, most: float = np.inf) -> list[Ints]:
-    """Those of each partition as they come, up to about `most` rows in all."""
-    found: defaultdict[str, list[Ints]] = defaultdict(list)
-    heard = time.monotonic()
-    while time.monotonic() < heard + STALLED_SECONDS and most > 0:
-        if not (names := [name for name in source.partitions() if not source.ended(name)]):
-            break
-        before = most, heard
-        for name in names:
-            if most > 0 and (chunk := source.read(name, READ_ROWS)):
-                found[name].append(chunk.events.time)
-                most, heard = most - len(chunk), time.monotonic()
-        if before == (most, heard):
-            time.sleep(0.01)
-    return [np.concatenate(parts) for parts in found.values()]
 
 
 def straggler_share(partitions: Sequence[Ints], lateness: str) -> float:

@@ -1,7 +1,5 @@
 """A trial of a source, which changes nothing."""
 
-import time
-from contextlib import closing
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -16,16 +14,12 @@ from peerdrift.sources.advice import first_line_of
 from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.expressions.derived import Expressions
 from peerdrift.sources.formats.tables import Table
-from peerdrift.sources.live.files.reader import FileReader
-from peerdrift.sources.live.kafka.reader import KafkaReader
-from peerdrift.sources.live.rows import RawRows, RowSource
+from peerdrift.sources.live.sampling import STALLED_SECONDS, open_trial, sample, unread
 from peerdrift.sources.source import Chunk
 
 SAMPLE_ROWS = 2000  # enough to show that the fields fit the data
 TELLING_ROWS = 30  # fewer may be a stray start, and do not keep a run from beginning
 LIKENESS = 0.7  # of a name to the one that it may be a slip for
-SAMPLE_SECONDS = 5.0
-POLL_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
@@ -33,7 +27,7 @@ class Trial:
     size: str
     chunks: list[Chunk]
     names: set[str]  # of all the fields that its rows have
-    unanswered: list[str]  # partitions that have rows and gave none in time
+    unanswered: list[str]  # partitions that have rows, if none gave any in time
     is_stuck: bool  # files have bytes that make no row
 
     @property
@@ -46,9 +40,9 @@ def check(settings: SourceSettings, decoder: Decoder) -> str:
     if not isinstance(settings, KafkaSource | FileSource):
         return "standard input, which is not read before the run"
     trial = _try(settings, decoder)
-    if trial.unanswered and not trial.chunks:
+    if trial.unanswered:
         raise PeerdriftError(
-            f"{trial.unanswered[0]} gave no row in {SAMPLE_SECONDS:.0f} s. See the warnings."
+            f"{trial.unanswered[0]} gave no row in {STALLED_SECONDS:.0f} s. See the warnings."
         )
     if not trial.chunks:
         header = f", or none under a header that names {decoder.fields.time}" if trial.is_stuck else ""
@@ -103,36 +97,17 @@ def _refuse_misfit(trial: Trial, decoder: Decoder) -> None:
 
 
 def _try(settings: KafkaSource | FileSource, decoder: Decoder) -> Trial:
-    source: RowSource
-    if isinstance(settings, KafkaSource):
-        finite = settings.model_copy(update={"follow": False})
-        source, nouns = KafkaReader(finite, decoder, None, True, None), ("partition", "message")
-    else:
-        source, nouns = FileReader(settings, decoder.fields, None, None, False), ("file", "byte")
-    with closing(source):
+    nouns = ("partition", "message") if isinstance(settings, KafkaSource) else ("file", "byte")
+    with open_trial(settings, decoder) as source:
         size = f"{counted(len(source.partitions()), nouns[0])} with {counted(source.lag(), nouns[1])}"
-        sample, unanswered = _sample(source)
-        is_stuck = isinstance(settings, FileSource) and not sample and source.lag() > 0
-    chunks = [decoder.decode(rows.batch, rows.numbers) for rows in sample]
-    names = {name for rows in sample for name in _names_in(rows.batch.table(), decoder.expressions)}
+        tried = [rows for _, rows in sample(source, SAMPLE_ROWS)]
+        unanswered = [] if tried else unread(source)
+        is_stuck = isinstance(settings, FileSource) and not tried and source.lag() > 0
+    chunks = [decoder.decode(rows.batch, rows.numbers) for rows in tried]
+    names = {name for rows in tried for name in _names_in(rows.batch.table(), decoder.expressions)}
     return Trial(size, chunks, names, unanswered, is_stuck)
 
 
 def _names_in(table: Table, expressions: Expressions) -> list[str]:
     inputs = (name for name in expressions.inputs if any(v is not None for v in table.column(name).values))
     return [*expressions.derive(table).names(), *inputs]
-
-
-def _sample(source: RowSource) -> tuple[list[RawRows], list[str]]:
-    deadline, waiting = time.monotonic() + SAMPLE_SECONDS, list(source.partitions())
-    sample, wanted = [], SAMPLE_ROWS
-    while waiting and wanted and time.monotonic() < deadline:
-        name = waiting.pop(0)
-        if rows := source.read(name, wanted):
-            sample.append(rows)
-            wanted -= len(rows.batch)
-        elif not source.caught_up(name):
-            time.sleep(POLL_SECONDS)
-        if not source.caught_up(name):
-            waiting.append(name)
-    return sample, waiting

@@ -19,9 +19,9 @@ from peerdrift.sources.formats.headers import column_names
 from peerdrift.sources.formats.json_lines import JsonLines
 from peerdrift.sources.formats.logs.lines import Logs
 from peerdrift.sources.line_reader import SEAL_BYTES, LineCursor, LineReader
-from peerdrift.sources.live.files.content import Recoder, once_recoded, wide_encoding
+from peerdrift.sources.live.recoding import Recoder, once_recoded, wide_encoding
 from peerdrift.sources.live.rows import RawRows, RowSource
-from peerdrift.sources.live.segments import Segments
+from peerdrift.sources.live.stdin_spool import StdinSpool
 from peerdrift.sources.values.years import earliest_month
 
 STDIN = 0
@@ -31,7 +31,7 @@ READ_AHEAD = 1 << 20  # bytes; beyond this the pipe fills up and slows its write
 @dataclass(slots=True)
 class Input:
     run: int
-    spool: Segments
+    spool: StdinSpool
     reader: LineReader
     closed: bool
     starved: bool = False  # the spool holds no further row
@@ -54,11 +54,8 @@ class StdinReader(RowSource):
         state_dir: Path,
         replaying: bool,
     ) -> None:
-        self._settings, self._fields, self._replaying = (
-            settings,
-            once_recoded(settings.with_format(fields)),
-            replaying,
-        )
+        self._settings, self._replaying = settings, replaying
+        self._fields = once_recoded(settings.with_format(fields))
         self._recode: Callable[[bytes], bytes] | None = None  # known from the first bytes
         self._folder = state_dir / "stdin"
         self._inputs: dict[str, Input] = {}
@@ -87,11 +84,10 @@ class StdinReader(RowSource):
         try:
             batch = source.reader.read(source.spool.read, limit, partition, end)
         except FileNotFoundError:  # the live run trimmed it under a replay
-            raise self._gone(source, Segments(self._folder / str(source.run)).first_kept) from None
+            raise self._gone(source, StdinSpool(self._folder / str(source.run)).first_kept) from None
         source.starved = batch is None
-        return (
-            RawRows(batch, cursor.row, start, source.reader.cursor.offset - cursor.offset) if batch else None
-        )
+        size = source.reader.cursor.offset - cursor.offset
+        return RawRows(batch, cursor.row, start, size) if batch else None
 
     def caught_up(self, partition: str) -> bool:
         if self.ended(partition):
@@ -134,7 +130,7 @@ class StdinReader(RowSource):
             reader.format = Delimited(separator, column_names(header), heading=heading)
         elif place and (cursor.offset or cursor.given) and not reader.format:
             reader.format = Logs() if place.get("is_log") else JsonLines()
-        source = self._inputs[_name(run)] = Input(run, Segments(self._folder / str(run)), reader, closed)
+        source = self._inputs[_name(run)] = Input(run, StdinSpool(self._folder / str(run)), reader, closed)
         if source.unread < 0:
             raise UsageError(
                 f"{self._folder / str(run)} is cut short. Restore it, or use an empty state folder."

@@ -285,7 +285,7 @@ def test_half_a_line_that_is_truncated_away_is_told_of_and_stops_nothing(logs, f
 
 def test_the_ledger_stops_growing_and_every_position_that_is_needed_still_resumes(logs, follow, monkeypatch):
     monkeypatch.setattr(file_reader, "RETIREMENT_SECONDS", 0)
-    monkeypatch.setattr(file_reader, "MOST_MARKS", 0)
+    monkeypatch.setattr(file_reader, "MOST_POSITIONS", 0)
     monkeypatch.setattr(disk_file, "SETTLE_SECONDS", 0)
     monkeypatch.setattr(ledger, "LEAST_COMPACTED", 10)
     reader, kept, sizes = follow("*.log"), [], []

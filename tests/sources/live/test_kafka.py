@@ -8,7 +8,7 @@ from peerdrift.config.source import KafkaSource
 from peerdrift.core.windows import SECOND
 from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.sources.decoder import Decoder
-from peerdrift.sources.live import check
+from peerdrift.sources.live import check, read_stamps
 from peerdrift.sources.live.kafka import buffers, watcher
 from tests.kafka import PATIENCE
 from tests.servers import wait_until
@@ -270,3 +270,10 @@ def test_check_reads_a_few_rows_and_commits_nothing(kafka, topic):
     found = check(KafkaSource(brokers=kafka.address, topics=topic, group=topic), DECODER)
     assert found.startswith("4 partitions with 3 messages; 3 of 3 rows tried can be used")
     assert kafka.committed(topic, topic) < 0
+
+
+def test_a_topic_whose_first_messages_have_expired_can_be_checked(kafka, topic):
+    kafka.produce(topic, rows(0, 5))
+    kafka.control("partition_delete_records", topic, 0, 3)
+    [stamps] = read_stamps(KafkaSource(brokers=kafka.address, topics=topic), DECODER)
+    assert (stamps // SECOND - START).tolist() == [3, 4]

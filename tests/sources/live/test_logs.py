@@ -12,7 +12,7 @@ from peerdrift.config.settings import load_settings
 from peerdrift.core.events import Events
 from peerdrift.errors import UsageError
 from peerdrift.sources.decoder import Decoder
-from peerdrift.sources.live import segments
+from peerdrift.sources.live import stdin_spool
 from tests.servers import wait_until
 from tests.sources.live.reading import append
 from tests.sources.logs.writers import (
@@ -92,7 +92,7 @@ def test_a_run_resumes_anywhere_in_a_file(logs, follow, kind):
 
 @pytest.mark.parametrize("kind", LOGS)
 def test_standard_input_resumes_after_its_top_was_trimmed(pipe, monkeypatch, kind):
-    monkeypatch.setattr(segments, "SEGMENT_BYTES", 100)
+    monkeypatch.setattr(stdin_spool, "SEGMENT_BYTES", 100)
     first, writer = pipe(decoder=decoder_for(kind))
     first.limit = 60
     for line in LOGS[kind][1]:

@@ -5,7 +5,7 @@ import pytest
 
 from peerdrift.config.source import FileSource, StdinSource
 from peerdrift.errors import UsageError
-from peerdrift.sources.live import open_source, segments, stdin
+from peerdrift.sources.live import open_source, stdin, stdin_spool
 from tests.sources.live.reading import DECODER, START, Reader, lines
 
 
@@ -35,7 +35,7 @@ def test_rows_read_after_the_snapshot_come_again_and_half_a_line_spoils_no_other
 
 
 def test_the_spool_is_trimmed_when_acknowledged_and_csv_keeps_its_header(pipe, tmp_path, monkeypatch):
-    monkeypatch.setattr(segments, "SEGMENT_BYTES", 1000)
+    monkeypatch.setattr(stdin_spool, "SEGMENT_BYTES", 1000)
 
     def spooled():
         return sum(path.stat().st_size for path in tmp_path.glob("stdin/*/*"))
@@ -79,7 +79,7 @@ def test_positions_of_another_type_of_source_are_refused(pipe, tmp_path):
 
 def test_csv_resumes_from_the_position_that_the_first_release_stored(pipe, tmp_path):
     read = f"ts;User;n\n{START};ann;0\n".encode()
-    segments.Segments(tmp_path / "stdin/1").append(read + f"ts;User;n\n{START};ann;1\n".encode())
+    stdin_spool.StdinSpool(tmp_path / "stdin/1").append(read + f"ts;User;n\n{START};ann;1\n".encode())
     place = {
         "run": 1,
         "cursor": [len(read), 2, 1, crc32(read), 0],

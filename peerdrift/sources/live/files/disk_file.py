@@ -9,7 +9,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from peerdrift.sources.compression import MAGIC, ZIP, Compressed, Fetch
-from peerdrift.sources.live.files.content import Recoded, Recoder, Unzipped, wide_encoding
+from peerdrift.sources.live.files.zip_archive import Unzipped
+from peerdrift.sources.live.recoding import Recoded, Recoder, wide_encoding
 
 MOST_HANDLES = 64  # a quarter of the lowest common limit, macOS's 256
 PAUSE_SECONDS = 1.0  # no single write takes this long

@@ -6,7 +6,7 @@ snapshots stay small.
 """
 
 import os
-from collections.abc import Container, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -42,7 +42,7 @@ class KnownFile:
     head: Head
     length: int  # the most bytes that it was seen to have
     cuts: list[int] = field(default_factory=list)  # offsets at which a row was taken without its line end
-    mark: FilePosition = field(default_factory=FilePosition)  # the last one written here
+    position: FilePosition = field(default_factory=FilePosition)  # the last one written here
     earliest: int = 0  # the first month in which it may begin, if its times name no year
 
 
@@ -57,7 +57,7 @@ class Ledger:
         self._next_compaction = LEAST_COMPACTED
 
     def load(self, snapshot_records: int) -> list[tuple[KnownFile, FilePosition]]:
-        """Each file, with the mark that it had when the log was so many records long."""
+        """Each file, with the position that it had when the ledger was so many records long."""
         try:
             return self._load(snapshot_records)
         except (ValueError, KeyError, TypeError, IndexError):
@@ -67,7 +67,7 @@ class Ledger:
 
     def _load(self, snapshot_records: int) -> list[tuple[KnownFile, FilePosition]]:
         entries: dict[str, KnownFile] = {}
-        marks: dict[str, FilePosition] = {}
+        reached: dict[str, FilePosition] = {}
         for record in self._read():
             match record:
                 case {"version": version, "passed_over": heads}:
@@ -80,13 +80,13 @@ class Ledger:
                         )
                     self.records += count - 1
                 case {"name": name, "mark": values}:
-                    entries[name].mark = FilePosition.from_list(values)
+                    entries[name].position = FilePosition.from_list(values)
                     if self.records < snapshot_records:
-                        marks[name] = entries[name].mark
+                        reached[name] = entries[name].position
                 case {"name": name, "path": path, "head": head, "length": length, "cuts": cuts}:
-                    mark = entries[name].mark if name in entries else FilePosition()
+                    position = entries[name].position if name in entries else FilePosition()
                     entries[name] = KnownFile(
-                        name, path, tuple(head), length, cuts, mark, record.get("earliest", 0)
+                        name, path, tuple(head), length, cuts, position, record.get("earliest", 0)
                     )
                 case _:
                     raise ValueError(record)
@@ -96,17 +96,17 @@ class Ledger:
                 f"{self._path} is missing or cut short, so it is not known which files were read. "
                 "Restore it, or start with an empty state folder."
             )
-        return [(entry, marks.get(name, FilePosition())) for name, entry in entries.items()]
+        return [(entry, reached.get(name, FilePosition())) for name, entry in entries.items()]
 
     def note(self, entry: KnownFile) -> None:
         self._add(
             {key: getattr(entry, key) for key in ("name", "path", "head", "length", "cuts", "earliest")}
         )
 
-    def note_position(self, entry: KnownFile, mark: FilePosition) -> None:
+    def note_position(self, entry: KnownFile, position: FilePosition) -> None:
         if self.writable:
-            entry.mark = mark
-            self._add({"name": entry.name, "mark": list(mark)})
+            entry.position = position
+            self._add({"name": entry.name, "mark": list(position)})
 
     def note_start(self, passed_over: set[Head]) -> None:
         self.passed_over = passed_over
@@ -121,7 +121,7 @@ class Ledger:
             self.records += len(self._pending)
             self._pending.clear()
 
-    def compact(self, before: int, unfinished: Container[str]) -> None:
+    def compact(self, before: int, unfinished: Iterable[str]) -> None:
         """Of the records before this one, keep each file's last. A file that was retired by then is dropped.
 
         Positions count records, so a first line says how many are gone.
@@ -131,18 +131,11 @@ class Ledger:
         self.flush()
         records = list(self._read())
         cut = len(records) - (self.records - before)
-        last = {
-            (record.get("name"), "mark" in record): record
-            for record in records[:cut]
-            if "dropped" not in record
-        }
-        retired = {
-            name
-            for (name, is_mark), record in last.items()
-            if is_mark and FilePosition.from_list(record["mark"]).retired
-        }
-        retired -= {record.get("name") for record in records[cut:]}
-        kept = [record for (name, _), record in last.items() if name not in retired or name in unfinished]
+        earlier = (record for record in records[:cut] if "dropped" not in record)
+        last = {(record.get("name"), "mark" in record): record for record in earlier}
+        gone = {each["name"] for each in last.values() if FilePosition(*each.get("mark", ())).retired}
+        gone -= {*unfinished, *(record.get("name") for record in records[cut:])}
+        kept = [record for (name, _), record in last.items() if name not in gone]
         lines = map(_line, [{"dropped": before - len(kept), "before": before}, *kept, *records[cut:]])
         _write(draft := self._path.with_name(f"{LEDGER_NAME}.draft"), 0, data := b"".join(lines))
         draft.replace(self._path)

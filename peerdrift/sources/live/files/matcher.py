@@ -1,34 +1,25 @@
 """Which file on disk is a copy of which tailed file."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
-from peerdrift.config.fields import Fields
 from peerdrift.config.source import FileSource
 from peerdrift.errors import UsageError
 from peerdrift.sources.live.files import identity
 from peerdrift.sources.live.files.disk_file import DiskFile, Handles, Inode, Quiet, inode_of
 from peerdrift.sources.live.files.identity import Head, key_length
-from peerdrift.sources.live.files.ledger import UNKNOWN, FilePosition, KnownFile, Ledger
-from peerdrift.sources.live.files.listing import Listed, Listing, before_rotation
+from peerdrift.sources.live.files.ledger import UNKNOWN, Ledger
+from peerdrift.sources.live.files.listing import Listed, Listing
 from peerdrift.sources.live.files.tailed_file import TailedFile, ends_a_row
-from peerdrift.sources.values.years import earliest_month
+from peerdrift.sources.live.files.tails import Tails
 
 log = logging.getLogger(__name__)
 
-MOST_RETIRED = 10_000  # files that are known again if they come back, as after a lost mount
-
 
 class FileMatcher:
-    def __init__(self, settings: FileSource, fields: Fields, listing: Listing, ledger: Ledger) -> None:
-        self.tails: dict[str, TailedFile] = {}
-        self._settings, self._fields, self._listing, self._ledger = settings, fields, listing, ledger
-        self._by_key: defaultdict[Head, list[TailedFile]] = defaultdict(list)
-        self._names: set[str] = set()  # also of retired tails, for as long as the ledger has them
-        self._retired: dict[Head, tuple[KnownFile, FilePosition]] = {}
-        self._newest: dict[str, str] = {}  # for each path, the tail that began there last
+    def __init__(self, settings: FileSource, listing: Listing, ledger: Ledger, tails: Tails) -> None:
+        self._settings, self._listing, self._ledger, self._tails = settings, listing, ledger, tails
         self._files: dict[Inode, DiskFile] = {}
         self._owners: dict[Inode, TailedFile] = {}
         self._unreadable: set[Inode] = set()
@@ -39,22 +30,6 @@ class FileMatcher:
     @property
     def has_files(self) -> bool:
         return any(file.wanted or self._owner(file) for file in self._files.values())
-
-    def has_successor(self, tail: TailedFile) -> bool:
-        return self._newest[tail.entry.path] != tail.entry.name
-
-    def add(self, entry: KnownFile, mark: FilePosition) -> None:
-        self._names.add(entry.name)
-        self._newest[entry.path] = entry.name
-        self._remember(entry, mark) if mark.retired else self._follow(entry, mark)
-
-    def retire(self, tail: TailedFile) -> None:
-        self._remember(tail.entry, tail.mark)
-        del self.tails[tail.entry.name]
-        key = tail.entry.head[: key_length(tail.csv)]
-        self._by_key[key].remove(tail)
-        if not self._by_key[key]:
-            del self._by_key[key]
 
     def close(self) -> None:
         for file in self._files.values():
@@ -90,25 +65,6 @@ class FileMatcher:
         self._see(self._listing.near(tail.entry.path for tail in tails), wanted=False)
         self._examine_changed()
         self._ledger.flush()
-
-    def _follow(self, entry: KnownFile, mark: FilePosition) -> TailedFile:
-        tail = self.tails[entry.name] = TailedFile(entry, mark, self._settings, self._fields, self._ledger)
-        self._by_key[entry.head[: key_length(tail.csv)]].append(tail)
-        return tail
-
-    def _remember(self, entry: KnownFile, mark: FilePosition) -> None:
-        if mark.cursor:  # 0.2.0 did not keep it
-            self._retired[entry.head] = entry, mark._replace(retired=False)
-        if len(self._retired) > MOST_RETIRED:
-            del self._retired[next(iter(self._retired))]
-
-    def _resume(self, head: Head, length: int) -> TailedFile | None:
-        """The retired file that this one is, if any. It may have grown meanwhile."""
-        for size in range(len(head), 0, -1):
-            if (known := self._retired.get(head[:size])) and (length == UNKNOWN or length >= known[0].length):
-                self._ledger.note_position(*self._retired.pop(head[:size]))
-                return self._follow(*known)
-        return None
 
     def _see(self, listed: Iterable[Listed], wanted: bool) -> set[Inode]:
         seen = set()
@@ -160,7 +116,7 @@ class FileMatcher:
         if unfinished.strip() and (len(head) < key_length(csv) or identity.is_whole_object(unfinished)):
             over = ends_a_row(file, unfinished, self._settings.follow, not file.matched)
             head += (identity.digest(unfinished),) if over or (owner and len(head) < key_length(csv)) else ()
-        candidates = [*self._by_key.get(head[:2], ()), *self._by_key.get(head[:1], ())]
+        candidates = self._tails.like(head)
         candidates.sort(key=lambda tail: (tail is not owner, -len(tail.entry.head), bool(tail.copies)))
         tail = next((tail for tail in candidates if self._fits(file, head, tail)), None)
         if owner and owner is not tail:
@@ -168,7 +124,7 @@ class FileMatcher:
         if (former := self._owners.pop(file.inode, None)) and not (head and former in candidates):
             former.forks.discard(file.inode)
         if tail is None and file.wanted and len(head) >= key_length(csv):
-            tail = self._resume(head, length) or self._begin(file, head, length)
+            tail = self._tails.resume(head, length) or self._begin(file, head, length)
         if tail:
             tail.hold(file, head, length)
             self._owners[file.inode] = tail
@@ -194,17 +150,7 @@ class FileMatcher:
             self._passed_over.add(head)
         if not file.matched and head in (passed_over or self._passed_over):
             return None
-        path = self._listing.relative(file.path)
-        key = head[: key_length(self._settings.is_csv(path))]
-        name = f"{before_rotation(path)}#{identity.short_name(key)}"
-        while name in self._names:
-            name = f"{name}-{len(self._names)}"
-        year = self._fields.year
-        reached = max((tail.month for tail in self.tails.values()), default=0) if year else 0
-        entry = KnownFile(name, path, head, length, earliest=earliest_month(year, file.written, reached))
-        self._ledger.note(entry)
-        self.add(entry, FilePosition())
-        return self.tails[name]
+        return self._tails.begin(self._listing.relative(file.path), head, length, file.written)
 
     def _complain(self, file: DiskFile, error: OSError) -> None:
         problem = f"Cannot read {file.path}: {error.strerror}."

@@ -26,7 +26,7 @@ class TailedFile:
     def __init__(
         self,
         entry: KnownFile,
-        mark: FilePosition,
+        position: FilePosition,
         settings: FileSource,
         fields: Fields,
         ledger: Ledger,
@@ -36,12 +36,12 @@ class TailedFile:
         self.copies: list[DiskFile] = []
         self.forks: set[Inode] = set()  # files that begin like this one and go on otherwise
         self.ended = False
-        self.length = max(entry.length, mark.length)
+        self.length = max(entry.length, position.length)
         self.damaged = ""  # the path of a compressed copy that cannot be read to its end
         self.torn_end: int | None = None  # where a line without its end was last seen to stop
-        self._packed = mark.packed
+        self._packed = position.packed
         self._unfinished = b""  # what follows the last whole row
-        self._reader = LineReader(None, fields, settings.max_row_bytes, mark.cursor, entry.earliest)
+        self._reader = LineReader(None, fields, settings.max_row_bytes, position.cursor, entry.earliest)
         self._follow, self._ledger = settings.follow, ledger
         self._update()
 
@@ -107,7 +107,7 @@ class TailedFile:
         self.changed_at = time.monotonic()
         self.awake = any(file.look != file.exhausted for file in self.copies)  # a copy may have another row
         self.growing = any(file.growing for file in self.copies)
-        self.mark = FilePosition(tuple(self._reader.cursor), self.length, self._packed)
+        self.position = FilePosition(tuple(self._reader.cursor), self.length, self._packed)
         if self.length == UNKNOWN:  # at least as much is unread as is packed
             self.unread = max([1, *(file.look.size - self.offset for file in self.copies)])
             missing = not self.copies
@@ -118,7 +118,7 @@ class TailedFile:
 
     def _read_copy(self, file: DiskFile, limit: int) -> RawRows | None:
         reader = self._reader
-        start, position = reader.cursor, self.mark
+        start, position = reader.cursor, self.position
         cut = next((cut for cut in self.entry.cuts if cut > start.offset), None)
         try:
             batch = reader.read(file.read, limit, Path(file.path).name.encode(errors="replace").decode(), cut)

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from dataclasses import dataclass, field
 from itertools import groupby, islice, repeat
 from operator import is_
-from typing import cast
+from typing import NamedTuple, cast
 
 from confluent_kafka import KafkaError, Message, TopicPartition
 
@@ -34,6 +34,12 @@ def _offset(message: Message) -> int:
     return message.offset() or 0
 
 
+class Bookmark(NamedTuple):
+    offset: int
+    given: int  # rows of the message there, as one of OTLP holds many
+    landmarks: Landmarks
+
+
 @dataclass(slots=True)
 class PartitionBuffer:
     place: PartitionId
@@ -41,6 +47,7 @@ class PartitionBuffer:
     stop: int | None  # where the input ends, unless it is followed
     landmarks: Landmarks = field(default_factory=dict)
     rewinding: bool = False  # after a cut: the newest landmark has yet to be found unchanged
+    begun: tuple[int, int] = (0, 0)  # the offset of a message of many rows, and how many have been given
     waiting: list[Message] = field(default_factory=list)
     size: int = 0
     paused: bool = False
@@ -51,6 +58,10 @@ class PartitionBuffer:
     @property
     def position(self) -> int:
         return _offset(self.waiting[0]) if self.waiting else self.fetched
+
+    @property
+    def bookmark(self) -> Bookmark:
+        return Bookmark(self.position, self.begun[1] * (self.begun[0] == self.position), self.landmarks)
 
     @property
     def fetched_all(self) -> bool:

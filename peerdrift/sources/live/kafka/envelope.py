@@ -9,7 +9,7 @@ from peerdrift.core.windows import EARLIEST, LATEST, to_iso
 from peerdrift.sources.decoder import TOMBSTONE
 from peerdrift.sources.formats.json_lines import parse_json
 from peerdrift.sources.formats.tables import Unreadable
-from peerdrift.sources.live.kafka import connect
+from peerdrift.sources.live.kafka import debezium
 from peerdrift.sources.live.kafka.framing import Unframer, raw_headers
 from peerdrift.sources.live.kafka.message_format import as_text, value_of
 
@@ -36,7 +36,7 @@ class Envelope:
             if not isinstance(value := value_of(framed, self._keys.found), Unreadable):
                 return value
         elif key[:1] == b"{" and isinstance(parsed := parse_json(key), dict):
-            inner = connect.unwrapped(parsed, self._names_payload)
+            inner = debezium.unwrapped(parsed, self._names_payload)
             return None if inner is TOMBSTONE else inner
         return as_text(key)
 

@@ -34,7 +34,8 @@ class GapPolicy:
                 "so the topic was recreated or cut back."
             )
         else:
-            return PartitionBuffer(buffer.place, offset, buffer.stop, kept, buffer.rewinding and bool(kept))
+            rewinding = buffer.rewinding and bool(kept)
+            return PartitionBuffer(buffer.place, offset, buffer.stop, kept, rewinding, buffer.begun)
         if not buffer.rewinding:
             self.report(loss)
         resume_at = next(iter(kept)) + 1 if kept else earliest

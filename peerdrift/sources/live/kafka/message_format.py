@@ -14,7 +14,7 @@ from peerdrift.sources.formats.batch import Format
 from peerdrift.sources.formats.json_lines import parse_json
 from peerdrift.sources.formats.logs.lines import LogLine, Logs
 from peerdrift.sources.formats.tables import Objects, Unreadable
-from peerdrift.sources.live.kafka import connect
+from peerdrift.sources.live.kafka import debezium
 from peerdrift.sources.live.kafka.avro import avro_reader
 from peerdrift.sources.values.plain import plain
 
@@ -38,7 +38,7 @@ class MessageFormat(Format):
 
     def parse(self, rows: Sequence[Row]) -> Objects:
         values, envelopes = zip(*rows, strict=True)
-        parsed = [connect.unwrapped(value, self.names_payload) for value in self._parsed(values)]
+        parsed = [debezium.unwrapped(value, self.names_payload) for value in self._parsed(values)]
         for value, envelope in zip(parsed, envelopes, strict=True):
             if envelope and isinstance(value, dict):
                 value.update(envelope)

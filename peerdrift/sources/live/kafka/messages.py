@@ -17,7 +17,7 @@ from peerdrift.sources.formats.batch import Batch, Format
 from peerdrift.sources.formats.detection import named_format
 from peerdrift.sources.formats.json_lines import JsonLines
 from peerdrift.sources.formats.logs.lines import JSON_MARKS, Logs
-from peerdrift.sources.live.kafka import connect
+from peerdrift.sources.live.kafka import debezium
 from peerdrift.sources.live.kafka.envelope import Envelope
 from peerdrift.sources.live.kafka.framing import Unframer
 from peerdrift.sources.live.kafka.message_format import MessageFormat, Value, frame_of
@@ -88,7 +88,7 @@ class MessageSplitter:
     def _are_plain_json(self, texts: list[str]) -> bool:
         if isinstance(self._format, Logs):
             return False
-        if connect.MARK in (joined := "".join(texts)) and '"schema"' in joined:
+        if debezium.MARK in (joined := "".join(texts)) and '"schema"' in joined:
             return False
         if self._format:
             return True

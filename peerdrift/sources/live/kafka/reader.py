@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
-from typing import NamedTuple
 
 from confluent_kafka import KafkaException
 
@@ -13,10 +12,10 @@ from peerdrift.config.source import KafkaSource
 from peerdrift.core.events import State
 from peerdrift.core.windows import to_iso
 from peerdrift.sources.decoder import Decoder
-from peerdrift.sources.live.kafka.buffers import PartitionBuffer, PartitionBuffers
+from peerdrift.sources.live.kafka.buffers import Bookmark, PartitionBuffer, PartitionBuffers
 from peerdrift.sources.live.kafka.client import KafkaClient, PartitionId, name_of
 from peerdrift.sources.live.kafka.gaps import GapPolicy
-from peerdrift.sources.live.kafka.landmarks import Landmarks, from_stored, to_stored
+from peerdrift.sources.live.kafka.landmarks import from_stored, to_stored
 from peerdrift.sources.live.kafka.messages import MessageSplitter
 from peerdrift.sources.live.kafka.schemas import Schemas
 from peerdrift.sources.live.kafka.seeking import Seeker
@@ -27,12 +26,6 @@ log = logging.getLogger(__name__)
 
 FILL_SECONDS = 0.001  # one look at an empty queue serves all the partitions that are asked in a turn
 STALL_SECONDS = 30.0  # most transactions are over long before
-
-
-class Bookmark(NamedTuple):
-    offset: int
-    given: int  # rows of the message there, as one of OTLP holds many
-    landmarks: Landmarks
 
 
 class KafkaReader(RowSource):
@@ -47,8 +40,6 @@ class KafkaReader(RowSource):
         self._settings, self._decoder, self._replaying = settings, decoder, replaying
         self._gaps = GapPolicy(settings, replaying)
         self._filled = 0.0
-        # The offset of a message that holds many rows, and how many of them have been given.
-        self._begun: dict[str, tuple[int, int]] = dict((positions or {}).get("begun", {}))
         with ExitStack() as parts:
             url, schemas = settings.schema_registry, None
             if url:
@@ -61,17 +52,17 @@ class KafkaReader(RowSource):
             parts.callback(self._client.consumer.close)
             earliest, self._first_ends = self._watcher.start(self._client)
             self._buffers = PartitionBuffers(self._client)
-            self._add(
+            self._buffers.add(
                 [self._first_buffer(place, low, positions or {}, since) for place, low in earliest.items()]
             )
             self._parts = parts.pop_all()
 
     def partitions(self) -> Sequence[str]:
-        if self._settings.follow and len(ends := self._watcher.ends) > len(self._names):
-            self._add(
+        if self._settings.follow and len(ends := self._watcher.ends) > len(self._buffers.by_name):
+            self._buffers.add(
                 [self._buffer(place, 0) for place in ends if name_of(place) not in self._buffers.by_name]
             )
-        return self._names
+        return list(self._buffers.by_name)
 
     def read(self, partition: str, limit: int) -> RawRows | None:
         buffer = self._buffers.by_name.get(partition)
@@ -83,12 +74,12 @@ class KafkaReader(RowSource):
             if buffer.out_of_range:
                 self._recover(buffer)
             return None
-        start = self._bookmark(partition)
+        start = buffer.bookmark
         if (split := self._messages.split(partition, buffer.waiting[:limit], limit, start.given)) is None:
             return None
         if split.messages:
             self._buffers.drop(buffer, split.messages)
-        self._begun[partition] = (buffer.position, split.given)
+        buffer.begun = (buffer.position, split.given)
         return RawRows(split.batch, split.offsets, start, buffer.position - start.offset)
 
     def caught_up(self, partition: str) -> bool:
@@ -108,7 +99,7 @@ class KafkaReader(RowSource):
     def positions(self, unused: Mapping[str, Bookmark]) -> State:
         positions: State = {"type": "kafka", "offsets": {}, "landmarks": {}, "begun": {}}
         for name, buffer in self._buffers.by_name.items():
-            offset, given, landmarks = unused.get(name) or self._bookmark(name)
+            offset, given, landmarks = unused.get(name) or buffer.bookmark
             positions["offsets"].setdefault(buffer.place[0], {})[str(buffer.place[1])] = offset
             if landmarks:
                 positions["landmarks"][name] = to_stored(landmarks)
@@ -134,10 +125,6 @@ class KafkaReader(RowSource):
     def close(self) -> None:
         self._parts.close()
 
-    def _bookmark(self, name: str) -> Bookmark:
-        buffer, (offset, given) = self._buffers.by_name[name], self._begun.get(name, (0, 0))
-        return Bookmark(buffer.position, given * (offset == buffer.position), buffer.landmarks)
-
     def _fill(self, buffer: PartitionBuffer) -> None:
         if time.monotonic() - self._filled > FILL_SECONDS:
             self._buffers.fill()
@@ -160,10 +147,6 @@ class KafkaReader(RowSource):
                 buffer.fetched,
             )
 
-    def _add(self, buffers: list[PartitionBuffer]) -> None:
-        self._buffers.add(buffers)
-        self._names = list(self._buffers.by_name)
-
     def _buffer(self, place: PartitionId, offset: int) -> PartitionBuffer:
         return PartitionBuffer(place, offset, None if self._settings.follow else self._first_ends[place])
 
@@ -174,6 +157,7 @@ class KafkaReader(RowSource):
         if stored := positions.get("offsets", {}).get(topic):
             buffer = self._buffer(place, stored.get(str(number), 0))  # a new partition is read from its start
             buffer.landmarks = from_stored(positions.get("landmarks", {}).get(name_of(place), ()))
+            buffer.begun = tuple(positions.get("begun", {}).get(name_of(place), buffer.begun))
             return self._gaps.checked(buffer, earliest, self._watcher.ends[place])
         if since is not None:
             return self._buffer(place, self._seek(place, since, earliest))

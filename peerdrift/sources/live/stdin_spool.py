@@ -7,7 +7,7 @@ from pathlib import Path
 SEGMENT_BYTES = 4 << 20  # so much may stay on disk after it was acknowledged
 
 
-class Segments:
+class StdinSpool:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._starts = sorted(int(path.name) for path in folder.glob("[0-9]*")) or [0]

@@ -53,6 +53,8 @@ class Changes:
         surprise = counts * np.log(np.maximum(now / expected, 1))
         is_gained = now >= growth * expected
         is_gained &= surprise > 2 * np.log(growth)  # one use must be odder still
+        if not is_one and records == self.totals.records[self.totals.ids.searchsorted(left)]:
+            del shares["peers"]  # the whole group has moved, and there is no rest to compare with
         is_lost = (before >= growth * now) & ~dictionary.is_pool
         holders, codes = usage.tree.holdings.follow(usage.tree.owners.follow(rows)[1])
         columns = usage.column_of[codes]

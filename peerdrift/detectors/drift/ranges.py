@@ -91,6 +91,7 @@ def _link_ranges(holdings: Links, numbers: Floats, edges: Floats, codes: Array, 
             number, below = numbers[record, field], 0
             for edge in range(edges.shape[1]):
                 below += number > edges[field, edge]
-            both.targets[end] = codes[field, below]
-            end += codes[field, below] >= 0 and not np.isnan(number)
+            if codes[field, 0] >= 0 and not np.isnan(number):
+                both.targets[end] = codes[field, below]
+                end += 1
         both.starts[record + 1] = end

@@ -52,6 +52,7 @@ def test_a_shift_is_one_notice(movers, target, change, groups):
     assert (
         notice.evidence["joined"] is None if change == "moved" else notice.evidence["joined"]["id"] == after
     )
+    assert ("peers" in notice.evidence["values"][0]) == (notice.evidence["members_that_moved"] < len(TEAM))
     assert (after == home) == (change == "moved")
     assert group_of(verdicts[3], 1) == group_of(verdicts[-1], 1)
     assert len(verdicts[-1].group_list) == groups

@@ -15,6 +15,7 @@ from peerdrift.state.history import History
 from peerdrift.state.queries import alerts, entities, overview
 from peerdrift.state.queries.reader import reading
 from peerdrift.state.queries.silences import silences
+from peerdrift.state.recovery import Recovery
 from peerdrift.web.report import write_report
 from tests.pipeline import at, facts, peerdrift, read
 from tests.state import shop
@@ -122,3 +123,11 @@ def test_the_dashboard_shows_the_old_with_the_new(resumed):
         page = entities.entity(db, entity=shop.NEW_DRIFTER, population="shop")
     assert len(page["windows"]) == shop.HOURS - 1
     assert min(resumed.stored) in write_report(resumed.state).read_text()
+
+
+def test_the_files_beside_a_released_snapshot_go_once_nothing_points_to_them(resumed, tmp_path):
+    unused = Recovery(unpack(FORMATS / "shop-2-history-1.tar.xz", tmp_path).with_name("state") / "recovery")
+    for recovery, is_kept in ((unused, True), (Recovery(resumed.state / "recovery"), False)):
+        recovery.drop_blobs()
+        assert recovery.blobs.folder.exists() == is_kept
+        recovery.snapshots.verify()

@@ -1,5 +1,6 @@
 import os
 
+import orjson
 import pytest
 from confluent_kafka import Producer
 
@@ -277,3 +278,12 @@ def test_a_topic_whose_first_messages_have_expired_can_be_checked(kafka, topic):
     kafka.control("partition_delete_records", topic, 0, 3)
     [stamps] = read_stamps(KafkaSource(brokers=kafka.address, topics=topic), DECODER)
     assert (stamps // SECOND - START).tolist() == [3, 4]
+
+
+def test_a_message_may_span_lines_and_is_never_two_rows(kafka, topic, consume):
+    two = orjson.dumps(row(2)) + b"\n" + orjson.dumps(row(3))
+    kafka.produce(
+        topic, [orjson.dumps(row(0), option=orjson.OPT_INDENT_2), orjson.dumps(row(1)) + b"\r\n", two]
+    )
+    reader = consume()
+    assert (reader.drain(), [reject.position for reject in reader.rejects]) == ([0, 1], [f"{topic}/0@2"])

@@ -9,8 +9,11 @@ from typing import Any
 from peerdrift.sources.decoder import TOMBSTONE
 from peerdrift.sources.values.plain import plain
 
-MARK = '"payload"'
 DECIMAL = "org.apache.kafka.connect.data.Decimal"
+
+
+def may_be_in(data: bytes) -> bool:
+    return b'"payload"' in data and b'"schema"' in data
 
 
 def unwrapped(row: Any, in_place: bool) -> Any:
@@ -20,7 +23,7 @@ def unwrapped(row: Any, in_place: bool) -> Any:
     >>> unwrapped({"schema": {"type": "struct", "fields": [price]}, "payload": {"price": "BOI="}}, False)
     {'price': 12.5}
     """
-    if not (isinstance(row, dict) and row.keys() == {"schema", "payload"}):
+    if not (isinstance(row, dict) and len(row) == 2 and row.keys() == {"schema", "payload"}):
         return row
     schema, payload = row["schema"], row["payload"]
     if not (schema is None or (isinstance(schema, dict) and "type" in schema)):

@@ -16,6 +16,7 @@ from peerdrift.sources.decoder import TOMBSTONE
 from peerdrift.sources.formats.batch import Batch, Format
 from peerdrift.sources.formats.detection import named_format
 from peerdrift.sources.formats.json_lines import JsonLines
+from peerdrift.sources.formats.lines import Lines
 from peerdrift.sources.formats.logs.lines import JSON_MARKS, Logs
 from peerdrift.sources.live.kafka import debezium
 from peerdrift.sources.live.kafka.envelope import Envelope
@@ -48,15 +49,13 @@ class MessageSplitter:
     ) -> SplitMessages | None:
         """Up to `limit` rows, after those `given`, of the leading messages whose schemas are at hand."""
         unframer = Unframer(self._schemas, "value")
-        values, envelopes = self._opened(messages, unframer)
-        if not values:
+        values, envelopes, is_plain = self._opened(messages, unframer)
+        if not (count := len(values)):
             return None
-        types, count = set(map(type, values)), len(values)
-        is_plain = types == {str} and self._are_plain_json(cast(list[str], values))
         if is_plain and not envelopes:
             return SplitMessages(*self._batch(partition, messages[:count], values, JsonLines()), count, 0)
         owners = list(range(count))
-        if str in types and not (is_plain or isinstance(self._format, JsonLines)):
+        if str in set(map(type, values)) and not (is_plain or isinstance(self._format, JsonLines)):
             owners, values = self._lines(values, given + limit)
         done = owners[given + limit] if len(owners) > given + limit else owners[-1] + 1
         left = owners[: given + limit].count(done)
@@ -66,8 +65,10 @@ class MessageSplitter:
         batch, offsets = self._batch(partition, [messages[owner] for owner in owners], list(rows), format)
         return SplitMessages(batch, offsets, done, left)
 
-    def _opened(self, messages: Sequence[Message], unframer: Unframer) -> tuple[list[Value], list[Any]]:
-        """Their values, and their envelopes if those are needed."""
+    def _opened(
+        self, messages: Sequence[Message], unframer: Unframer
+    ) -> tuple[Sequence[Value], list[Any], bool]:
+        """Their values, their envelopes if those are needed, and whether all are plain JSON."""
         data = cast(list[bytes], list(map(Message.value, messages)))
         envelope = Envelope(self._needed, Unframer(self._schemas, "key"))
         values: list[Value] = []
@@ -75,27 +76,38 @@ class MessageSplitter:
         with suppress(SchemaPending):
             # Most topics have no schema or one, and then no line of Python need run for each message.
             if all(data) and not (envelope or unframer.may_be_in_headers(messages)):
-                if (least := min(data))[0]:
-                    return list(map(bytes.decode, data, repeat("utf-8"), repeat("surrogateescape"))), []
-                if max(data).startswith(frame_of(least)) and unframer.unframed(messages[0], least) is least:
-                    return list(data), []
+                if texts := self._plain_json(data):
+                    return texts, [], True
+                frame = frame_of(first := data[0])
+                is_alike = min(data).startswith(frame) and max(data).startswith(frame)
+                if is_alike and isinstance(unframer.unframed(messages[0], first), bytes):
+                    return data, [], False
             for message, own in zip(messages, data, strict=True):
                 value = unframer.unframed(message, own) if own else TOMBSTONE
                 envelopes += [envelope.read(message)] if envelope else []
                 values.append(own.decode(errors="surrogateescape") if value is None else value)
-        return values, envelopes
+        data = [value.encode(errors="surrogateescape") for value in values if isinstance(value, str)]
+        return values, envelopes, len(data) == len(values) and bool(self._plain_json(data))
 
-    def _are_plain_json(self, texts: list[str]) -> bool:
-        if isinstance(self._format, Logs):
-            return False
-        if debezium.MARK in (joined := "".join(texts)) and '"schema"' in joined:
-            return False
-        if self._format:
-            return True
-        is_log = any(mark.decode() in joined for mark in JSON_MARKS)
-        return not is_log and min(texts)[:1] == "{" == max(texts)[:1]
+    def _plain_json(self, data: list[bytes]) -> Sequence[str] | None:
+        """Their texts, if each is an object that is neither a log's nor wrapped by Kafka Connect."""
+        block = b"\n".join([*data, b""])
+        lines = Lines(block, np.append(0, np.cumsum(np.fromiter(map(len, data), np.int64) + 1)))
+        if (
+            isinstance(self._format, Logs)
+            or (lines.bytes_at(0) != ord("{")).any()
+            or debezium.may_be_in(block)
+        ):
+            return None
+        if not self._format and any(mark in block for mark in JSON_MARKS):
+            return None
+        return (
+            lines
+            if block.count(b"\n") == len(data)
+            else [own.decode(errors="surrogateescape") for own in data]
+        )
 
-    def _lines(self, values: list[Value], enough: int) -> tuple[list[int], list[Value]]:
+    def _lines(self, values: Sequence[Value], enough: int) -> tuple[list[int], list[Value]]:
         """Each row's message, and the rows: more than `enough` of them, if there are."""
         owners: list[int] = []
         rows: list[Value] = []
@@ -110,9 +122,9 @@ class MessageSplitter:
         return owners, rows
 
     def _batch(
-        self, partition: str, messages: Sequence[Message], rows: list[Any], format: Format
+        self, partition: str, messages: Sequence[Message], rows: Sequence[Any], format: Format
     ) -> tuple[Batch, Ints]:
         offsets = np.fromiter(map(Message.offset, messages), np.int64, len(rows))
         written = np.fromiter(map(itemgetter(1), map(Message.timestamp, messages)), np.int64, len(rows))
         earliest = earliest_month(self._year, written // 1000)
-        return Batch(f"{partition}@", offsets.tolist(), rows, format, earliest=earliest), offsets
+        return Batch(f"{partition}@", offsets, rows, format, earliest=earliest), offsets

@@ -94,6 +94,10 @@ def _entity(answers: Answers, known: Row, start: str | None) -> Iterator[str]:
         yield from block_lines([TableBlock(title, cells, ["Time", "Score", "Record"])])
     elif "record.outlier" in answers.sought and known["field"] == answers.db.first_field:
         yield from ("", "None of its records was flagged.")
+    if excused := entities.excused_records(answers.db, key)[:LISTED]:
+        cells = [[when(each["time"], answers.zone), spell(each["record"])] for each in excused]
+        title = "Its latest odd records that were excused as a habit"
+        yield from block_lines([TableBlock(title, cells, ["Time", "Record"])])
 
 
 def _verdict(

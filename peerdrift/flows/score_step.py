@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from peerdrift.core.events import Ints
-from peerdrift.core.evidence import with_events
+from peerdrift.core.events import Events, Ints
+from peerdrift.core.evidence import to_record, with_events
 from peerdrift.core.findings import Finding, RecordScores
-from peerdrift.core.windows import Window
+from peerdrift.core.windows import Window, to_iso
 from peerdrift.detectors.contract import Scope
 from peerdrift.detectors.records.assessment import Assignment, assess, describe
 from peerdrift.flows.context import Context
 from peerdrift.flows.messages import Scored, Unscored
-from peerdrift.state.history import ODDEST, FlaggedRecord, OddRecord
+from peerdrift.state.history import EXCUSED, ODDEST, FlaggedRecord, OddRecord
 from peerdrift.state.score_file import pack_scores
 
 
@@ -51,6 +51,9 @@ class ScoreStep:
                     scored.flagged.extend(
                         FlaggedRecord.of(finding.alert, owner, int(ordinals[row])) for owner in owners
                     )
+            for row in assignment.excused:
+                if covered[row]:
+                    scored.flagged.extend(self._excused(name, events, row, int(ordinals[row])))
             if self._job.scores:
                 scored.scores.append(
                     pack_scores(events.row[covered], *(c[covered] for c in assessment.records))
@@ -58,6 +61,12 @@ class ScoreStep:
             ranked = assessment.records._replace(scores=np.where(covered, assessment.records.scores, np.nan))
             scored.oddest.extend(self._oddest(name, assignment, ordinals, ranked))
         return scored
+
+    def _excused(self, population: str, events: Events, row: int, ordinal: int) -> Iterator[FlaggedRecord]:
+        field, record, time = self._scope.fields.entity, to_record(events, row), to_iso(events.time[row])
+        record.pop(field, None)
+        for owner in events.entities.cell(row):
+            yield FlaggedRecord(owner, population, field, ordinal, time, EXCUSED, record)
 
     def _oddest(
         self, population: str, assignment: Assignment, ordinals: Ints, records: RecordScores

@@ -17,6 +17,7 @@ from peerdrift.state.database import HistoryConnection
 from peerdrift.state.entity_block import EntityBlock, with_nulls
 from peerdrift.state.verdict_rows import Portion
 
+EXCUSED = 0.0  # the score of an odd record that is listed with the flagged ones, though it is a habit
 ODDEST = 10  # records that are listed even when none is an alert
 THE_ODDEST = f"(select * from oddest_records order by score desc, ordinal limit {ODDEST})"
 OF_WINDOWS = ("windows", "groups", "moves", "entity_blocks")

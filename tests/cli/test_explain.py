@@ -13,6 +13,7 @@ from peerdrift.errors import UsageError
 from peerdrift.state.alert_log import AlertLog
 from peerdrift.state.feedback_log import FeedbackLog
 from peerdrift.state.history import FlaggedRecord, History
+from tests import pipeline
 from tests.web.sample import (
     DRIFTS,
     MUTED,
@@ -48,6 +49,17 @@ def test_a_drift_comes_with_all_its_evidence(ask, subject):
     assert DRIFTS[1].summary in text
     assert ["app=deploy", "0%", "75%", "2%", "90%"] in [line.split() for line in text.splitlines()]
     assert "A new kind:" in text
+
+
+def test_records_that_a_habit_excused_are_listed_apart_from_the_flagged_ones(tmp_path, capsys):
+    rows = pipeline.stream(hours=10, users=30, odd_every=10**6)
+    for row in rows[700::600]:
+        row |= {"user": "u001", "bytes": 9_000_000}
+    path = pipeline.append(tmp_path / "events.jsonl", rows)
+    pipeline.peerdrift("scan", path, *pipeline.OPTIONS, "--only", "records", "--out", tmp_path / "out")
+    explain(tmp_path / "out", "u001")
+    flagged, excused = capsys.readouterr().out.partition("Its odd records")[2].split("excused as a habit")
+    assert (flagged.count("bytes 9,000,000"), excused.count("bytes 9,000,000")) == (2, 2)
 
 
 def test_an_entity_that_was_not_flagged_is_shown_where_it_came_closest(ask):

@@ -25,21 +25,27 @@ class Assignment(NamedTuple):
 
     events: Events
     generation: Generation | None  # none if the whole stream was too short to learn from
-    context: Measures | None  # with the sizes of habits set to 0
-    notices: list[tuple[int, Alert]]  # each with the row that it belongs to
+    measures: Measures | None  # with the sizes of habits set to 0
     ordinals: Ints  # each record's place among all the detector's events
+    notices: list[tuple[int, Alert]]  # each with the row that it belongs to
+    excused: list[int]  # the rows that a habit kept from being flagged: the first of each occasion
     is_held: bool = False  # they waited for the end of the warm-up
+
+    def part(self, rows: slice) -> "Assignment":
+        """The notices and the excused rows stay as they are."""
+        measures = self.measures and self.measures.of(rows)
+        return self._replace(events=self.events[rows], measures=measures, ordinals=self.ordinals[rows])
 
 
 def assess(scope: Scope, assignment: Assignment) -> Assessment:
     """The scores, and a finding for each notice and each flagged record."""
-    events, generation, measures, notices, *_ = assignment
+    events, generation, measures, *_ = assignment
     if generation is None or measures is None:
         return Assessment(records=RecordScores(np.full(len(events), np.nan), np.zeros(len(events), bool)))
     scores, sizes = generation.score(measures, events)
     rows = np.flatnonzero(sizes > 1)
     findings = list(_explain(scope, assignment, rows, scores, sizes)) if len(rows) else []
-    for row, alert in notices:
+    for row, alert in assignment.notices:
         start = scope.settings.windows.around(int(events.time[row])).start
         findings.append(Finding(replace(alert, window_start=to_iso(start)), {}, row))
     return Assessment(sorted(findings, key=lambda found: found.row), records=RecordScores(scores, sizes > 1))
@@ -47,11 +53,10 @@ def assess(scope: Scope, assignment: Assignment) -> Assessment:
 
 def describe(scope: Scope, assignment: Assignment, index: int, score: float) -> Alert:
     """The explained alert for any scored record, flagged or not."""
-    assert assignment.generation
-    assert assignment.context
-    events, measures = assignment.events[index : index + 1], assignment.context.of(slice(index, index + 1))
-    _, sizes = assignment.generation.score(measures)
-    alone = assignment._replace(events=events, context=measures)
+    alone = assignment.part(slice(index, index + 1))
+    assert alone.generation
+    assert alone.measures
+    _, sizes = alone.generation.score(alone.measures)
     return next(_explain(scope, alone, np.array([0]), np.array([score]), sizes)).alert
 
 

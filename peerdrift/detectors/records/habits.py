@@ -68,6 +68,9 @@ class Habits:
         _, kind = self._kind(cause, size, new.time)
         return kind.is_normal and size <= kind.reach
 
+    def is_new_occasion(self, cause: str, new: Sighting) -> bool:
+        return all(self._occasions(habit, new) > habit.occasions for habit in self._habits(cause, new))
+
     def learn_own(self, cause: str, size: float, new: Sighting) -> None:
         habits = self._habits(cause, new)
         alike = [habit for habit in habits if habit.size / new.slack <= size <= habit.reach]

@@ -3,18 +3,16 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
-from peerdrift.core.events import Events, Floats, Ints
+from peerdrift.core.events import Ints
 from peerdrift.core.findings import MUCH_WORSE
 from peerdrift.core.windows import DAY, UNITS
-from peerdrift.detectors.records.causes import Blame, blame, causes_of
+from peerdrift.detectors.records.causes import blame, causes_of
 from peerdrift.detectors.records.cohorts import EVERYBODY
 from peerdrift.detectors.records.generation import Generation
 from peerdrift.detectors.records.habits import Habits, Recurrence, Sighting
 from peerdrift.detectors.records.hashed import HashedRecords
+from peerdrift.detectors.records.labelled import LabelledOutliers
 from peerdrift.detectors.records.sample import RecordSample
-from peerdrift.detectors.records.scorer import NeighbourScorer
 
 
 class Suspect(NamedTuple):
@@ -30,6 +28,9 @@ class Suspect(NamedTuple):
         new = self.sighting
         return all(habits.is_own(*cause, new) or habits.is_normal(*cause, new) for cause in self.grave)
 
+    def is_new_occasion(self, habits: Habits) -> bool:
+        return habits.is_new_occasion(self.grave[0][0], self.sighting)
+
     def teach(self, habits: Habits, enough: int) -> Recurrence | None:
         """Returns the kind that this record makes normal, if any."""
         for cause in self.causes:  # of two columns that rise together, either may be the main one next time
@@ -39,7 +40,7 @@ class Suspect(NamedTuple):
 
 
 def suspects(
-    generation: Generation, sample: RecordSample, cohorts: Ints, first: int, outliers: Events
+    generation: Generation, sample: RecordSample, cohorts: Ints, first: int, outliers: LabelledOutliers
 ) -> Iterator[Suspect]:
     """`first` is the ordinal of the first record. The like of labelled `outliers` is never excused."""
     fields, scorer, sizes = generation.fields, generation.scorer, sample.sizes
@@ -49,7 +50,7 @@ def suspects(
     blamed = blame(scorer, HashedRecords.from_columns(sample.numbers[rows], texts), cohorts[rows])
     for row, owners, found in zip(rows.tolist(), entities.cells(), blamed, strict=True):
         numbers, time = sample.numbers[row], int(sample.time[row])
-        if len(outliers) and _is_like(outliers, scorer, numbers, found):
+        if outliers.has_like(scorer, numbers, found):
             continue
         # Sizes are from everybody's median, which does not change with the cohort that a record is odd in.
         causes = list(causes_of(fields, scorer, numbers, found._replace(cohort=EVERYBODY)).items())
@@ -58,17 +59,3 @@ def suspects(
         # What is barely odd must not excuse what is grossly so.
         slack = min(1 + float(sizes[row]) / MUCH_WORSE, MUCH_WORSE)
         yield Suspect(row, causes, causes[: found.alone], Sighting(entity, time, first + row, slack))
-
-
-def _is_like(outliers: Events, scorer: NeighbourScorer, numbers: Floats, found: Blame) -> bool:
-    """The like of a labelled outlier never becomes a habit."""
-    if found.pair:
-        pair = (scorer.categories.common[code] for code in found.pair)
-        named = ((outliers.attributes[field], value) for field, value in pair)
-        first, second = (set(column.owners[column.values == value]) for column, value in named)
-        return not first.isdisjoint(second)
-    column = int(np.abs(found.gaps).argmax())
-    usual = scorer.usual(EVERYBODY, column)[1] or 0
-    distance, labelled = float(numbers[column]) - usual, outliers.numbers[:, column]
-    low, high = sorted([usual + distance / MUCH_WORSE, usual + distance * MUCH_WORSE])
-    return bool(((low <= labelled) & (labelled <= high)).any())

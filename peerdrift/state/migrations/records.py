@@ -32,8 +32,7 @@ def upgrade_records(state: State) -> State:
 def _detector(old: State) -> State:
     kept = {key: old[key] for key in ("notices", "labelled", "retrain")}
     if not (curator := old["curator"]):  # the profiles follow from the records that wait
-        held = [sample["events"] for sample in old["arrived"]]
-        return kept | {"held": held, "counts": [0, sum(len(events["time"]) for events in held), 0]}
+        return kept | {"held": [sample["events"] for sample in old["arrived"]]}
     # The pattern from before the last change supplies the earlier records.
     pattern, former = curator["pattern"], curator["former"]
     recent = _ordinary(pattern["settled"])
@@ -51,8 +50,8 @@ def _detector(old: State) -> State:
         "quarantine": None,
         "counts": [len(recent), 0, 0, 1],
     }
-    waiting = {"arrived": [arrived.state()], "counts": [0, len(arrived), 0]}
-    return kept | waiting | {"profiles": old["habits"], "policy": policy}
+    arrivals = {"pieces": [arrived.state()], "odd": 0}
+    return kept | {"profiles": old["habits"], "policy": policy, "arrivals": arrivals}
 
 
 def _generation(old: State, recent: "RecordSample", earlier: "RecordSample") -> State:

@@ -7,6 +7,7 @@ from itertools import accumulate, repeat
 
 import orjson
 
+from peerdrift.state.history import EXCUSED
 from peerdrift.state.queries.alert_rows import NAMED, severity
 from peerdrift.state.queries.blocks import Key, blocks_holding, key_of, stored_windows
 from peerdrift.state.queries.reader import IN_SCOPE, PAGE, Reader, Row
@@ -76,14 +77,19 @@ def alert_types(db: Reader, listed: list[Row]) -> AlertTypes:
 def odd_records(db: Reader, listed: list[Row]) -> defaultdict[Key, dict[str, int]]:
     """How many each entity has in each window. Times compare as text only without a fraction of a second."""
     found: defaultdict[Key, dict[str, int]] = defaultdict(dict)
-    query = """
+    query = f"""
         select entity, population, field,
             (select max(window_start) from windows where window_start <= substr(time, 1, 19) || 'Z'), count(*)
-        from flagged_records where entity in (:names) group by 1, 2, 3, 4
+        from flagged_records where entity in (:names) and score != {EXCUSED} group by 1, 2, 3, 4
     """
     for entity, population, field, start, count in db.about(query, [row["entity"] for row in listed]):
         found[entity, population, field][start] = count
     return found
+
+
+def excused_records(db: Reader, key: Row) -> list[Row]:
+    """An entity's latest odd records that were habits."""
+    return _latest_records(db, key, "=")
 
 
 def names_like(db: Reader, name: str) -> list[str]:
@@ -107,9 +113,15 @@ def scopes_of(
 
 def _completed(db: Reader, listed: list[Row]) -> Iterator[Row]:
     windows, alerted, odd = stored_windows(db, listed), alert_types(db, listed), odd_records(db, listed)
-    query = f"select time, score, record from flagged_records where {MINE} order by ordinal desc limit :most"
     for row in listed:
         key = key_of(row)
-        records = db.rows(query, most=MOST_RECORDS, **row) if odd[key] else []
-        records = [{**each, "record": orjson.loads(each["record"])} for each in records]
+        records = _latest_records(db, row, "!=") if odd[key] else []
         yield {**row, "windows": windows[key], "alerted": alerted[key], "odd": odd[key], "records": records}
+
+
+def _latest_records(db: Reader, key: Row, comparison: str) -> list[Row]:
+    query = f"""
+        select time, score, record from flagged_records where {MINE} and score {comparison} {EXCUSED}
+        order by ordinal desc limit :most
+    """
+    return [row | {"record": orjson.loads(row["record"])} for row in db.rows(query, most=MOST_RECORDS, **key)]

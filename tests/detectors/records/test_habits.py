@@ -33,6 +33,16 @@ def test_a_nightly_job_is_a_habit_from_its_third_night_but_something_worse_is_no
     assert run(numbers, names, 60 * SECOND).flags == [*nights[:2], 12_000, 13_000, 16_000]
 
 
+def test_the_first_excused_record_of_each_occasion_is_noted():
+    nights = np.arange(2000, 9000, DAILY)
+    fields, events = stream(*repeated([*nights, *(nights + 1)], OWNER, 9000), 60 * SECOND)
+    detector = Run(fields).detector
+    detector.update(events)
+    assert [each.ordinals[row] for each in detector.assignments for row in each.excused] == nights[
+        2:
+    ].tolist()
+
+
 def test_a_barely_odd_habit_does_not_excuse_a_gross_record():
     numbers, names = repeated([], OWNER, 8000)
     numbers[[5000, 5500, 6000, 7000]], names[[5000, 5500, 6000, 7000]] = [6, 0, 0], OWNER

@@ -6,11 +6,11 @@ from numba import njit
 from peerdrift.core.arrays import Bools, Floats, Ints
 from peerdrift.core.texts import Texts, keys_of
 from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.records.cohorts import FIRST_VALUE
 from peerdrift.detectors.records.hashed import ENTITY, NO_ENTITY, HashedRecords
 from peerdrift.detectors.records.parameters import RecordParameters
 
 MOST_COMMON = 96  # values in all attributes together: each costs a cohort in every generation
-FIRST_VALUE = 2  # the place in a record's line of cohorts after those of everybody and of its peers
 
 
 class Categories:

@@ -12,6 +12,8 @@ from peerdrift.detectors.estimators.neighbours import Matrix
 
 EVERYBODY = 0  # the first cohort; one for each common value follows, then the peer groups
 NO_COHORT = -1
+# A record's line of cohorts holds everybody, then its peers, and then each of its common values.
+PEERS, FIRST_VALUE = 1, 2
 CHUNK = 64  # members are measured in multiples of this, which fills the vector registers
 NO_OWNERS = np.empty(0, np.int64)
 
@@ -42,7 +44,14 @@ class Cohorts:
             np.zeros(compared.shape),
             np.empty((*compared.shape, self._neighbours), np.uint16),
         )
-        cohorts = self._columns, self._starts, self._rows, self.weights, near, owners
+        cohorts = (
+            self._columns,
+            self._starts,
+            self._rows,
+            self.weights,
+            near,
+            owners[self._rows] if len(owners) else owners,
+        )
         _search(
             points, compared, skip, *cohorts, np.empty((2, len(self._rows)), np.float32), distances, nearest
         )
@@ -61,30 +70,21 @@ def _term(
 
 @njit(cache=True, nogil=True, inline="always")
 def _measure(
-    points: Matrix,
-    row: int,
-    weights: Matrix,
-    cohort: int,
-    columns: Matrix,
-    start: int,
-    size: int,
-    done: int,
-    length: int,
-    squares: Matrix,
+    points: Matrix, row: int, weights: Matrix, cohort: int, columns: Matrix, first: int, squares: Matrix
 ) -> None:
-    """The next `length` members. Indices are unsigned, or the check for a negative one bars vector code."""
-    for member in range(length):
-        squares[np.uint64(done + member)] = 0 if done + member < size else np.inf
+    """From the member `first` on. Indices are unsigned, or the check for a negative one bars vector code."""
+    for member in range(len(squares)):
+        squares[member] = 0
     for column in range(0, points.shape[1], 4):  # four at once save three passes over `squares`
         w, a, unit_a = _term(points, row, weights, cohort, column)
         x, b, unit_b = _term(points, row, weights, cohort, column + 1)
         y, c, unit_c = _term(points, row, weights, cohort, column + 2)
         z, d, unit_d = _term(points, row, weights, cohort, column + 3)
-        for member in range(length):
-            at = np.uint64(start + done + member)
+        for member in range(len(squares)):
+            at = np.uint64(first + member)
             p, q = (columns[w, at] - a) * unit_a, (columns[x, at] - b) * unit_b
             r, s = (columns[y, at] - c) * unit_c, (columns[z, at] - d) * unit_d
-            squares[np.uint64(done + member)] += (p * p + q * q) + (r * r + s * s)
+            squares[member] += (p * p + q * q) + (r * r + s * s)
 
 
 @njit(cache=True, nogil=True)
@@ -121,24 +121,31 @@ def _search(
     distances: Floats,
     nearest: Members,
 ) -> None:
-    squares, best = scratch[0], scratch[1]
+    squares, best, wanted = scratch[0], scratch[1], nearest.shape[2]
     for place in range(compared.shape[1]):
         for row in range(len(points)):
             cohort = compared[row, place]
             if cohort == NO_COHORT:
                 continue
             bound = np.float32(near[cohort] ** 2 if near[cohort] >= 0 else -1)
-            start, size = starts[cohort], starts[cohort + 1] - starts[cohort]
-            done, within = 0, np.int32(0)
-            while done < size and within < nearest.shape[2]:
-                length = min(CHUNK + done // (2 * CHUNK) * CHUNK, (size - done + CHUNK - 1) // CHUNK * CHUNK)
-                _measure(points, row, weights, cohort, columns, start, size, done, length, squares)
-                for member in range(length if len(skip) else 0):
-                    if owners[rows[np.uint64(start + done + member)]] == skip[row]:
-                        squares[np.uint64(done + member)] = np.inf
-                for member in range(length):
-                    within = np.int32(within + (squares[np.uint64(done + member)] <= bound))
-                done += length
-            if within < nearest.shape[2]:
-                distance = _mean_of_least(squares, rows[start : start + size], best, nearest[row, place])
+            # Its peers are among everybody, and a few of them nearly always end that search.
+            has_peers = (
+                cohort == EVERYBODY and compared.shape[1] > PEERS and compared[row, PEERS] != NO_COHORT
+            )
+            tried, done, within = compared[row, PEERS] if has_peers else cohort, 0, np.int32(0)
+            while within < wanted and starts[tried] + done < starts[tried + 1]:
+                first, left = starts[tried] + done, starts[tried + 1] - starts[tried] - done
+                chunk = squares[done : done + CHUNK * min(1 + done // (2 * CHUNK), -(-left // CHUNK))]
+                _measure(points, row, weights, cohort, columns, first, chunk)
+                for member in range(len(chunk) if len(skip) else 0):
+                    is_own = owners[np.uint64(first + member)] == skip[row]
+                    chunk[member] += np.float32(np.inf if is_own else 0)
+                for member in range(len(chunk)):
+                    within = np.int32(within + ((chunk[member] <= bound) & (member < left)))
+                done += len(chunk)
+                if tried != cohort and within < wanted:
+                    tried, done, within = cohort, 0, np.int32(0)
+            if within < wanted:
+                members = rows[starts[cohort] : starts[cohort + 1]]
+                distance = _mean_of_least(squares, members, best, nearest[row, place])
                 distances[row, place] = distance if distance > near[cohort] else 0

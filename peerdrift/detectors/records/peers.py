@@ -5,6 +5,7 @@ from numba import njit
 
 from peerdrift.core.arrays import Floats, Ints
 from peerdrift.detectors.estimators.neighbours import Matrix, Neighbours
+from peerdrift.detectors.records.cohorts import PEERS
 from peerdrift.detectors.records.hashed import HashedRecords
 from peerdrift.detectors.records.parameters import RecordParameters
 from peerdrift.detectors.records.profiles import traits_of
@@ -14,7 +15,6 @@ from peerdrift.detectors.records.scaling import FARTHEST
 MOST_GROUPS = 32  # each costs a cohort in every generation
 FEWEST_GROUPS = 4  # fewer would each take in nearly everybody
 ROUNDS = 3  # of k-means; the groups overlap, so they need not be exact
-PEERS = 1  # their place in a record's line of cohorts
 
 
 class ProfileGroups:

@@ -10,12 +10,12 @@ from numba import njit
 
 from peerdrift.core.arrays import Floats, Ints
 from peerdrift.detectors.estimators.neighbours import Matrix
-from peerdrift.detectors.records.categories import FIRST_VALUE, Categories
-from peerdrift.detectors.records.cohorts import EVERYBODY, NO_COHORT, Members
+from peerdrift.detectors.records.categories import Categories
+from peerdrift.detectors.records.cohorts import EVERYBODY, FIRST_VALUE, NO_COHORT, PEERS, Members
 from peerdrift.detectors.records.hashed import HashedRecords
 from peerdrift.detectors.records.limits import fit_limits, make_cohorts
 from peerdrift.detectors.records.parameters import RecordParameters
-from peerdrift.detectors.records.peers import PEERS, ProfileGroups
+from peerdrift.detectors.records.peers import ProfileGroups
 from peerdrift.detectors.records.profiles import usual_numbers
 from peerdrift.detectors.records.sample import NORMAL, RecordSample
 from peerdrift.detectors.records.scaling import Scaling

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from peerdrift.detectors.records.assessment import assess, describe
-from peerdrift.detectors.records.cohorts import NO_COHORT, Cohorts
+from peerdrift.detectors.records.cohorts import EVERYBODY, NO_COHORT, Cohorts
 from peerdrift.detectors.records.generation import Generation
 from peerdrift.state.codec import decode, encode
 from tests.detectors.records.streams import Run, eventful_stream
@@ -90,10 +90,9 @@ def test_the_search_that_ends_early_equals_the_obvious_one(seed, size, near):
     queries[random.random(queries.shape) < 0.2] = np.nan
     members, weights = random.permutation(1000)[:size], np.array([[1, 1, 1], [2, 0.5, 1]], np.float32)
     cohorts = Cohorts(points, [np.arange(1000), members], weights, NEIGHBOURS)
-    distances = np.sqrt(np.nansum(((queries[:, None] - points[members]) * weights[1]) ** 2, axis=2))
-    expected = np.sort(distances)[:, :NEIGHBOURS].mean(axis=1)
-    found = cohorts.search(queries, np.tile([NO_COHORT, 1], (20, 1)), np.array([0, near]))[0]
-    assert not found[:, 0].any()
-    np.testing.assert_allclose(
-        np.maximum(found[:, 1], near), np.maximum(expected, near), rtol=1e-5, atol=1e-6
-    )
+    found, _ = cohorts.search(queries, np.tile([EVERYBODY, 1, NO_COHORT], (20, 1)), np.full(2, near))
+    assert not found[:, 2].any()
+    for cohort, own in enumerate([points, points[members]]):
+        distances = np.sqrt(np.nansum(((queries[:, None] - own) * weights[cohort]) ** 2, axis=2))
+        expected = np.maximum(np.sort(distances)[:, :NEIGHBOURS].mean(axis=1), near)
+        np.testing.assert_allclose(np.maximum(found[:, cohort], near), expected, rtol=1e-5, atol=1e-6)

@@ -21,7 +21,7 @@ def new_network(sizes: list[int], monotone: bool, random: np.random.Generator) -
         bound = 1 / float(np.sqrt(inputs))
         low, high, bias = (0.0, 2 / inputs, 1.0) if monotone else (-bound, bound, bound)
         arrays += [random.uniform(low, high, (inputs, units)), random.uniform(-bias, bias, units)]
-    return [array.astype(np.float32) for array in arrays]
+    return [array.astype(np.float32, "F") for array in arrays]  # `affine` reads a unit's weights in a row
 
 
 def keep_monotone(network: list[Matrix]) -> None:

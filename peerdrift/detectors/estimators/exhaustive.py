@@ -64,13 +64,22 @@ def measure_all(rows: Matrix, columns: Matrix, squares: Matrix) -> None:
 
 
 @njit(cache=True, nogil=True)
-def measure_each(rows: Matrix, reference: Matrix, found: Ints, columns: Matrix, squares: Matrix) -> None:
-    """Each row against the reference rows in its line of `found`, which are gathered in `columns`."""
+def sort_candidates(
+    rows: Matrix, columns: Matrix, skip: Ints, found: Ints, gathered: Matrix, squares: Matrix
+) -> None:
+    """Measure each row against its line of `found`, and sort both, by insertion: they are nearly in order."""
     for row in range(len(rows)):
         for place in range(found.shape[1]):
-            for column in range(len(columns)):
-                columns[column, place] = reference[found[row, place], column]
-        _measure(rows[row], columns, squares[row])
+            for column in range(len(gathered)):
+                gathered[column, place] = columns[column, found[row, place]]
+        _measure(rows[row], gathered, squares[row])
+        for last in range(found.shape[1]):
+            place, index = last, found[row, last]
+            square = np.inf if len(skip) and index == skip[row] else squares[row, last]
+            while place and (square, index) < (squares[row, place - 1], found[row, place - 1]):
+                squares[row, place], found[row, place] = squares[row, place - 1], found[row, place - 1]
+                place -= 1
+            squares[row, place], found[row, place] = square, index
 
 
 @njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})

@@ -83,10 +83,10 @@ class LUNARModel(GraphModel):
     def score_distances(self, distances: Matrix) -> Floats:
         """Score rows from their `n_neighbors_` sorted distances to the scaled training rows."""
         messages = self._messages(distances)
-        scores = aggregator.log_odds(self.network_, messages).astype(np.float64)
-        if self.monotone:  # tanh levels off, which would give all far rows one score
-            scores += affine(messages, *_tail(self.n_neighbors_))[:, 0]
-        return scores
+        odds = aggregator.log_odds(self.network_, messages)
+        # tanh levels off, which would give all far rows one score.
+        tail = affine(messages, *_tail(self.n_neighbors_))[:, 0] if self.monotone else 0
+        return np.add(odds, tail, dtype=np.float64)
 
     def _layers(self) -> list[GraphLayer]:
         return [GraphLayer(edge_length, self.score_distances)]
@@ -154,7 +154,7 @@ class LUNARModel(GraphModel):
         fresh = aggregator.new_network([self.n_neighbors_, *self.hidden, 1], self.monotone, random)
         last = getattr(self, "network_", []) if self.warm_start else []
         if [array.shape for array in last] == [array.shape for array in fresh]:
-            return [array.copy() for array in last], int(np.ceil(self.steps * WARM_SHARE))
+            return [array.copy("F") for array in last], int(np.ceil(self.steps * WARM_SHARE))
         return fresh, self.steps
 
 

@@ -1,16 +1,17 @@
 """Exact nearest neighbours. A row's result never depends on the rest of its batch.
 
-In a large search, a tree or a matrix product picks candidates. Their last bits differ from those of the
-exhaustive search, so its kernel measures the candidates again.
+Among many reference rows, a tree or a matrix product picks candidates, and the kernel of the exhaustive
+search measures them.
 """
 
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from peerdrift.core.events import Ints
-from peerdrift.detectors.estimators import candidates
+from peerdrift.detectors.estimators import product
 from peerdrift.detectors.estimators.exhaustive import (
     LANES,
     NO_SKIP,
@@ -18,8 +19,11 @@ from peerdrift.detectors.estimators.exhaustive import (
     bounded,
     least,
     measure_all,
-    measure_each,
+    sort_candidates,
 )
+
+if TYPE_CHECKING:
+    from scipy.spatial import KDTree
 
 __all__ = ["NOBODY", "Matrix", "Nearest", "Neighbours", "bounded", "bounded_sparse"]
 
@@ -29,7 +33,10 @@ NARROW, WIDE = 6, 24  # columns: a tree helps up to the one, and a product from 
 
 
 class Nearest(NamedTuple):
-    """A line for each row, nearest first. Of equally near reference rows the earliest comes first."""
+    """A line for each row, nearest first. Of equally near reference rows the earliest comes first.
+
+    A tree takes any of those that tie for the last place, but always the same ones.
+    """
 
     distances: Matrix
     indices: Ints
@@ -62,9 +69,12 @@ class Neighbours:
         if skip is not None and (len(skip) != len(rows) or np.any(np.greater_equal(skip, self._count))):
             raise ValueError("skip must name one reference row, or NOBODY, for each row")
         rows, skip = self._prepared(rows), NO_SKIP if skip is None else np.array(skip, np.int64)
-        is_large = len(rows) >= MANY_ROWS and self._count >= max(MANY_REFERENCE_ROWS, LANES * k)
-        if is_large and not NARROW < self._width < WIDE:
-            squares, indices = self._among_candidates(rows, k, skip)
+        is_large = self._count >= max(MANY_REFERENCE_ROWS, LANES * k)
+        if is_large and self._width <= NARROW:
+            _, found = self._tree.query(rows, range(1, k + bool(len(skip)) + 1))
+            squares, indices = self._sorted(rows, found, k, skip)
+        elif is_large and self._width >= WIDE and len(rows) >= MANY_ROWS:
+            squares, indices = self._by_product(rows, k, skip)
         else:
             squares, indices = least(rows, self._columns, k, skip)
         return Nearest(np.sqrt(squares, squares), indices)
@@ -82,20 +92,26 @@ class Neighbours:
         measure_all(self._prepared(rows), self._columns, squares)
         return squares
 
-    def _among_candidates(self, rows: Matrix, k: int, skip: Ints) -> tuple[Matrix, Ints]:
-        """A row for which a nearer one may have been missed gets the exhaustive search."""
-        reference = np.ascontiguousarray(self.reference)
-        pick = candidates.by_tree if self._width <= NARROW else candidates.by_product
-        found, others = pick(rows, reference, k + bool(len(skip)))
-        found, squares = np.sort(found).astype(np.int64), np.empty(found.shape, self._precision)
-        measure_each(rows, reference, found, np.empty((self._width, found.shape[1]), rows.dtype), squares)
-        if len(skip):
-            squares[found == skip[:, None]] = np.inf
-        order = squares.argsort(kind="stable")[:, :k]
-        squares, found = (np.take_along_axis(each, order, axis=1) for each in (squares, found))
+    @cached_property
+    def _tree(self) -> "KDTree":
+        from scipy.spatial import KDTree
+
+        return KDTree(self.reference, leafsize=24, balanced_tree=False)
+
+    def _by_product(self, rows: Matrix, k: int, skip: Ints) -> tuple[Matrix, Ints]:
+        """A product's last bits change with the batch, so a row for which they might matter is redone."""
+        found, others = product.candidates(rows, np.ascontiguousarray(self.reference), k + bool(len(skip)))
+        squares, found = self._sorted(rows, found, k, skip)
         unsure = np.flatnonzero(squares[:, -1] >= others)
         squares[unsure], found[unsure] = least(rows[unsure], self._columns, k, skip[unsure[: len(skip)]])
         return squares, found
+
+    def _sorted(self, rows: Matrix, found: Ints, k: int, skip: Ints) -> tuple[Matrix, Ints]:
+        squares = np.empty(found.shape, rows.dtype)
+        sort_candidates(
+            rows, self._columns, skip, found, np.empty((self._width, found.shape[1]), rows.dtype), squares
+        )
+        return squares[:, :k].copy(), found[:, :k].copy()
 
     def _prepared(self, rows: Matrix) -> Matrix:
         if rows.shape[1:] != (self._width,):

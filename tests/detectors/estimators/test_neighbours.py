@@ -48,7 +48,7 @@ def test_all_reference_rows_can_be_neighbours_also_infinite_ones(count, precisio
 @pytest.mark.parametrize("kind", ["plain", "ties", "far apart", "tiny", "huge", "wild"])
 @pytest.mark.parametrize("width", [1, neighbours.NARROW, neighbours.WIDE])
 def test_a_large_search_equals_small_ones_to_the_last_bit(kind, precision, width):
-    """Only the large one picks candidates by a tree or a product, whose rounding these tables strain."""
+    """Only the large one picks candidates by a product, whose rounding these tables strain."""
     random, count = np.random.default_rng(0), neighbours.MANY_ROWS
     plain = random.normal(size=(neighbours.MANY_REFERENCE_ROWS, width))
     reference = {
@@ -65,6 +65,17 @@ def test_a_large_search_equals_small_ones_to_the_last_bit(kind, precision, width
     for whole, *parts in zip(search.search(rows, 7, skip), *halves, strict=True):
         assert np.array_equal(whole, np.vstack(parts))
     assert np.array_equal(search.search(rows, 7).indices[:100], search.search(rows[:100], 7).indices)
+
+
+@pytest.mark.parametrize("levels", [3, 30, 10**6])
+def test_the_tree_finds_the_distances_of_a_full_sort(levels):
+    reference = np.random.default_rng(0).integers(levels, size=(neighbours.MANY_REFERENCE_ROWS, 3)) * 1.0
+    search, rows, skip = Neighbours(reference), reference[:50], np.arange(50)
+    found = search.search(rows, 7, skip)
+    assert np.array_equal(found.distances, naive_search(reference, rows, 7, skip)[0])
+    assert np.allclose(found.distances, np.linalg.norm(rows[:, None] - reference[found.indices], axis=2))
+    assert (found.indices != skip[:, None]).all()
+    assert search.distances(rows[:0], 1).shape == (0, 1)
 
 
 def test_a_row_is_not_its_own_neighbour_but_its_twin_is():

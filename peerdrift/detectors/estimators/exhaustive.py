@@ -151,14 +151,8 @@ def _sort(
 def _search(
     rows: Matrix, columns: Matrix, skip: Ints, scratch: Matrix, places: Places, best: Matrix, indices: Ints
 ) -> None:
-    dealt, pool, listed, ordered, ranks, ties = (
-        scratch[:-1],
-        scratch[-1],
-        places[0],
-        places[1],
-        places[2],
-        places[3],
-    )
+    dealt, pool = scratch[:-1], scratch[-1]
+    listed, ordered, ranks, ties = places[0], places[1], places[2], places[3]
     k, squares = best.shape[1], dealt.reshape(-1)
     for other in range(len(squares)):
         squares[other] = np.inf

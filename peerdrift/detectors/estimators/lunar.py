@@ -119,7 +119,8 @@ class LUNARModel(GraphModel):
         if not self.monotone:
             return distances
         # Not the logarithm of a quotient, which could overflow.
-        return np.log(distances + LOG_FLOOR * self.usual_distance_) - log(self.usual_distance_)
+        messages: Matrix = np.log(distances + LOG_FLOOR * self.usual_distance_) - log(self.usual_distance_)
+        return messages
 
     def _negatives(self, count: int, outliers: Matrix | None, random: np.random.Generator) -> Matrix:
         negatives = make_negatives(

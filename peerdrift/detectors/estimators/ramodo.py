@@ -58,7 +58,7 @@ class RAMODOModel(OutlierModel):
 
     def transform_rows(self, rows: Rows) -> Matrix:
         if isinstance(rows, csr_array):  # a sparse product works row by row
-            return np.maximum(bounded_sparse(rows, np.float32) @ self.weights_ + self.bias_, 0)
+            return np.asarray(bounded_sparse(rows, np.float32) @ self.weights_ + self.bias_).clip(min=0)
         return np.maximum(affine(bounded(rows, np.float32), self.weights_, self.bias_), 0)
 
     def score_rows(self, rows: Rows) -> Floats:

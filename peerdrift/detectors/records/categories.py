@@ -60,7 +60,7 @@ class Categories:
     def worst_pair(self, compared: Ints) -> list[int]:
         """The codes of the least likely pair in one record's line of cohorts."""
         codes = compared[FIRST_VALUE:][compared[FIRST_VALUE:] > 0] - 1
-        return codes[list(divmod(self._sizes[np.ix_(codes, codes)].argmax(), len(codes)))].tolist()
+        return [int(codes[place]) for place in divmod(self._sizes[np.ix_(codes, codes)].argmax(), len(codes))]
 
     def share(self, field: int, value: str) -> float:
         place = _find(self._keys, (keys_of(np.array([value], object)) + field)[0])

@@ -26,6 +26,7 @@ class Cohorts:
         self.points, self.weights, self._neighbours = points, weights, neighbours
         self.sizes = np.array([len(rows) for rows in members])
         self._starts = np.concatenate([[0], np.cumsum(self.sizes)])
+        # The last cohort's last chunk reads past its end.
         self._rows = np.concatenate([*members, np.zeros(CHUNK, int)]).astype(np.uint16)
         self._columns = np.ascontiguousarray(points.T).take(self._rows, axis=1)
 
@@ -40,28 +41,18 @@ class Cohorts:
         A distance within that cohort's `near` is given as 0, with rows that mean nothing. Most searches can
         therefore end early. With `owners` for all reference rows, a point leaves out those of its `skip`.
         """
-        distances, nearest = (
-            np.zeros(compared.shape),
-            np.empty((*compared.shape, self._neighbours), np.uint16),
-        )
-        cohorts = (
-            self._columns,
-            self._starts,
-            self._rows,
-            self.weights,
-            near,
-            owners[self._rows] if len(owners) else owners,
-        )
-        _search(
-            points, compared, skip, *cohorts, np.empty((2, len(self._rows)), np.float32), distances, nearest
-        )
+        distances, scratch = np.zeros(compared.shape), np.empty((2, len(self._rows)), np.float32)
+        nearest = np.empty((*compared.shape, self._neighbours), np.uint16)
+        owners = owners[self._rows] if len(owners) else owners
+        cohorts = self._columns, self._starts, self._rows, self.weights, near, owners
+        _search(points, compared, skip, *cohorts, scratch, distances, nearest)
         return distances, nearest
 
 
 @njit(cache=True, nogil=True)
 def _term(
     points: Matrix, row: int, weights: Matrix, cohort: int, column: int
-) -> tuple[np.uint64, float, float]:
+) -> tuple[np.uint64, np.float32, np.float32]:
     """A column, the point's value in it, and its weight. What is missing, or past the last, weighs 0."""
     if column >= points.shape[1] or np.isnan(points[row, column]):
         return np.uint64(0), np.float32(0), np.float32(0)
@@ -129,10 +120,8 @@ def _search(
                 continue
             bound = np.float32(near[cohort] ** 2 if near[cohort] >= 0 else -1)
             # Its peers are among everybody, and a few of them nearly always end that search.
-            has_peers = (
-                cohort == EVERYBODY and compared.shape[1] > PEERS and compared[row, PEERS] != NO_COHORT
-            )
-            tried, done, within = compared[row, PEERS] if has_peers else cohort, 0, np.int32(0)
+            peers = compared[row, PEERS] if cohort == EVERYBODY and compared.shape[1] > PEERS else NO_COHORT
+            tried, done, within = cohort if peers == NO_COHORT else peers, 0, np.int32(0)
             while within < wanted and starts[tried] + done < starts[tried + 1]:
                 first, left = starts[tried] + done, starts[tried + 1] - starts[tried] - done
                 chunk = squares[done : done + CHUNK * min(1 + done // (2 * CHUNK), -(-left // CHUNK))]

@@ -80,9 +80,7 @@ class RecordDetector(Detector):
         while start < len(events):
             rows, generation = slice(start, start + AT_ONCE), self._policy.generation
             measures = generation.scorer.measure(records.part(rows), profiles[rows])
-            assignment = self._assignment(
-                events[rows] if start or len(events) > AT_ONCE else events, generation, measures
-            )
+            assignment = self._assignment(events[rows], generation, measures)
             count = self._learn(self._policy, assignment, replace(sample[rows], sizes=measures.sizes))
             self._hand_over(assignment if count == len(assignment.events) else assignment.part(slice(count)))
             start += count
@@ -170,9 +168,8 @@ class RecordDetector(Detector):
         """Excuse and count the odd records of a piece, which begins at the assignment's row `first`."""
         habits, generation, measures = self._habits, policy.generation, assignment.measures
         assert measures
-        for suspect in suspects(
-            generation, piece, measures.cohorts[first:], self._assigned + first, self._outliers
-        ):
+        cohorts, ordinal = measures.cohorts[first:], self._assigned + first
+        for suspect in suspects(generation, piece, cohorts, ordinal, self._outliers):
             row = suspect.row
             if suspect.is_excused(habits):
                 measures.clear(first + row)

@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import Any
 
+import numpy as np
+
 from peerdrift.config.fields import Fields
 from peerdrift.core.evidence import to_record
 from peerdrift.core.windows import to_iso
@@ -78,7 +80,7 @@ class Explainer:
                 "who": f"records with {name} {value}",
                 "records": len(rows),
             }
-        peers = Counter(scorer.reference[rows].texts()[0].firsts().tolist())
+        peers = Counter(scorer.reference[rows.astype(np.int64)].texts()[0].firsts().tolist())
         examples = [name for name, _ in peers.most_common(PEERS_SHOWN)]
         return " for its peers", {
             "who": "peers",

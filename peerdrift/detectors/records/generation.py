@@ -39,14 +39,12 @@ class Generation:
         cls, fields: Fields, scorer: NeighbourScorer, detector: str, outliers: Events, sensitivity: float
     ) -> Self:
         """The first generation. `outliers` are labelled ones."""
-        return cls(
-            1, fields, scorer, Ranking.fit(detector, scorer, HashedRecords.of(outliers), None, 1), sensitivity
-        )
+        return cls(1, fields, scorer, Ranking.fit(detector, scorer, outliers, None, 1), sensitivity)
 
     def next(self, recent: RecordSample, earlier: RecordSample, outliers: Events) -> Self:
         """Training goes on from this generation's network."""
         scorer, number = NeighbourScorer(recent, earlier, self.scorer.parameters), self.number + 1
-        ranking = Ranking.fit(self.ranking.detector, scorer, HashedRecords.of(outliers), self.ranking, number)
+        ranking = Ranking.fit(self.ranking.detector, scorer, outliers, self.ranking, number)
         return type(self)(number, self.fields, scorer, ranking, self.sensitivity)
 
     @cached_property
@@ -100,10 +98,10 @@ class Generation:
     def from_state(cls, state: State, parameters: RecordParameters = DEFAULTS) -> Self:
         recent, earlier = map(RecordSample.from_state, state["samples"])
         scorer = NeighbourScorer(recent, earlier, parameters)
-        stored, number = state["ranking"], state["number"]
+        stored, number, fields = state["ranking"], state["number"], Fields(time="", **state["fields"])
         if "model" in stored:
             ranking = Ranking.from_state(stored)
         else:  # a migration left only the detector's name
-            ranking = Ranking.fit(stored["detector"], scorer, recent[:0].hashed(), None, number)
+            ranking = Ranking.fit(stored["detector"], scorer, to_events(fields, []), None, number)
         flood = state["flood"] and cls.from_state(state["flood"], parameters)
-        return cls(number, Fields(time="", **state["fields"]), scorer, ranking, state["sensitivity"], flood)
+        return cls(number, fields, scorer, ranking, state["sensitivity"], flood)

@@ -32,7 +32,7 @@ class HashedRecords(NamedTuple):
     def from_columns(cls, numbers: Floats, columns: Sequence[Texts]) -> Self:
         starts = accumulate((len(column.codes) for column in columns), initial=0)
         return cls(
-            np.require(numbers, np.float64, "CW"),  # any other kind of array would be compiled for anew
+            np.require(numbers, np.float64, ["C", "W"]),  # kernels would be compiled anew for another kind
             np.column_stack([column.offsets + start for column, start in zip(columns, starts, strict=False)]),
             np.concatenate([column.keys[column.codes] for column in columns]),
             sum(int(column.lengths.max(initial=0)) for column in columns[1:]),

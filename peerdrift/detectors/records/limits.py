@@ -54,10 +54,8 @@ def fit_limits(
 
 def is_shared(numbers: Floats, owners: Ints, parameters: RecordParameters) -> Bools:
     """Which records are within twice the margin when they are compared with those of other owners alone."""
-    points, rows = (
-        Scaling(numbers, parameters).units(numbers),
-        np.random.default_rng(0).permutation(len(owners)),
-    )
+    points = Scaling(numbers, parameters).units(numbers)
+    rows = np.random.default_rng(0).permutation(len(owners))
     cohorts, everybody = make_cohorts(points, [rows], parameters), np.full(len(rows), EVERYBODY)
     # Entities may all differ from each other, but what only a few of them do must not widen the margin.
     ordinary, _ = fit_limits(points, cohorts, everybody[:1], owners, parameters)

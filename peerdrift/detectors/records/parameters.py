@@ -51,7 +51,7 @@ class RecordParameters:
     wide: int = 128  # columns, from which LUNAR seeks neighbours in REPEN's representation
 
     # The reference set and its changes.
-    recent: int = 4096  # records; half as many earlier ones are kept beside them
+    recent: int = 4096  # records, and at most 32,768; half as many earlier ones are kept beside them
     cycle: int = 7 * DAY  # an earlier record's chance to be kept falls by a factor of e in this time
     strange_bonus: float = 3.0  # cycles longer a strange one is kept, so that rare kinds stay known
     many: int = 8  # entities, or half of them all, must show a change before it is everybody's

@@ -54,9 +54,8 @@ class ProfileGroups:
     def assign(self, profiles: Matrix, first: int, compared: Ints) -> None:
         """Enter each record's group, counted from `first`. A profile like nobody's has none."""
         if len(self._reach):
-            _enter(
-                profiles, *_nearest(self._standardised(profiles), self._typical), self._reach, first, compared
-            )
+            labels, squares = _nearest(self._standardised(profiles), self._typical)
+            _enter(profiles, labels, squares, self._reach, first, compared)
 
     def _standardised(self, profiles: Matrix) -> Matrix:
         points = np.empty((len(profiles), self._frame.shape[1]), np.float32)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numba import njit
 
-from peerdrift.core.events import Bools, Floats, State
+from peerdrift.core.events import Bools, Events, Floats, State
 from peerdrift.detectors.estimators.dbscan import DBSCANModel
 from peerdrift.detectors.estimators.knn import KNNModel
 from peerdrift.detectors.estimators.lof import LOFModel
@@ -39,15 +39,14 @@ class Ranking:
     probes: Floats  # the sorted scores of made-up rows, and below them their sorted sizes
 
     @classmethod
-    def fit(
-        cls, name: str, scorer: NeighbourScorer, outliers: HashedRecords, last: Self | None, seed: int
-    ) -> Self:
+    def fit(cls, name: str, scorer: NeighbourScorer, outliers: Events, last: Self | None, seed: int) -> Self:
         """Learn from the scorer's recent records, and from labelled `outliers`."""
         features, parameters = scorer.read(scorer.recent.hashed()).features, scorer.parameters
         random = np.random.default_rng(seed)
         places = random.permutation(len(features))
         frame, kept = _trim(features[places], parameters, seed)
-        rows, known = _framed(features[places], frame), _framed(scorer.read(outliers).features, frame)
+        rows = _framed(features[places], frame)
+        known = _framed(scorer.read(HashedRecords.of(outliers)).features, frame)
         # Whole stretches are held out: a sensor's next reading is a nearer neighbour than new records find.
         held_out = places * STRETCHES // len(places) % HELD_OUT == 1
         kept = (kept | (name == "repen")) & ~held_out  # REPEN learns from the likely outliers
@@ -68,9 +67,9 @@ class Ranking:
     def score(self, features: Matrix) -> Floats:
         """On the model's own scale."""
         rows = _framed(features, self.frame)
-        return self.model.score_rows(
-            self.representation.transform_rows(rows) if self.representation else rows
-        )
+        if self.representation:
+            rows = self.representation.transform_rows(rows)
+        return self.model.score_rows(rows)
 
     def surprises(self, scores: Floats) -> Floats:
         """-log of the share of reference rows that are as odd."""
@@ -80,7 +79,7 @@ class Ranking:
 
     def sizes(self, scores: Floats) -> Floats:
         """Those of probes with the same scores."""
-        return np.interp(scores, self.probes[0], self.probes[1], right=np.inf)
+        return np.asarray(np.interp(scores, self.probes[0], self.probes[1], right=np.inf))
 
     def state(self) -> State:
         return {

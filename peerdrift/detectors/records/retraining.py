@@ -96,9 +96,5 @@ class RetrainPolicy:
         has_grown = 4 * size < 3 * self.reference.capacity and 4 * self._unlearned >= 3 * size
         is_old = self._age >= min(3 * self._before, self._stretch * OLDEST)
         has_new_kind = self._age >= self.reference.capacity and NORMAL in latest.sizes
-        return (
-            has_grown
-            or is_old
-            or has_new_kind
-            or (self._age >= STRIDE and self._change.has_moved(latest[-STRIDE:]))
-        )
+        is_due = has_grown or is_old or has_new_kind
+        return is_due or (self._age >= STRIDE and self._change.has_moved(latest[-STRIDE:]))

@@ -125,11 +125,8 @@ def _convert(numbers: Floats, table: Floats, raw_share: float, points: Matrix, f
             value = min(max(numbers[row, column], -LARGEST), LARGEST)
             offset = (asinh(value / knee) if knee else value) - table[column, MEDIAN]
             side = BELOW + (ABOVE - BELOW) * int(offset > 0)
-            steps, near, far = (
-                abs(offset) / table[column, side],
-                table[column, side + 1],
-                table[column, side + 2],
-            )
+            steps = abs(offset) / table[column, side]
+            near, far = table[column, side + 1], table[column, side + 2]
             if near > 1:
                 first_two = min(steps, 1 + near)
                 steps = _count(first_two, near) + _count((steps - first_two) / (near * far), far)

@@ -89,14 +89,12 @@ class NeighbourScorer:
         self._usual: dict[tuple[int, int], list[float | None]] = {}
 
     def read(self, records: HashedRecords) -> Reading:
-        """It leaves the peers out."""
+        """The peers are left to `measure`, which knows the profiles."""
         numbers, offsets, _, most_values = records
         features = np.empty((len(numbers), numbers.shape[1] + offsets.shape[1] - 1), np.float32)
-        compared = np.empty(
-            (len(numbers), FIRST_VALUE + min(most_values, self.first_peer_group - 1)), np.int64
-        )
-        compared.fill(NO_COHORT)
-        compared[:, 0] = EVERYBODY
+        places = FIRST_VALUE + min(most_values, len(self.categories.common))
+        compared = np.empty((len(numbers), places), np.int64)
+        compared[:], compared[:, 0] = NO_COHORT, EVERYBODY
         points = self.scaling.units(numbers, features)
         return Reading(points, features, compared, self.categories.read(records, features, compared))
 

@@ -46,9 +46,8 @@ class RecordReader:
         numbers, cells = zip(*records, strict=True)
         entities, *attributes = map(Texts.from_cells, zip(*cells, strict=True))
         zeros, blank = np.zeros(len(records), np.int64), Texts.blank(len(records))
-        return Events.unnamed(zeros, zeros, blank, entities, attributes, np.array(numbers)).about(
-            self._fields
-        )
+        events = Events.unnamed(zeros, zeros, blank, entities, attributes, np.array(numbers))
+        return events.about(self._fields)
 
 
 def _text_reader(name: str, fields: Fields) -> Callable[[Any], list[str]]:

@@ -63,7 +63,7 @@ class StreamScorer:
         # A batch costs much the same for one record as for hundreds, so these wait until a score needs them.
         self._waiting: list[PlainRecord] = []
         self._profiles: list[Matrix] = []  # theirs, after the warm-up
-        self._room = 0
+        self._room = 0  # how many may wait
 
     def score_one(self, record: Record) -> float:
         """Scoring learns nothing."""
@@ -101,10 +101,8 @@ class StreamScorer:
         if self._detector is None:
             if not self._fields.numbers + self._fields.attributes:
                 self._fields = _inferred(self._fields, rows)
-            self._reader, settings = (
-                RecordReader(self._fields),
-                Settings(fields=self._fields, records=self._settings),
-            )
+                self._reader = RecordReader(self._fields)
+            settings = Settings(fields=self._fields, records=self._settings)
             self._detector = RecordDetector(Scope.of(settings))
         self._catch_up(self._detector)
         self._learn(self._detector, to_events(self._fields, rows), None)
@@ -115,7 +113,6 @@ class StreamScorer:
             profiles = np.concatenate(self._profiles) if self._profiles else None
             self._waiting, self._profiles = [], []
             self._learn(detector, events, profiles)
-        self._room = detector.until_review
 
     def _learn(self, detector: RecordDetector, events: Events, profiles: Matrix | None) -> None:
         detector.update(self._timed(events), profiles=profiles)

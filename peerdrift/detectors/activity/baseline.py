@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from peerdrift.core.arrays import Bools, Ints, State
+from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.activity.amounts import AmountModel, amount_signals
 from peerdrift.detectors.activity.moments import OWN
 from peerdrift.detectors.activity.parameters import Parameters
@@ -13,15 +14,15 @@ from peerdrift.detectors.activity.signals import Figures
 from peerdrift.detectors.activity.table import Rows
 from peerdrift.detectors.activity.tally import Tally
 from peerdrift.detectors.activity.timing import LABELS, TIME_SIGNALS, TimeModel
-from peerdrift.detectors.activity.usage import BURST, SUMS
+from peerdrift.detectors.activity.usage import BURST
 from peerdrift.detectors.activity.values import ValueModel, value_signals
-from peerdrift.detectors.contract import Scope
+from peerdrift.detectors.contract import PeerGroups, Scope
 
 
 class Measurement(NamedTuple):
     slots: Ints
     surprise: Rows  # a row for each slot and a column for each signal, with NaN where nothing is judged
-    sums: Rows  # for each attribute and slot
+    sums: list[Rows]  # for each attribute
     is_whole: bool  # whether the window is
     pace: float = 1.0
 
@@ -39,8 +40,8 @@ class Baseline:
             state and state["roster"],
             amounts=(OWN, amounts),
             clock=("f4", len(LABELS)),
-            uses=("f4", (len(attributes),)),
             told=("u1", len(self.signals)),  # the highest scores of its findings since it was last ordinary
+            **{f"uses {field}": "f4" for field in range(len(attributes))},
         )
         self.amounts = AmountModel(scope.fields, parameters, roster, state and state["amounts"])
         self.timing = TimeModel(parameters, roster)
@@ -56,22 +57,31 @@ class Baseline:
         ]
         self._age: int = state["age"] if state else 0  # the time in windows since values were last halved
 
-    def recall(self, tally: Tally) -> None:
-        """Look up the past of the entities and cells that the tally has gained."""
-        if len(now := tally.now[1 + tally.recalled[0] :]):
-            self.roster.recall(now)
-            self.amounts.recall(now)
-            tally.recalled[0] += len(now)
+    def recall(self, tally: Tally, peers: PeerGroups | None) -> None:
+        """Look up the past of the slots and cells that the tally has gained. Without `peers`, groups are declared."""
+        now, fresh = tally.now, slice(1 + tally.recalled_slots, None)
+        if len(now[fresh]):
+            self.roster.recall(now[fresh])
+            self.amounts.recall(now[fresh])
+            if peers:
+                now["group"][fresh] = peers(tally.entities["names"][fresh])
+        if not peers:
+            before = self.roster.rows["declared"][now["place"]]
+            groups = np.where(now["declared"], now["declared"], np.where(before, before, NO_GROUP))
+            if (groups != now["group"])[: fresh.start].any():  # a rarity depends on the group
+                tally.recalled_cells = [0] * len(self.values)
+            now["group"] = groups
+        tally.recalled_slots = len(now) - 1
         for values in self.values.values():
             values.recall(tally)
 
     def measure(self, slots: Ints, tally: Tally, is_whole: bool, out: Rows | None = None) -> Measurement:
-        surprise = np.empty((len(slots), len(self.signals)), np.float32) if out is None else out
-        sums = np.empty((len(self.values), len(slots)), SUMS)
+        surprise, sums = np.empty((len(slots), len(self.signals)), np.float32) if out is None else out, []
         self.amounts.measure(surprise, slots, tally, is_whole)
         self.timing.measure(surprise, self._times, slots, tally)
-        for own, (first, values) in zip(sums, self.values.items(), strict=True):
-            values.measure(surprise, first, slots, tally, is_whole, own)
+        for first, values in self.values.items():
+            surprise[:, first : first + 4], own = values.measure(slots, tally, is_whole)
+            sums.append(own)
         for signal in self._told_elsewhere:
             surprise[:, signal] = np.nan
         return Measurement(slots, surprise, sums, is_whole)
@@ -90,11 +100,12 @@ class Baseline:
         pace = self.amounts.pace(survey["amounts"], survey["active"]) if is_whole else 1.0
         if pace < 1:
             self.amounts.measure(surprise, slots, tally, is_whole, pace)
-        for own, (first, values) in zip(sums, self.values.items(), strict=True):
-            if len(ceilings := values.ceilings(tally, survey["values"][str(first)], survey["active"])):
-                values.measure(surprise, first, slots, tally, is_whole, own, ceilings)
-        for signal in self._told_elsewhere:
-            surprise[:, signal] = np.nan
+        for field, (first, values) in enumerate(self.values.items()):
+            if (
+                ceilings := values.ceilings(tally, survey["values"][str(first)], survey["active"])
+            ) is not None:
+                excused, sums[field] = values.measure(slots, tally, is_whole, ceilings)
+                surprise[:, first : first + BURST] = excused[:, :BURST]
         return measured._replace(pace=pace)
 
     def explain(self, signal: int, slot: int, tally: Tally) -> Figures:
@@ -154,7 +165,7 @@ class Baseline:
         self._age += length
         if self._age >= parameters.half_life(length):
             self._age = 0
-            for habit in (roster.rows["taught"], roster["uses"], roster["clock"]):
+            for habit in (roster.rows["taught"], roster["clock"]):
                 habit /= 2
             for values in self.values.values():
                 values.halve()

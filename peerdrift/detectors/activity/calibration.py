@@ -11,11 +11,12 @@ from peerdrift.detectors.activity.parameters import Parameters, for_kernels
 from peerdrift.detectors.activity.signals import Family, Signal
 from peerdrift.detectors.activity.table import Rows, kernel
 
-BINS, BINS_PER_UNIT = 256, 32  # of the histogram of a signal's surprises, which is logarithmic
-EDGES = np.expm1(np.arange(BINS) / BINS_PER_UNIT)
+# The histogram of a signal's surprises has 16 bins to each doubling, so a bin is the first bits of a float.
+BINS, SHIFT, ONE = 192, 19, int(np.float32(1).view(np.int32))
+EDGES = (ONE + (np.arange(BINS, dtype=np.int32) << SHIFT)).view(np.float32) - 1
 FEWEST_ABOVE = np.array([[15], [4]])  # each quantile, so that one incident does not hide the next
 KNEE, SLOPE, TAIL_SLOPE, LIFT = range(4)  # the rows of the signals' lines
-AT_ONCE = 2048  # entities, so that their scores stay in the processor's cache
+AT_ONCE = 1024  # entities, so that their scores stay in the processor's cache
 
 
 class Calibration:
@@ -52,7 +53,9 @@ class Calibration:
     def combine(self, scores: Rows) -> Rows:
         """The strongest signal, with support from the strongest of each other family."""
         totals = np.empty(len(scores), np.float32)
-        _combine(totals, np.empty(len(Family), np.float32), scores, self._families, self._constants)
+        _combine(
+            totals, np.zeros((len(Family), len(scores)), np.float32), scores, self._families, self._constants
+        )
         return totals
 
     def totals(self, surprise: Rows, factors: Rows | None = None, cohorts: Ints | None = None) -> Rows:
@@ -68,7 +71,7 @@ class Calibration:
 
     def surprise_at(self, score: float) -> Rows:
         """For each signal, the highest edge of a bin that does not pass the score."""
-        edges = np.repeat(EDGES.astype(np.float32)[:, None], len(self._families), axis=1)
+        edges = np.repeat(EDGES[:, None], len(self._families), axis=1)
         below: Rows = edges[(self.scores(edges) <= score).sum(axis=0) - 1, 0]
         return below
 
@@ -111,7 +114,8 @@ class Calibration:
 
 @kernel
 def _bin(surprise: float) -> int:
-    return math.ceil(min(BINS_PER_UNIT * math.log(1 + surprise), BINS - 1)) if surprise > 0 else 0
+    """That of the lowest edge that is not below it."""
+    return min(((np.float32(1 + surprise).view(np.int32) - ONE - 1) >> SHIFT) + 1, BINS - 1)
 
 
 @kernel
@@ -151,15 +155,13 @@ def _score(
 
 @kernel
 def _combine(totals: Rows, best: Rows, scores: Rows, families: Ints, parameters: Parameters) -> None:
+    for at in range(len(families)):
+        own = best[families[at]]
+        for row in range(len(scores)):
+            own[row] = scores[row, at] if scores[row, at] > own[row] else own[row]
     for row in range(len(scores)):
-        for family in range(len(best)):
-            best[family] = 0
-        for at in range(len(families)):
-            best[families[at]] = (
-                scores[row, at] if scores[row, at] > best[families[at]] else best[families[at]]
-            )
         strongest, support = 0.0, 0.0
-        for score in best:
+        for score in best[:, row]:
             strongest, support = max(strongest, score), support + max(score - parameters.chance, 0.0)
         totals[row] = strongest + parameters.support * (support - max(strongest - parameters.chance, 0.0))
 

@@ -7,7 +7,6 @@ from peerdrift.core.arrays import Floats, Ints, State, Strings
 from peerdrift.core.events import Events
 from peerdrift.core.findings import Assessment, Finding
 from peerdrift.core.risk import risk_of
-from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.core.windows import Window
 from peerdrift.detectors.activity.baseline import Baseline
 from peerdrift.detectors.activity.calibration import Calibration
@@ -54,7 +53,7 @@ class ActivityDetector(Detector):
         if not moment.is_final and self._baseline.roster.windows < self._parameters.warm_up:
             return Assessment()
         tally = self._open(moment.window)
-        self._recall(tally, moment)
+        self._baseline.recall(tally, None if self._declared else moment.peers)
         return self._close(tally, moment) if moment.is_final else Assessment(self._look(tally, moment))
 
     def commit(self, assessment: Assessment) -> None:
@@ -107,18 +106,8 @@ class ActivityDetector(Detector):
         if self._tally is None:
             units, signals = self._baseline.amounts.units, len(self._baseline.signals)
             self._tally = Tally(self._scope.fields, window, self._parameters.slices, units, signals)
-            enrol(self._tally.entities, *self._watched, np.arange(len(self._watched[0])))
+            enrol(self._tally.entities, *self._watched)
         return self._tally
-
-    def _recall(self, tally: Tally, moment: Moment) -> None:
-        """A learned group changes only between windows, and a declared one with any event."""
-        now, fresh = tally.now, slice(1 + tally.recalled[0], None)
-        self._baseline.recall(tally)
-        if self._declared:
-            before = self._baseline.roster.rows["declared"][now["place"]]
-            now["group"] = np.where(now["declared"], now["declared"], np.where(before, before, NO_GROUP))
-        elif len(names := tally.entities["names"][fresh]):
-            now["group"][fresh] = moment.peers(names)
 
     def _look(self, tally: Tally, moment: Moment) -> list[Finding]:
         """Surprises are kept in the tally, and worked out again only for entities that have had events since.

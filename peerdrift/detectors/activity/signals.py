@@ -2,7 +2,9 @@
 
 import math
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from numba.extending import register_jitable
 
 from peerdrift.detectors.activity.parameters import Parameters
 from peerdrift.detectors.activity.table import kernel
@@ -44,7 +46,7 @@ def student_surprise(square: float, freedom: float) -> float:
     return (freedom + 1) / 2 * math.log(1 + square / freedom)
 
 
-@kernel
-def damped(count: int, parameters: Parameters) -> float:
+@register_jitable
+def damped(count: Any, parameters: Parameters) -> Any:
     """Events come in sessions, so this many records of one value or hour count as fewer independent uses."""
     return parameters.session * count / (count + parameters.session - 1)

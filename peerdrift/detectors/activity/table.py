@@ -14,6 +14,7 @@ Index = tuple[Rows, Ints, Ints]  # a table's hash index, keys and size, for `fin
 
 # Rows have the same type for any number of fields, so each kernel is compiled only once.
 kernel = njit(cache=True, nogil=True, error_model="numpy")
+helper = njit(cache=True, nogil=True, error_model="numpy", forceinline=True)  # a call would count references
 
 
 def row_type(**names: str) -> np.dtype[Any]:
@@ -65,7 +66,7 @@ class HashTable:
         size = len(self) + 1
         if size + room > len(self._arrays["rows"]):
             for name, old in self._arrays.items():
-                self._arrays[name] = np.zeros((size + room + size // 2, *old.shape[1:]), old.dtype)
+                self._arrays[name] = np.zeros(((size + room) * 3 // 2, *old.shape[1:]), old.dtype)
                 as_bytes = object if old.dtype == object else np.uint8  # which are copied far faster
                 self[name].view(as_bytes)[:] = old[:size].view(as_bytes)
             self._build_index()
@@ -112,7 +113,7 @@ class HashTable:
             _look_up(self._index, keys[1:size].copy(), np.empty(size - 1, np.int64), True)
 
 
-@kernel
+@helper
 def _probe(places: Rows, keys: Ints, key: int) -> int:
     """Linear probing, up to the key or an empty place."""
     at = (key * 0x2545F4914F6CDD1D >> 32) & (len(places) - 1)
@@ -121,13 +122,13 @@ def _probe(places: Rows, keys: Ints, key: int) -> int:
     return at
 
 
-@kernel
+@helper
 def find(index: Index, key: int) -> Any:
     places, keys, _ = index
     return places[_probe(places, keys, key)]
 
 
-@kernel
+@helper
 def add(index: Index, key: int) -> Any:
     places, keys, size = index
     at = _probe(places, keys, key)

@@ -29,13 +29,19 @@ NOW = row_type(
     f4="usual variance total",
 )
 # Its key is its slot and then its value's row, in 32 bits each. Its times count from the window's start.
-CELL = row_type(i8="key", f4="first last run_first best_span", i4="count run best_run previous place")
-VALUE = row_type(i8="key adopters")  # how many entities have taken it up
+CELL = row_type(
+    i8="key",
+    i4="count run best_run place",
+    # Newness is 1 for a value that the entity never had, down to 0 for one that it knows. Rarity is among its
+    # peers. The odds are the log-odds of a use by a stranger against one by itself. A burst is in deviations.
+    f4="first last run_first best_span newness rarity odds burst",
+)
+VALUE = row_type(i8="key")
 LOW_BITS = 2**32 - 1
 
 
 class Tally:
-    """An entity's row is called its slot. A cell is one of its values, and links to the one before."""
+    """An entity's row is called its slot. A cell is one of its values."""
 
     def __init__(self, fields: Fields, window: Window, slices: int, units: Floats, signals: int) -> None:
         attributes = len(fields.attributes)
@@ -44,7 +50,6 @@ class Tally:
             names=object,
             totals=("f8", (DISTINCT + attributes + 5 * len(units),)),
             clock=("i4", HOURS + WEEKDAYS),
-            last_cells=("i4", (attributes,)),
             surprise=("f4", signals),
         )
         self.cells = [HashTable(CELL) for _ in fields.attributes]
@@ -55,7 +60,8 @@ class Tally:
         offset = to_datetime(window.start).astimezone(ZoneInfo(fields.timezone)).utcoffset()
         self.offset = (offset or timedelta()) // MICROSECOND
         self.hour = (window.start + self.offset) // HOUR  # in which the window starts, by the local clock
-        self.recalled = [0] * (1 + attributes)  # slots, and cells of each attribute, whose past is looked up
+        # How many slots, and cells of each attribute, have had their past looked up.
+        self.recalled_slots, self.recalled_cells = 0, [0] * attributes
 
     @property
     def now(self) -> Rows:
@@ -76,35 +82,25 @@ class Tally:
         self.latest = max(self.latest, int(times.max()))
         _add_times(self.now, totals, self.entities["clock"], slots, times, self.slice, self.offset)
         if len(self.units):
-            numbers = events.numbers.take(records, axis=0).clip(-HUGE, HUGE) / self.units
+            numbers = events.numbers.take(records, axis=0)
+            np.divide(numbers.clip(-HUGE, HUGE, out=numbers), self.units, out=numbers)
             _add_numbers(totals, slots, numbers, np.arcsinh(numbers), DISTINCT + len(self.cells))
         times = (times - self.window.start).astype(np.float32)
-        for field, column in enumerate(events.attributes):
-            texts = column[records]
-            values = enrol(self.values[field], texts.keys, texts.names, texts.codes)
-            _add_cells(
-                *self.cells[field].opened(len(values)),
-                totals,
-                self.entities["last_cells"],
-                field,
-                slots,
-                times,
-                texts.offsets,
-                values,
-                self.slice,
-            )
+        for field, texts in enumerate(events.attributes):
+            values = enrol(self.values[field], texts.keys, texts.names)[texts.codes]
+            cells = self.cells[field].opened(int(texts.lengths[records].sum()))
+            _add_cells(*cells, totals, field, slots, times, records, texts.offsets, values, self.slice)
         if declared:
             texts = events.texts(declared)[records]
             self.now["declared"][slots[texts.owners]] = texts.keys[texts.codes]  # the last one stands
 
 
-def enrol(table: HashTable, keys: Ints, names: Strings, codes: Ints) -> Ints:
-    """The row of each of the `codes`. A new one is given its name."""
+def enrol(table: HashTable, keys: Ints, names: Strings, codes: Ints | None = None) -> Ints:
+    """The row of each key, or of those that the `codes` pick. A new one is given its name."""
     known = len(table)
-    places = table.add(keys[codes])
-    if len(table) > known:
-        new = np.flatnonzero(places > known)
-        table["names"][places[new]] = names[codes[new]]
+    places = table.add(keys if codes is None else keys[codes])
+    if len(new := (places > known).nonzero()[0]):
+        table["names"][places[new]] = names[new if codes is None else codes[new]]
     return places
 
 
@@ -167,19 +163,17 @@ def _add_cells(
     index: Index,
     cells: Rows,
     totals: Floats,
-    last_cells: Rows,
     field: int,
     slots: Ints,
     times: Rows,
+    records: Ints,
     offsets: Ints,
     values: Ints,
     slice_length: int,
 ) -> None:
     for at in range(len(slots)):
         slot = slots[at]
-        for each in range(offsets[at], offsets[at + 1]):
-            place = add(index, slot << 32 | values[each])
-            if not cells[place].count:
-                cells[place].previous, last_cells[slot, field] = last_cells[slot, field], place
-                totals[slot, DISTINCT + field] += 1
-            _extend(cells[place], times[at], slice_length)
+        for each in range(offsets[records[at]], offsets[records[at] + 1]):
+            cell = cells[add(index, slot << 32 | values[each])]
+            totals[slot, DISTINCT + field] += not cell.count
+            _extend(cell, times[at], slice_length)

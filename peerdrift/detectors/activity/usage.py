@@ -19,19 +19,34 @@ GAIN = row_type(i8=f"key {USAGE}")  # what one window adds to a shared usage, in
 EVERYBODY, ANY_VALUE = -2, 0  # keys that no group and no value has
 NEW, RARE, MIX, BURST = range(4)
 
-# What one of an entity's values adds to its signals. Newness is 1 for a value that the entity never had, down
-# to 0 for one that it knows. Rarity is among its peers, times the newness. The odds are the log-odds that a
-# stranger, and not the entity, would use the value so much. A burst is in deviations.
-TERM = row_type(i8="cell", f8="newness rarity odds burst")
-SUMS = row_type(f4="uses newness news")  # over an entity's values
+SUMS = row_type(f4="uses newness news odds rarest burst")  # over an entity's values
 
 
 @kernel
-def recall_cells(cells: Rows, rows: Rows, values: Rows, index: Index, own: Rows) -> None:
+def recall_cells(
+    tally: tuple[Rows, Rows, Rows],
+    past_uses: Rows,
+    owned: tuple[Index, Rows],
+    shared_by: tuple[Index, Rows],
+    mix_prior: float,
+    parameters: Parameters,
+) -> None:
+    """What a value says of an entity, however often it comes in this window."""
+    (rows, cells, values), (own_index, own), (index, shared) = tally, owned, shared_by
+    anybody = shared[find(index, pair(EVERYBODY, ANY_VALUE))]
     for cell in cells:
-        value = values[cell.key & LOW_BITS]
-        cell.place = find(index, pair(rows[cell.key >> 32].life, value.key))
-        value.adopters += own[cell.place].windows < 0.5
+        cell.place = find(own_index, pair(rows[cell.key >> 32].life, values[cell.key & LOW_BITS].key))
+    for cell in cells:  # a loop of its own, so that the processor can fetch many of the above at once
+        now, value, mine = rows[cell.key >> 32], values[cell.key & LOW_BITS].key, own[cell.place]
+        everybody = shared[find(index, pair(EVERYBODY, value))]
+        liking = mine.uses * (anybody.uses + 1) / (everybody.uses + 0.05)
+        cell.odds = math.log((past_uses[now.place] + mix_prior) / (liking + mix_prior))
+        cell.newness = max(1 - mine.windows, 0.0)
+        if cell.newness:
+            windows = parameters.peer_prior * (everybody.windows + 0.5) / (anybody.windows + 1)
+            windows += shared[find(index, pair(now.group, value))].windows
+            group = shared[find(index, pair(now.group, ANY_VALUE))]
+            cell.rarity = math.log((group.windows + parameters.peer_prior) / windows)
 
 
 @kernel
@@ -48,78 +63,58 @@ def _burst(count: int, now: Any, mine: Any, everybody: Any, parameters: Paramete
 
 
 @kernel
+def find_bursts(
+    row_of: Rows,
+    tally: tuple[Rows, Rows, Rows],
+    own: Rows,
+    shared_by: tuple[Index, Rows],
+    parameters: Parameters,
+) -> None:
+    """`row_of` is below 0 for the slots that are left out."""
+    (rows, cells, values), (index, shared) = tally, shared_by
+    for cell in cells:
+        if (cell.count > 1) & (row_of[cell.key >> 32] >= 0):
+            everybody = shared[find(index, pair(EVERYBODY, values[cell.key & LOW_BITS].key))]
+            cell.burst = _burst(cell.count, rows[cell.key >> 32], own[cell.place], everybody, parameters)
+
+
+@kernel
+def sum_up(sums: Rows, row_of: Rows, cells: Rows, ceilings: Floats, parameters: Parameters) -> None:
+    """The last of the `sums` takes what is left out. No value is rarer than its ceiling."""
+    for cell in cells:
+        total, uses = sums[row_of[cell.key >> 32]], damped(cell.count, parameters)
+        rarity = cell.newness * min(cell.rarity, ceilings[cell.key & LOW_BITS])
+        total.uses += uses
+        total.newness += cell.newness
+        total.news += min(max(rarity - parameters.common, 0.0), parameters.most_news)
+        total.odds += uses * cell.odds
+        total.rarest, total.burst = max(total.rarest, rarity), max(total.burst, cell.burst)
+
+
+@kernel
 def measure_values(
     surprise: Rows,
-    first: int,
     sums: Rows,
-    terms: Rows,
-    ceilings: Floats,
     slots: Ints,
-    field: int,
-    tally: tuple[Rows, Rows, Rows, Rows],
-    past: tuple[Rows, Rows, Rows, Index, Rows],
+    rows: Rows,
+    pasts: Rows,
+    past_uses: Rows,
     novelty: tuple[float, float],
     is_whole: bool,
     parameters: Parameters,
 ) -> None:
-    """`terms` gets as many of an entity's as fit. With `ceilings`, only those with a rarity are redone."""
-    (rows, last_cells, cells, values), (pasts, past_uses, own, index, shared) = tally, past
     concentration, usual_news = novelty
-    anybody, mix_prior = shared[find(index, pair(EVERYBODY, ANY_VALUE))], parameters.mix_prior + concentration
     for row in range(len(slots)):
-        now, place, at = rows[slots[row]], last_cells[slots[row], field], 0
-        if len(ceilings) and not surprise[row, first + RARE] > 0:
-            continue
-        before, all_uses, all_newness, news = past_uses[now.place, field], 0.0, 0.0, 0.0
-        rarest, all_odds, highest = 0.0, 0.0, 0.0
-        while place:
-            cell = cells[place]
-            value, mine, uses = (
-                values[cell.key & LOW_BITS].key,
-                own[cell.place],
-                damped(cell.count, parameters),
-            )
-            everybody, newness, rarity = (
-                shared[find(index, pair(EVERYBODY, value))],
-                max(1 - mine.windows, 0.0),
-                0.0,
-            )
-            if newness:
-                windows = parameters.peer_prior * (everybody.windows + 0.5) / (anybody.windows + 1)
-                windows += shared[find(index, pair(now.group, value))].windows
-                rarity = math.log(
-                    (shared[find(index, pair(now.group, ANY_VALUE))].windows + parameters.peer_prior)
-                    / windows
-                )
-                rarity = newness * (min(rarity, ceilings[cell.key & LOW_BITS]) if len(ceilings) else rarity)
-                news += min(max(rarity - parameters.common, 0.0), parameters.most_news)
-            liking = mine.uses * (anybody.uses + 1) / (everybody.uses + 0.05)
-            odds = uses * math.log((before + mix_prior) / (liking + mix_prior))
-            burst = _burst(cell.count, now, mine, everybody, parameters) if cell.count > 1 else 0.0
-            if at < len(terms):
-                term = terms[at]
-                term.cell, term.newness, term.rarity, term.odds, term.burst = (
-                    place,
-                    newness,
-                    rarity,
-                    odds,
-                    burst,
-                )
-            all_uses, all_newness, all_odds = all_uses + uses, all_newness + newness, all_odds + odds
-            rarest, highest, place, at = max(rarest, rarity), max(highest, burst), cell.previous, at + 1
-
-        sums[row].uses, sums[row].newness, sums[row].news = all_uses, all_newness, news
-        blank = 0.0 if at else math.nan
+        total, place = sums[row], rows[slots[row]].place
+        uses, blank = total.uses, 0.0 if total.uses else math.nan
         if not is_whole:  # the rest may be ordinary, and the first few events must not stand for it
-            all_uses = max(all_uses, before / max(pasts[now.place].taught, 1.0))
-        due = usual_news * all_uses / (1 + before / concentration)  # more for a young entity, and a busy one
-        freedom = min(pasts[now.place].windows, parameters.memory) + parameters.freedom
-        surprise[row, first + NEW] = blank + parameters.novelty * max(math.sqrt(news) - math.sqrt(due), 0.0)
-        surprise[row, first + RARE] = blank + rarest
-        surprise[row, first + MIX] = blank + parameters.mix * max(all_odds, 0.0) / (
-            all_uses + parameters.mix_uses
-        )
-        surprise[row, first + BURST] = student_surprise(highest**2, freedom) if highest else blank
+            uses = max(uses, past_uses[place] / max(pasts[place].taught, 1.0))
+        due = usual_news * uses / (1 + past_uses[place] / concentration)  # more if it is young, or busy
+        freedom = min(pasts[place].windows, parameters.memory) + parameters.freedom
+        surprise[row, NEW] = blank + parameters.novelty * max(math.sqrt(total.news) - math.sqrt(due), 0.0)
+        surprise[row, RARE] = blank + total.rarest
+        surprise[row, MIX] = blank + parameters.mix * max(total.odds, 0.0) / (uses + parameters.mix_uses)
+        surprise[row, BURST] = student_surprise(total.burst**2, freedom) if total.burst else blank
 
 
 @kernel
@@ -138,42 +133,43 @@ def learn_values(
     past_uses: Rows,
     sums: Rows,
     weights: Floats,
-    field: int,
-    tally: tuple[Rows, Rows, Rows, Rows],
+    tally: tuple[Rows, Rows, Rows],
     window: int,
     parameters: Parameters,
 ) -> None:
     """`novelty` gets sums over known entities: of old values for each past use, new values, and the news."""
-    (rows, last_cells, cells, values), (gain_index, gains), (own_index, own) = tally, gained, owned
+    (rows, cells, values), (index, gains), (own_index, own) = tally, gained, owned
     for slot in range(1, len(rows)):
-        now, total, weight, place = rows[slot], sums[slot - 1], weights[slot], last_cells[slot, field]
-        if not place:
-            continue
-        before = past_uses[now.place, field]
-        if before:
-            novelty[0] += grains(weight * (total.uses - total.newness) / max(before, 1.0))
+        now, total, weight = rows[slot], sums[slot - 1], weights[slot]
+        if past_uses[now.place]:
+            novelty[0] += grains(weight * (total.uses - total.newness) / max(past_uses[now.place], 1.0))
             novelty[1] += grains(weight * total.newness)
             novelty[2] += grains(weight * total.news)
-        past_uses[now.place, field] += weight * total.uses
+        past_uses[now.place] += weight * total.uses
+        if total.uses:
+            for group in (now.group, EVERYBODY):
+                _gain(
+                    gains[add(index, pair(group, ANY_VALUE))],
+                    grains(weight),
+                    grains(weight * total.uses),
+                    0,
+                    0,
+                )
+    for cell in cells:
+        now, value, weight = rows[cell.key >> 32], values[cell.key & LOW_BITS].key, weights[cell.key >> 32]
+        uses, repeats, records = (
+            weight * damped(cell.count, parameters),
+            weight * (cell.count - 1),
+            weight * now.count,
+        )
+        mine = own[cell.place if cell.place else add(own_index, pair(now.life, value))]
+        mine.owner, mine.last = now.key, window
+        _gain(mine, weight, uses, repeats, records)
         for group in (now.group, EVERYBODY):
             _gain(
-                gains[add(gain_index, pair(group, ANY_VALUE))],
+                gains[add(index, pair(group, value))],
                 grains(weight),
-                grains(weight * total.uses),
-                0,
-                0,
+                grains(uses),
+                grains(repeats),
+                grains(records),
             )
-        while place:
-            cell = cells[place]
-            value, place = values[cell.key & LOW_BITS].key, cell.previous
-            uses, repeats, records = (
-                weight * damped(cell.count, parameters),
-                weight * (cell.count - 1),
-                weight * now.count,
-            )
-            mine = own[cell.place if cell.place else add(own_index, pair(now.life, value))]
-            mine.owner, mine.last = now.key, window
-            _gain(mine, weight, uses, repeats, records)
-            for group in (now.group, EVERYBODY):
-                gain = gains[add(gain_index, pair(group, value))]
-                _gain(gain, grains(weight), grains(uses), grains(repeats), grains(records))

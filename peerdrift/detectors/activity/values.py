@@ -8,13 +8,11 @@ from peerdrift.detectors.activity import usage
 from peerdrift.detectors.activity.parameters import Parameters, for_kernels
 from peerdrift.detectors.activity.roster import Roster
 from peerdrift.detectors.activity.sharing import is_among_best
-from peerdrift.detectors.activity.signals import Family, Figures, Signal
+from peerdrift.detectors.activity.signals import Family, Figures, Signal, damped
 from peerdrift.detectors.activity.table import HashTable, Rows
-from peerdrift.detectors.activity.tally import DISTINCT, LOW_BITS, Tally, stretch_of
-from peerdrift.detectors.activity.usage import GAIN, MIX, NEW, OWN_USAGE, SHARED_USAGE, SUMS, TERM, USAGE
+from peerdrift.detectors.activity.tally import LOW_BITS, Tally, stretch_of
+from peerdrift.detectors.activity.usage import GAIN, MIX, NEW, OWN_USAGE, SHARED_USAGE, SUMS, USAGE
 from peerdrift.detectors.shards import GRAIN, WHOLE, Shard
-
-NO_TERMS, NO_CEILINGS = np.empty(0, TERM), np.empty(0)
 
 
 def value_signals(field: str) -> list[Signal]:
@@ -37,64 +35,59 @@ class ValueModel:
             self._own.keep(shard.owns(self._own.rows["owner"][1:]))
 
     def recall(self, tally: Tally) -> None:
-        cells, values = self._tallied(tally)[2:]
-        usage.recall_cells(
-            cells[1 + tally.recalled[1 + self._field] :], tally.now, values, *self._own.opened()
-        )
-        tally.recalled[1 + self._field] = len(cells) - 1
+        now, cells, values = self._tallied(tally)
+        if len(fresh := cells[tally.recalled_cells[self._field] :]):
+            tables, prior = (
+                (self._own.opened(), self._shared.opened()),
+                self._parameters.mix_prior + self._concentration(),
+            )
+            usage.recall_cells((now, fresh, values), self._uses(), *tables, prior, self._constants)
+            tally.recalled_cells[self._field] = len(cells)
 
     def measure(
-        self,
-        surprise: Rows,
-        first: int,
-        slots: Ints,
-        tally: Tally,
-        is_whole: bool,
-        sums: Rows,
-        ceilings: Floats = NO_CEILINGS,
-        terms: Rows = NO_TERMS,
-    ) -> None:
-        """Its signals begin at the column `first`."""
-        roster, (old, new, news) = self._roster, self._novelty.tolist()
-        past = roster.rows, roster["uses"], self._own.rows, *self._shared.opened()
-        # The concentration c of a Dirichlet process: after n uses, c / (n + c) of the next are new.
-        novelty = (new + 1) / (old + 1), news / (new + 1)
-        what = slots, self._field, self._tallied(tally)
-        usage.measure_values(
-            surprise, first, sums, terms, ceilings, *what, past, novelty, is_whole, self._constants
+        self, slots: Ints, tally: Tally, is_whole: bool, ceilings: Floats | None = None
+    ) -> tuple[Rows, Rows]:
+        """The surprises and the sums behind them. With `ceilings` for rarity, it must have measured them before."""
+        tallied, row_of = self._tallied(tally), np.full(len(tally.now), -1, np.int32)
+        row_of[slots] = np.arange(len(slots))
+        if ceilings is None:
+            ceilings = np.full(len(tallied[2]), np.inf)
+            usage.find_bursts(row_of, tallied, self._own.rows, self._shared.opened(), self._constants)
+        surprise, sums = np.empty((len(slots), 4), np.float32), np.zeros(len(slots) + 1, SUMS)
+        usage.sum_up(sums, row_of, tallied[1], ceilings, self._constants)
+        past, novelty = (
+            (self._roster.rows, self._uses()),
+            (self._concentration(), self._novelty[2] / (self._novelty[1] + 1)),
         )
+        usage.measure_values(surprise, sums, slots, tally.now, *past, novelty, is_whole, self._constants)
+        return surprise, sums
 
     def survey(self, tally: Tally) -> State:
         """How many entities have taken up each value in this window."""
-        values = tally.values[self._field].rows
-        is_taken = values["adopters"] > 0
-        return {"keys": values["key"][is_taken], "sums": values["adopters"][is_taken]}
+        _, cells, values = self._tallied(tally)
+        adopters = np.bincount(cells["key"][cells["newness"] > 0.5] & LOW_BITS)
+        return {"keys": values["key"][adopters.nonzero()], "sums": adopters[adopters > 0]}
 
-    def ceilings(self, tally: Tally, survey: State, active: int) -> Floats:
-        """A value is no rarer than the share of entities that have taken it up. It is empty if none has."""
+    def ceilings(self, tally: Tally, survey: State, active: int) -> Floats | None:
+        """A value is no rarer than the share of entities that have taken it up, if any has."""
         values, others = tally.values[self._field], survey["sums"] - self._parameters.accomplices
         if not (is_shared := others > 0).any():
-            return NO_CEILINGS
+            return None
         ceilings = np.full(len(values) + 1, np.inf)
         ceilings[values.find(survey["keys"][is_shared])] = np.log(active / others[is_shared])
         return ceilings
 
-    def weigh(self, slot: int, tally: Tally) -> Rows:
-        """The term of each of an entity's values."""
-        terms = np.empty(int(tally.entities["totals"][slot, DISTINCT + self._field]), TERM)
-        self.measure(
-            np.empty((1, 4), np.float32), 0, np.array([slot]), tally, True, np.empty(1, SUMS), terms=terms
-        )
-        return terms
-
     def explain(self, signal: int, slot: int, tally: Tally) -> Figures:
-        terms = self.weigh(slot, tally)
-        cell = tally.cells[self._field].rows[
-            terms["cell"][terms[("rarity", "rarity", "odds", "burst")[signal]].argmax()]
-        ]
-        value = tally.values[self._field]["names"][cell["key"] & LOW_BITS]
+        table, values = tally.cells[self._field], tally.values[self._field]
+        cells = table.rows[np.unique(table.find(slot << 32 | np.arange(len(values) + 1)))[1:]]
+        rarity, odds = (
+            cells["newness"] * cells["rarity"],
+            cells["odds"] * damped(cells["count"], self._parameters),
+        )
+        cell = cells[(rarity, rarity, odds, cells["burst"])[signal].argmax()]
+        value = values["names"][cell["key"] & LOW_BITS]
         if signal in (NEW, MIX):
-            return Figures((terms["newness" if signal == NEW else "odds"] > 0).sum(), value=value)
+            return Figures((cells["newness" if signal == NEW else "odds"] > 0).sum(), value=value)
         own, taught = self._own.rows[cell["place"]], self._roster.rows[tally.now[slot]["place"]]["taught"]
         usual = float(own["windows"] + own["repeats"]) / float(taught) if taught else None
         return Figures(cell["count"], usual, value, stretch_of(cell))
@@ -107,11 +100,11 @@ class ValueModel:
     def learn(self, tally: Tally, sums: Rows, weights: Floats) -> State:
         """It gives this shard's part of what `absorb` takes."""
         tallied, gains, novelty = self._tallied(tally), HashTable(GAIN), np.zeros(3, np.int64)
-        cells, roster = tallied[2], self._roster
-        gained = gains.opened(len(cells) + len(tallied[3]) + len(tally.now))
-        owned = self._own.opened(len(cells) - 1 - np.count_nonzero(cells["place"]))
-        what = sums, weights, self._field, tallied, roster.windows + 1
-        usage.learn_values(novelty, gained, owned, roster["uses"], *what, self._constants)
+        now, cells, values = tallied
+        gained = gains.opened(len(cells) + len(values) + len(now))
+        owned = self._own.opened(len(cells) - np.count_nonzero(cells["place"]))
+        what = sums, weights, tallied, self._roster.windows + 1
+        usage.learn_values(novelty, gained, owned, self._uses(), *what, self._constants)
         table = gains.rows[1:].view(np.int64).reshape(-1, len(GAIN))
         table = table[table[:, 0].argsort()]
         return {
@@ -138,6 +131,7 @@ class ValueModel:
                 table.keep(is_among_best(shard, room - room // 4, worth, rows["key"]))
 
     def halve(self) -> None:
+        self._uses()[:] /= 2
         for table in (self._own, self._shared):
             for name in USAGE.split():
                 table.rows[name] /= 2
@@ -146,6 +140,12 @@ class ValueModel:
     def state(self) -> State:
         return {"own": self._own.state(), "shared": self._shared.state(), "novelty": self._novelty}
 
-    def _tallied(self, tally: Tally) -> tuple[Rows, Rows, Rows, Rows]:
-        field = self._field
-        return tally.now, tally.entities["last_cells"], tally.cells[field].rows, tally.values[field].rows
+    def _tallied(self, tally: Tally) -> tuple[Rows, Rows, Rows]:
+        return tally.now, tally.cells[self._field].rows[1:], tally.values[self._field].rows
+
+    def _uses(self) -> Rows:
+        return self._roster[f"uses {self._field}"]
+
+    def _concentration(self) -> float:
+        """That of a Dirichlet process: after n uses, the next is new with a probability of c / (n + c)."""
+        return float((self._novelty[1] + 1) / (self._novelty[0] + 1))

@@ -57,10 +57,26 @@ class AmountModel:
     def recall(self, now: Rows) -> None:
         moments.expect_counts(now, self._roster["amounts"], self._amounts, self._constants)
 
-    def measure(self, surprise: Rows, slots: Ints, tally: Tally, is_whole: bool, pace: float = 1.0) -> None:
-        moments.measure_amounts(
-            surprise, slots, *self._arrays(tally), is_whole, -math.log(pace), self._constants
-        )
+    def measure(
+        self,
+        surprise: Rows,
+        slots: Ints,
+        tally: Tally,
+        is_whole: bool,
+        pace: float = 1.0,
+        least: Rows | None = None,
+    ) -> None:
+        """A surprise up to its signal's `least` may be given as 0, which spares most of the work."""
+        amounts, parameters, slight = self._amounts, self._parameters, np.zeros(len(self._amounts))
+        if least is not None:
+            # A surprise is at most two thirds of a squared deviation, and a variance at least the prior's.
+            prior = parameters.prior / (parameters.prior + parameters.memory)
+            least = np.minimum(
+                least[: len(amounts)], np.where(amounts["kind"] < LEVEL, np.inf, least[amounts["low"]])
+            )
+            slight = 1.5 * least * prior * np.minimum(amounts["above"], amounts["below"])
+        what = is_whole, -math.log(pace), slight
+        moments.measure_amounts(surprise, slots, *self._arrays(tally), *what, self._constants)
 
     def explain(self, signal: int, slot: int, tally: Tally) -> Figures:
         at, now = self._of_signal[signal], tally.now[slot]

@@ -58,7 +58,7 @@ class Baseline:
         self._age: int = state["age"] if state else 0  # the time in windows since values were last halved
 
     def recall(self, tally: Tally, peers: PeerGroups | None) -> None:
-        """Look up the past of the slots and cells that the tally has gained. Without `peers`, groups are declared."""
+        """Look up the past of the tally's new slots and cells. Without `peers`, groups are declared."""
         now, fresh = tally.now, slice(1 + tally.recalled_slots, None)
         if len(now[fresh]):
             self.roster.recall(now[fresh])
@@ -75,9 +75,11 @@ class Baseline:
         for values in self.values.values():
             values.recall(tally)
 
-    def measure(self, slots: Ints, tally: Tally, is_whole: bool, out: Rows | None = None) -> Measurement:
+    def measure(
+        self, slots: Ints, tally: Tally, is_whole: bool, out: Rows | None = None, least: Rows | None = None
+    ) -> Measurement:
         surprise, sums = np.empty((len(slots), len(self.signals)), np.float32) if out is None else out, []
-        self.amounts.measure(surprise, slots, tally, is_whole)
+        self.amounts.measure(surprise, slots, tally, is_whole, least=least)
         self.timing.measure(surprise, self._times, slots, tally)
         for first, values in self.values.items():
             surprise[:, first : first + 4], own = values.measure(slots, tally, is_whole)

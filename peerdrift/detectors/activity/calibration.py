@@ -71,9 +71,10 @@ class Calibration:
 
     def surprise_at(self, score: float) -> Rows:
         """For each signal, the highest edge of a bin that does not pass the score."""
-        edges = np.repeat(EDGES[:, None], len(self._families), axis=1)
-        below: Rows = edges[(self.scores(edges) <= score).sum(axis=0) - 1, 0]
-        return below
+        if score not in self._edges_below:
+            scores = self.scores(np.repeat(EDGES[:, None], len(self._families), axis=1))
+            self._edges_below[score] = EDGES[(scores <= score).sum(axis=0) - 1]
+        return self._edges_below[score]
 
     def histogram(self, surprise: Rows, factors: Rows, cohorts: Ints) -> Rows:
         counts = np.zeros(self._from_here.shape, np.int32)
@@ -110,6 +111,7 @@ class Calibration:
         boost = parameters.limit / (parameters.limit - math.log(min(max(parameters.busy / size, 1), 20)))
         first, last = (math.log(each * max(size / parameters.ranks_size, 1)) for each in parameters.ranks)
         self._scale = boost, first, parameters.limit / (last - first)
+        self._edges_below: dict[float, Rows] = {}
 
 
 @kernel

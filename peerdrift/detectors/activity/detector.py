@@ -116,7 +116,8 @@ class ActivityDetector(Detector):
         """
         baseline, now, kept = self._baseline, tally.now, tally.entities["surprise"]
         changed = 1 + (now["scored"][1:] != now["count"][1:] + 1).nonzero()[0]
-        surprise = baseline.measure(changed, tally, is_whole=False).surprise
+        least = self._calibration.surprise_at(min(self._parameters.chance, self._limit / 2))
+        surprise = baseline.measure(changed, tally, is_whole=False, least=least).surprise
         surprise[:, self._silence] = np.nan
         kept[changed], now["total"][changed] = surprise, self._calibration.totals(surprise)
         now["scored"][changed] = now["count"][changed] + 1

@@ -109,11 +109,12 @@ def measure_amounts(
     amounts: Rows,
     is_whole: bool,
     fall: float,
+    slight: Floats,
     parameters: Parameters,
 ) -> None:
     """Until the window is whole, a count can be high but not low, and a spread is not known.
 
-    `fall` is the logarithm by which everybody has slowed down.
+    `fall` is the logarithm by which everybody has slowed down. A step with a `slight` square counts as none.
     """
     for row in range(len(slots)):
         slot = slots[row]
@@ -124,18 +125,15 @@ def measure_amounts(
         for at in range(len(amounts)):
             amount, own = amounts[at], owns[place, at]
             kind, readings = amount.kind, totals[slot, amount.readings] if at else 1.0
-            is_judged = (amount.judges_known if own.seen else amount.judges_new) and (
-                is_whole or kind != SPREAD
-            )
-            log, mean = (
-                _log_of(kind, totals[slot, at], readings) if is_judged else math.nan,
-                _mean(own, amount),
-            )
+            is_judged = amount.judges_known if own.seen else amount.judges_new
+            is_judged &= is_whole or kind != SPREAD
+            log = _log_of(kind, totals[slot, at], readings) if is_judged else math.nan
+            mean = _mean(own, amount)
             step, has_low = log - mean, amount.low > 0
             high = low = 0 * step
             if at == COUNT and not (is_whole and pasts[place].windows >= parameters.warm_up):
                 low, has_low = math.nan, False
-            if step > 0 or (has_low and step < 0):
+            if (abs(step) if has_low else step) * abs(step) * (readings if kind >= LEVEL else 1) > slight[at]:
                 noise, shape = _sample(kind, log, mean, readings, terms)
                 if at == COUNT and step < 0:  # when everybody slows down, not all do so alike
                     step, noise = min(step + fall, 0.0), noise + (fall / 2) ** 2
@@ -144,9 +142,8 @@ def measure_amounts(
                     noise += missing * math.exp(2 * _mean(owns[place, at + 1], amounts[at + 1]))
                 variance = _variance(own, amount, step > 0, noise, shape, parameters)
                 # A few readings have the long tails of a single one.
-                value = student_surprise(
-                    step**2 / variance, min(freedom, 2 + readings) if kind >= LEVEL else freedom
-                )
+                tails = min(freedom, 2 + readings) if kind >= LEVEL else freedom
+                value = student_surprise(step**2 / variance, tails)
                 high, low = (value, low) if step > 0 else (high, value)
             surprise[row, at] = high
             if amount.low:

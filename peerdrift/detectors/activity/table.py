@@ -12,6 +12,8 @@ from peerdrift.core.arrays import Bools, Ints, State
 Rows = NDArray[Any]
 Index = tuple[Rows, Ints, Ints]  # a table's hash index, keys and size, for `find` and `add` in compiled code
 
+SPARE = 32  # rows, so that the tables of a small window never have to grow
+
 # Rows have the same type for any number of fields, so each kernel is compiled only once.
 kernel = njit(cache=True, nogil=True, error_model="numpy")
 helper = njit(cache=True, nogil=True, error_model="numpy", forceinline=True)  # a call would count references
@@ -44,7 +46,7 @@ class HashTable:
         """A row has a `key`. Each of `more` is the type of a further array, with a line for each row."""
         size = len(state["rows"]["key"]) if state else 1
         self._size = np.array([size])
-        self._arrays = {name: np.zeros(size + 1, kind) for name, kind in ({"rows": row} | more).items()}
+        self._arrays = {name: np.zeros(size + SPARE, kind) for name, kind in ({"rows": row} | more).items()}
         for name, stored in (state or {}).items():
             for part, column in stored.items() if isinstance(stored, dict) else [(..., stored)]:
                 self[name][part] = column

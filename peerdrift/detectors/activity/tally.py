@@ -80,11 +80,16 @@ class Tally:
         slots, records = enrol(self.entities, entities.keys, entities.names, entities.codes), entities.owners
         times, totals = events.time[records], self.entities["totals"]
         self.latest = max(self.latest, int(times.max()))
-        _add_times(self.now, totals, self.entities["clock"], slots, times, self.slice, self.offset)
+        order = (
+            np.sort(slots << 32 | np.arange(len(slots))) & LOW_BITS
+        )  # rows are far faster to reach in order
+        _add_times(
+            self.now, totals, self.entities["clock"], slots[order], times[order], self.slice, self.offset
+        )
         if len(self.units):
-            numbers = events.numbers.take(records, axis=0)
+            numbers = events.numbers.take(records[order], axis=0)
             np.divide(numbers.clip(-HUGE, HUGE, out=numbers), self.units, out=numbers)
-            _add_numbers(totals, slots, numbers, np.arcsinh(numbers), DISTINCT + len(self.cells))
+            _add_numbers(totals, slots[order], numbers, np.arcsinh(numbers), DISTINCT + len(self.cells))
         times = (times - self.window.start).astype(np.float32)
         for field, texts in enumerate(events.attributes):
             values = enrol(self.values[field], texts.keys, texts.names)[texts.codes]

@@ -47,7 +47,7 @@ class ValueModel:
     def measure(
         self, slots: Ints, tally: Tally, is_whole: bool, ceilings: Floats | None = None
     ) -> tuple[Rows, Rows]:
-        """The surprises and the sums behind them. With `ceilings` for rarity, it must have measured them before."""
+        """The surprises and the sums behind them. `ceilings` for rarity come with a second measurement."""
         tallied, row_of = self._tallied(tally), np.full(len(tally.now), -1, np.int32)
         row_of[slots] = np.arange(len(slots))
         if ceilings is None:

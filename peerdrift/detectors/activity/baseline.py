@@ -6,6 +6,7 @@ import numpy as np
 
 from peerdrift.core.arrays import Bools, Ints, State
 from peerdrift.core.verdicts import NO_GROUP
+from peerdrift.core.windows import DAY
 from peerdrift.detectors.activity.amounts import AmountModel, amount_signals
 from peerdrift.detectors.activity.moments import OWN
 from peerdrift.detectors.activity.parameters import Parameters
@@ -140,10 +141,12 @@ class Baseline:
         past["latest"][places] = roster.windows + 1
         named = now["declared"].nonzero()[0]
         past["declared"][now["place"][named]] = now["declared"][named]
-        is_guarded = (past["suspect"][now["place"]] <= parameters.patience) & (
-            roster.windows >= parameters.warm_up
-        )
-        weights = np.where(is_guarded & is_odd, parameters.suspect_weight, 1.0)
+        own = past.take(now["place"])
+        is_guarded = (own["suspect"] <= parameters.patience) & (roster.windows >= parameters.warm_up)
+        # Each hour has its own values, so in short windows a regular's first days are odd but must teach.
+        is_young = tally.window.start - own["first"] < parameters.warm_up * (DAY - tally.length)
+        is_young &= own["windows"] >= parameters.warm_up
+        weights = np.where(is_guarded & is_odd & ~is_young, parameters.suspect_weight, 1.0)
         part = {
             "amounts": self.amounts.learn(
                 tally, survey["amounts"], is_guarded & is_suspect, measured.is_whole, measured.pace

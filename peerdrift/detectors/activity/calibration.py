@@ -11,8 +11,8 @@ from peerdrift.detectors.activity.parameters import Parameters, for_kernels
 from peerdrift.detectors.activity.signals import Family, Signal
 from peerdrift.detectors.activity.table import Rows, kernel
 
-# The histogram of a signal's surprises has 16 bins to each doubling, so a bin is the first bits of a float.
-BINS, SHIFT, ONE = 192, 19, int(np.float32(1).view(np.int32))
+# The histogram of a signal's surprises has 32 bins to each doubling, so a bin is the first bits of a float.
+BINS, SHIFT, ONE = 320, 18, int(np.float32(1).view(np.int32))
 EDGES = (ONE + (np.arange(BINS, dtype=np.int32) << SHIFT)).view(np.float32) - 1
 FEWEST_ABOVE = np.array([[15], [4]])  # each quantile, so that one incident does not hide the next
 KNEE, SLOPE, TAIL_SLOPE, LIFT = range(4)  # the rows of the signals' lines
@@ -40,6 +40,9 @@ class Calibration:
         self._is_rare = np.array([signal.name == "rare" for signal in signals])
         self._powers = np.array([parameters.mix_stretch if each.name == "mix" else 1 for each in signals])
         self._sizes: list[float] = state["sizes"] if state else []  # of recent windows, in entities a day
+        self._chances: float = (
+            state["chances"] if state else 1
+        )  # in how many windows a day an entity is judged
         # How many of a signal's surprises were in each bin or a higher one.
         self._from_here: Rows = state["from_here"] if state else np.zeros((len(signals), BINS), np.float32)
         self._fit()
@@ -81,16 +84,17 @@ class Calibration:
         _count(counts, surprise, factors, cohorts, self._ceilings)
         return counts
 
-    def learn(self, counts: Rows, size: int, length: int) -> None:
-        """`counts` is the histogram of all shards' `size` entities, in a window of this length."""
+    def learn(self, counts: Rows, size: int, known: int, length: int) -> None:
+        """`counts` is the histogram of `size` of the `known` entities, in a window of this length."""
         parameters = self._parameters
         self._sizes = [*self._sizes, size * max(DAY / length, 1)][-parameters.memory :]
+        self._chances = median(self._sizes) * min(len(self._sizes) * length / DAY, 1) / known
         kept = 1 - min(min(length / DAY, 1) / parameters.memory, size / parameters.most_scores)
         self._from_here = kept * self._from_here + counts[:, ::-1].cumsum(axis=1)[:, ::-1].astype(np.float32)
         self._fit()
 
     def state(self) -> State:
-        return {"from_here": self._from_here, "sizes": self._sizes}
+        return {"from_here": self._from_here, "sizes": self._sizes, "chances": self._chances}
 
     def _fit(self) -> None:
         parameters, from_here = self._parameters, self._from_here
@@ -108,8 +112,10 @@ class Calibration:
         trust = np.where(totals >= parameters.fewest_scores, 1, 0.5)
         self._lines[:LIFT] = knee, trust * due_knee / knee, trust / stretch
         size = median(self._sizes or [1])
-        boost = parameters.limit / (parameters.limit - math.log(min(max(parameters.busy / size, 1), 20)))
-        first, last = (math.log(each * max(size / parameters.ranks_size, 1)) for each in parameters.ranks)
+        # A small stream has fewer chances to err. A large one must err no more in short windows than in days.
+        fewer = min(max(parameters.busy / size, 1), 20) / max(min(size / parameters.large, self._chances), 1)
+        boost = parameters.limit / (parameters.limit - math.log(fewer))
+        first, last = (math.log(each * max(size / parameters.large, 1)) for each in parameters.ranks)
         self._scale = boost, first, parameters.limit / (last - first)
         self._edges_below: dict[float, Rows] = {}
 

@@ -81,7 +81,9 @@ class ActivityDetector(Detector):
             precedents=self._excuses.learn(judgement, tally, measured.pace if measured.is_whole else 0.1),
         )
         if baseline.roster.windows:  # in the first window there was nothing to be surprised by
-            self._calibration.learn(learned["histogram"], learned["size"], tally.length)
+            self._calibration.learn(
+                learned["histogram"], learned["size"], learned["baseline"]["size"], tally.length
+            )
         baseline.absorb(learned["baseline"], survey["active"], tally.length)
         self._excuses.trim(learned["precedents"], tally)
         is_watched[is_watched] = baseline.roster.find(tally.now["key"][is_watched]) > 0

@@ -53,19 +53,22 @@ class Excuses:
 
     def judge(self, slots: Ints, alone: Rows, excused: Rows, tally: Tally) -> Judgement:
         parameters, scores, shared = self._parameters, excused.copy(), self._shared(alone, excused)
+        age = 0 if self._began is None else tally.window.start - self._began
         high, signals = (scores > parameters.limit / 2).nonzero()
         if len(high):
             owners = tally.now["key"][slots[high]]
             scores[high, signals] -= parameters.schedule_margin * self._entities.expect(
-                owners, signals, tally
+                owners, signals, tally, age
             )
         is_warm, total = self._roster.windows >= parameters.warm_up, self._calibration.combine(scores)
         is_found, news = is_warm & (total >= self._limit), shared * (is_warm & (shared >= self._limit))
         if is_found.any():
             is_found[is_found] = ~self._is_told(slots[is_found], scores[is_found], tally)
         if len(signals := news.nonzero()[0]):
-            news[signals] *= news[signals] > MUCH_WORSE * self._crowds.expect(0 * signals, signals, tally)
-        if self._began is None or tally.window.end - self._began <= 7 * DAY:
+            news[signals] *= news[signals] > MUCH_WORSE * self._crowds.expect(
+                0 * signals, signals, tally, age
+            )
+        if age + tally.length <= 7 * DAY:
             news[self._count_low] = 0  # it may be the first night or weekend
         return Judgement(slots, alone, excused, scores, total, is_found, shared, news)
 
@@ -78,10 +81,8 @@ class Excuses:
             told[found] = np.fmax(told[found], judgement.scores[judgement.is_found].clip(0, 255))
             past["found"][found] = self._roster.windows + 1
 
-        high, signals = (judgement.excused > parameters.limit / 2).nonzero()
-        self._entities.note(
-            now["key"][judgement.slots[high]], signals, judgement.excused[high, signals], tally
-        )
+        high, signals = (judgement.alone > parameters.limit / 2).nonzero()
+        self._entities.note(now["key"][judgement.slots[high]], signals, judgement.alone[high, signals], tally)
         shared = judgement.shared * (judgement.shared > min(parameters.limit, self._limit) / 2)
         if pace < 0.5:  # however few were left to show it as a crowd
             shared[self._count_low] = max(shared[self._count_low], -parameters.limit * np.log(pace))

@@ -14,6 +14,9 @@ class Parameters:
     # From signals to a finding.
     limit: float = 12.0  # the score from which an entity is unusual
     busy: float = 300  # entities a day; a stream with fewer has fewer chances to err, and a lower limit
+    large: float = (
+        600  # entities a day, beyond which ranks are in proportion, and short windows raise the limit
+    )
     chance: float = 2.0  # a score that many entities reach by chance
     support: float = 0.5  # each further family of signals adds this share of its score beyond chance
     slack: float = 0.04  # a window may be cut short if more of it is empty at the end, and more than usual
@@ -23,7 +26,6 @@ class Parameters:
     bulk: tuple[float, float] = (0.3, 0.08)  # so wide that incidents hardly move it
     far_tail: tuple[float, float] = (0.015, 0.001)  # for absences, which are mostly harmless however sudden
     ranks: tuple[float, float] = (300, 6000)  # once in so many scores, a rank begins to count, and alerts
-    ranks_size: float = 600  # with more entities a day than this, both numbers grow in proportion
     rank_margin: float = 1.4  # a surprise is ranked among those that came within this factor of it
     # By how much a rank may multiply a surprise, so that a finding also has a size. These signals have
     # cautious models, and only grow in a window, so that a look ranks no higher than the end.

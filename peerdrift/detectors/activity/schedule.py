@@ -23,14 +23,19 @@ class Schedule:
     def __len__(self) -> int:
         return len(self._precedents)
 
-    def expect(self, owners: Ints, signals: Ints, tally: Tally) -> Floats:
-        """The score that each owner is to be expected to have on its signal at this hour."""
+    def expect(self, owners: Ints, signals: Ints, tally: Tally, age: int) -> Floats:
+        """The score that each owner is to be expected to have on its signal at this hour.
+
+        On a stream's second day one precedent must do. `age` is how long it has run.
+        """
         lags = self._lags
         lags = lags[np.where(lags % 7, DAY, 7 * DAY) > 1.5 * tally.length]  # each window again is no schedule
         if not len(lags):
             return np.zeros(len(owners))
         earlier = self._precedents.get(pair(pair(owners, signals)[:, None], tally.hour - 24 * lags).ravel())
-        return np.sort(earlier["score"].reshape(-1, len(lags)), axis=1)[:, -2].astype(float)
+        return np.sort(earlier["score"].reshape(-1, len(lags)), axis=1)[
+            :, -1 if age < 2 * DAY else -2
+        ].astype(float)
 
     def note(self, owners: Ints, signals: Ints, scores: Rows, tally: Tally) -> None:
         if len(owners):

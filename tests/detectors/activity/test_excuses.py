@@ -139,3 +139,23 @@ def test_a_notice_tells_all_that_its_crowd_shares():
     assert "action=reset" in notice.alert.summary
     assert "host=portal" in notice.alert.summary
     assert notice.alert.risk > 55
+
+
+def test_a_job_of_the_first_day_is_told_only_then():
+    def reading(random, number, hour):
+        return random.gauss(900 if number == 5 and 21 <= hour % 24 < 22 else 20, 2)
+
+    assert days_of(run(sensors(96, reading), scope_of(SENSORS, "1h")).findings) == [0]
+
+
+def test_a_host_that_everybody_uses_is_learned_in_hourly_windows():
+    """Each hour has other users, so its first day is full of news."""
+    random = Random(0)
+    records = [
+        {"ts": at(day, number % 24 + random.random()), "user": f"u{number}", "host": host}
+        for day in range(5)
+        for number in range(360)
+        for host in ("portal", *[f"own{number % 72}"] * 3)
+    ]
+    result = run(records, scope_of({"entity": "host", "attributes": ["user"]}, "1h"))
+    assert set(days_of(result.findings)) <= {0}

@@ -11,14 +11,14 @@ import pytest
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.core.windows import to_datetime
 from peerdrift.detectors.activity.baseline import Baseline
-from peerdrift.detectors.activity.calibration import Calibration
+from peerdrift.detectors.activity.calibration import BINS, Calibration
 from peerdrift.detectors.activity.crowds import crowding
 from peerdrift.detectors.activity.detector import DEFAULTS
 from peerdrift.detectors.activity.signals import Family, Signal
 from peerdrift.detectors.activity.table import HashTable, row_type
 from peerdrift.detectors.activity.tally import NOW, Tally
 from peerdrift.detectors.shards import WHOLE
-from tests.detectors.activity.streams import DAY, by_team, office, scope_of, windows_of
+from tests.detectors.activity.streams import DAY, by_team, office, run, scope_of, windows_of
 
 SCOPE = scope_of()
 
@@ -86,13 +86,14 @@ def test_the_terms_of_each_value_follow_their_formulas():
     used = defaultdict(lambda: np.zeros(4))  # windows, uses, repeats and records, by owner and value
     for window, events in windows_of(SCOPE, records):
         tally, users = tally_of(window, events), by_user(records, window)
-        baseline.recall(tally)
-        tally.now["group"][1:], (model, _) = by_team(users), baseline.values.values()
+        baseline.recall(tally, by_team)
+        model, _ = baseline.values.values()
         exposure, new, _ = model.state()["novelty"]
         prior, gains = DEFAULTS.mix_prior + (new + 1) / (exposure + 1), []
-        terms = np.concatenate([model.weigh(slot + 1, tally) for slot in range(len(users))])
-        for term in terms:
-            slot, place = divmod(tally.cells[0].rows["key"][term["cell"]], 2**32)
+        measured = baseline.measure(np.arange(len(users)) + 1, tally, is_whole=True)
+        cells, nobody = tally.cells[0].rows[1:], np.zeros(len(users) + 1, bool)
+        for cell in cells:
+            slot, place = divmod(cell["key"], 2**32)
             user, value, now = list(users)[slot - 1], tally.values[0]["names"][place], tally.now[slot]
             team, total, usual = user.split("-")[0], len(users[user]), now["usual"]
             count = sum(each["action"] == value for each in users[user])
@@ -110,8 +111,8 @@ def test_the_terms_of_each_value_follow_their_formulas():
             if count - 1 > 2 * rate * total:
                 noise = DEFAULTS.burst_noise + now["variance"] + ((count - 1) * due) ** -0.5
                 burst = math.log((count - 1) / due) / math.sqrt(noise)
-            expected = 0 if mine[0] else -math.log(share), uses * math.log(stranger / itself), burst
-            assert (term["rarity"], term["odds"], term["burst"]) == pytest.approx(expected, abs=1e-5)
+            expected = 0 if mine[0] else -math.log(share), math.log(stranger / itself), burst
+            assert (cell["rarity"], cell["odds"], cell["burst"]) == pytest.approx(expected, abs=1e-5)
 
             for owner in (user, team, "all"):
                 is_first = value == users[user][0]["action"]
@@ -121,14 +122,10 @@ def test_the_terms_of_each_value_follow_their_formulas():
                 ]
         for key, gain in gains:
             used[key] += gain
-        measured, nobody = (
-            baseline.measure(np.arange(len(users)) + 1, tally, True),
-            np.zeros(len(users) + 1, bool),
-        )
         part, _ = baseline.learn(measured, tally, baseline.survey(tally, True), nobody, nobody)
         baseline.absorb(part, len(users), DAY)
-    assert terms["burst"].max() > 3
-    assert terms["rarity"].max() > 3
+    assert cells["burst"].max() > 3
+    assert cells["rarity"].max() > 3
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -158,6 +155,30 @@ def test_a_calibrated_score_is_passed_as_seldom_as_it_says(stretch):
     )
     past, later = np.split(2 + random.exponential(stretch, (250_000, 1)).astype(np.float32), [50_000])
     counts = calibration.histogram(past, np.ones((1, 1), np.float32), np.zeros(len(past), np.int64))
-    calibration.learn(counts, len(past), DAY)
+    calibration.learn(counts, len(past), len(past), DAY)
     scores = calibration.scores(later)
     assert -math.log((scores > 7).mean()) == pytest.approx(7, abs=0.6)
+
+
+def test_an_entity_that_is_judged_in_every_hour_needs_as_much_more_as_it_has_chances():
+    def limit(length):
+        calibration = Calibration([Signal("new", Family.VALUES)], DEFAULTS, None)
+        for _ in range(30):
+            calibration.learn(np.zeros((1, BINS), np.int32), 5000, 5000, length)
+        return DEFAULTS.limit / calibration.scores(np.ones((1, 1), np.float32)).item()
+
+    assert limit(DAY // 24) / limit(DAY) == pytest.approx(1 + math.log(24) / DEFAULTS.limit)
+
+
+def test_a_look_skips_only_surprises_that_are_too_slight_to_matter():
+    state = run(office(4, seed=1)).detector.state()
+    baseline, tally = (
+        Baseline(SCOPE, DEFAULTS, state["baseline"]),
+        tally_of(*windows_of(SCOPE, office(5))[-1]),
+    )
+    baseline.recall(tally, by_team)
+    slots, least = np.arange(1, len(tally.now)), np.linspace(0.5, 3, len(baseline.signals))
+    exact, quick = (baseline.measure(slots, tally, False, least=each).surprise for each in (None, least))
+    assert (exact > least).any()
+    assert (quick < exact).any()
+    np.testing.assert_array_equal(np.maximum(quick, least), np.maximum(exact, least))

@@ -181,3 +181,18 @@ def test_huge_amounts_of_others_do_not_hide_the_next():
     records = [each for each in office(12, each=6) if each["team"] == "red"]
     result = run(records + huge + extra(1, start=at(11, 12), user="red-3", bytes=10**9))
     assert [each.alert.entity for each in result.findings] == [each["user"] for each in huge] + ["red-3"]
+
+
+def test_the_count_leads_where_many_records_make_a_level_certain():
+    finding = only_finding(ORDINARY + extra(120, step=HOUR // 30, bytes=1000))
+    assert " records in " in finding.alert.summary.partition("(")[0]
+    assert "bytes level low" in finding.causes
+    assert next(iter(finding.causes)) == "count high"
+
+
+def test_another_offender_is_no_measure_of_the_peers():
+    findings = run(ORDINARY + extra(200) + extra(300, user="green-4")).findings
+    assert len(findings) == 2
+    for finding in findings:
+        count = next(each for each in finding.alert.evidence["signals"] if each["signal"] == "count high")
+        assert (count["peers"] < 40, finding.alert.evidence["peers"]) == (True, 18)

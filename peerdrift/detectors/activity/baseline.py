@@ -25,7 +25,15 @@ class Measurement(NamedTuple):
     surprise: Rows  # a row for each slot and a column for each signal, with NaN where nothing is judged
     sums: list[Rows]  # for each attribute
     is_whole: bool  # whether the window is
-    pace: float = 1.0
+
+
+class Lesson(NamedTuple):
+    survey: State  # of all shards
+    sums: list[Rows]
+    is_whole: bool
+    pace: float
+    is_odd: Bools  # for each slot, whether its values and hours may be an intruder's
+    is_suspect: Bools  # whether its amounts may
 
 
 class Baseline:
@@ -97,9 +105,9 @@ class Baseline:
             "values": {str(first): values.survey(tally) for first, values in self.values.items()},
         }
 
-    def excuse(self, measured: Measurement, tally: Tally, survey: State) -> Measurement:
-        """Allow for a pace that all share, and values that many have taken up. It changes the surprise."""
-        slots, surprise, sums, is_whole, _ = measured
+    def excuse(self, measured: Measurement, tally: Tally, survey: State) -> float:
+        """Change `measured` for values that many have taken up, and for the common pace, which it gives."""
+        slots, surprise, sums, is_whole = measured
         pace = self.amounts.pace(survey["amounts"], survey["active"]) if is_whole else 1.0
         if pace < 1:
             self.amounts.measure(surprise, slots, tally, is_whole, pace)
@@ -109,7 +117,7 @@ class Baseline:
             ) is not None:
                 excused, sums[field] = values.measure(slots, tally, is_whole, ceilings)
                 surprise[:, first : first + BURST] = excused[:, :BURST]
-        return measured._replace(pace=pace)
+        return pace
 
     def explain(self, signal: int, slot: int, tally: Tally) -> Figures:
         if signal < self._times:
@@ -126,14 +134,13 @@ class Baseline:
             return tally.entities["clock"][slots, LABELS.index(value)]
         return self.amounts.observe(signal, slots, tally) if signal < self._times else np.empty(0)
 
-    def learn(
-        self, measured: Measurement, tally: Tally, survey: State, is_odd: Bools, is_suspect: Bools
-    ) -> tuple[State, Bools]:
+    def learn(self, lesson: Lesson, tally: Tally) -> tuple[State, Bools]:
         """This shard's part of what `absorb` takes, and for each slot whether it is to be watched.
 
         An odd window teaches little, or an intruder would become the habit, unless it lasts.
         """
         parameters, roster, now = self._parameters, self.roster, tally.now
+        survey, all_sums, is_whole, pace, is_odd, is_suspect = lesson
         roster.admit(now[1:])
         past, present = roster.rows, now["count"].nonzero()[0]
         places = now["place"][present]
@@ -148,12 +155,10 @@ class Baseline:
         is_young &= own["windows"] >= parameters.warm_up
         weights = np.where(is_guarded & is_odd & ~is_young, parameters.suspect_weight, 1.0)
         part = {
-            "amounts": self.amounts.learn(
-                tally, survey["amounts"], is_guarded & is_suspect, measured.is_whole, measured.pace
-            ),
+            "amounts": self.amounts.learn(tally, survey["amounts"], is_guarded & is_suspect, is_whole, pace),
             "values": {
                 str(first): values.learn(tally, sums, weights)
-                for sums, (first, values) in zip(measured.sums, self.values.items(), strict=True)
+                for sums, (first, values) in zip(all_sums, self.values.items(), strict=True)
             },
             "size": len(roster),
         }

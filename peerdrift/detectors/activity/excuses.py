@@ -29,6 +29,7 @@ class Judgement(NamedTuple):
     excused: Rows  # after they have
     scores: Rows  # and after the schedule has
     total: Rows
+    is_odd: Bools  # whether it would have passed the limit alone
     is_found: Bools
     shared: Floats  # for each signal, the score that enough members of a crowd would have had alone
     news: Floats  # the same, where it deserves a notice
@@ -70,7 +71,8 @@ class Excuses:
             )
         if age + tally.length <= 7 * DAY:
             news[self._count_low] = 0  # it may be the first night or weekend
-        return Judgement(slots, alone, excused, scores, total, is_found, shared, news)
+        is_odd = self._calibration.combine(alone) >= self._limit
+        return Judgement(slots, alone, excused, scores, total, is_odd, is_found, shared, news)
 
     def learn(self, judgement: Judgement, tally: Tally, pace: float) -> int:
         """Every entity must be in the roster. It gives this shard's part of what `trim` takes."""

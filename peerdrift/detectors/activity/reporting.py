@@ -38,8 +38,11 @@ class Reporter:
         self._shard, self._zone = scope.shard, scope.fields.timezone
         self._limit = parameters.limit / scope.settings.sensitivity
 
-    def findings(self, judgement: Judgement, odd: Ints) -> list[Finding]:
-        """Of this shard's entities. Those in the slots `odd` are nobody's measure of what peers do."""
+    def report(self, judgement: Judgement) -> list[Finding]:
+        findings = self._findings(judgement) + self._notices(judgement)
+        return sorted(findings, key=lambda finding: (-finding.alert.score, finding.alert.entity or ""))
+
+    def _findings(self, judgement: Judgement) -> list[Finding]:
         now, rows, findings = self._tally.now, judgement.is_found.nonzero()[0], []
         told = [self._explain(int(judgement.slots[row]), judgement.scores[row]) for row in rows]
         groups = now["group"][judgement.slots[rows]].tolist()
@@ -48,7 +51,7 @@ class Reporter:
             for group, own in zip(groups, told, strict=True)
             for at, each in own.items()
         ]
-        answers = self._ask_peers(asked, odd)
+        answers = self._ask_peers(asked, judgement.slots[judgement.is_odd])
         for row, group, own in zip(rows, groups, told, strict=True):
             seen, causes, slot, peers = [], {}, judgement.slots[row], 0
             for at, figures in own.items():
@@ -64,7 +67,7 @@ class Reporter:
             findings.append(Finding(self._alert(name, judgement.total[row], summary, evidence), causes))
         return findings
 
-    def notices(self, judgement: Judgement) -> list[Finding]:
+    def _notices(self, judgement: Judgement) -> list[Finding]:
         """At most one, which every shard makes alike. The crowd's median entity serves as the example."""
         news, parameters, tally = judgement.news, self._parameters, self._tally
         if not news.any():
@@ -117,7 +120,7 @@ class Reporter:
     def _ask_peers(self, own: list[Question], odd: Ints) -> dict[Question, tuple[int, float | None]]:
         """For each question, the number of the group's active peers, and the most extreme figure among them.
 
-        An entity without a group has everybody for its peers.
+        An entity without a group has everybody for its peers. Those in the slots `odd` are nobody's.
         """
         asked = dict.fromkeys(map(tuple, add_up(self._shard, asked=list(dict.fromkeys(own)))["asked"]))
         if not asked:

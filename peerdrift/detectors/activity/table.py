@@ -97,6 +97,9 @@ class HashTable:
             self._size[0] = len(kept)
             self._build_index()
 
+    def clear(self, name: str) -> None:
+        self._arrays[name] = np.zeros(self._arrays[name].shape, self._arrays[name].dtype)
+
     def state(self) -> State:
         def copied(array: Rows) -> Any:
             return (
@@ -109,7 +112,7 @@ class HashTable:
 
     def _build_index(self) -> None:
         keys, size = self._arrays["rows"]["key"], len(self) + 1
-        self._index: Index = np.zeros(1 << (3 * len(keys) // 2).bit_length(), np.int32), keys, self._size
+        self._index: Index = np.zeros(1 << (5 * len(keys) // 4).bit_length(), np.int32), keys, self._size
         self._size[0] = 1
         if size > 1:
             _look_up(self._index, keys[1:size].copy(), np.empty(size - 1, np.int64), True)

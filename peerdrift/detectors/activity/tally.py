@@ -62,6 +62,7 @@ class Tally:
         self.hour = (window.start + self.offset) // HOUR  # in which the window starts, by the local clock
         # How many slots, and cells of each attribute, have had their past looked up.
         self.recalled_slots, self.recalled_cells = 0, [0] * attributes
+        self.watched = 0
 
     @property
     def now(self) -> Rows:
@@ -72,27 +73,29 @@ class Tally:
         """The share of the window that lies after its latest event."""
         return (self.window.end - self.latest) / self.length
 
+    def watch(self, keys: Ints, names: Strings) -> None:
+        """These entities get the first slots, whether or not they have events."""
+        self.watched = len(_enrol(self.entities, keys, names))
+
     def add(self, events: Events, declared: str) -> None:
         """`declared` is the field that names an entity's group, if any."""
         entities = events.entities
         if not len(entities.codes):
             return
-        slots, records = enrol(self.entities, entities.keys, entities.names, entities.codes), entities.owners
+        # Rows are far faster to reach in order. Each entity's events keep theirs.
+        slots = _enrol(self.entities, entities.keys, entities.names, entities.codes)
+        ordered = np.sort(slots << 32 | entities.owners)
+        slots, records = ordered >> 32, ordered & LOW_BITS
         times, totals = events.time[records], self.entities["totals"]
         self.latest = max(self.latest, int(times.max()))
-        order = (
-            np.sort(slots << 32 | np.arange(len(slots))) & LOW_BITS
-        )  # rows are far faster to reach in order
-        _add_times(
-            self.now, totals, self.entities["clock"], slots[order], times[order], self.slice, self.offset
-        )
+        _add_times(self.now, totals, self.entities["clock"], slots, times, self.slice, self.offset)
         if len(self.units):
-            numbers = events.numbers.take(records[order], axis=0)
+            numbers = events.numbers.take(records, axis=0)
             np.divide(numbers.clip(-HUGE, HUGE, out=numbers), self.units, out=numbers)
-            _add_numbers(totals, slots[order], numbers, np.arcsinh(numbers), DISTINCT + len(self.cells))
+            _add_numbers(totals, slots, numbers, np.arcsinh(numbers), DISTINCT + len(self.cells))
         times = (times - self.window.start).astype(np.float32)
         for field, texts in enumerate(events.attributes):
-            values = enrol(self.values[field], texts.keys, texts.names)[texts.codes]
+            values = _enrol(self.values[field], texts.keys, texts.names)[texts.codes]
             cells = self.cells[field].opened(int(texts.lengths[records].sum()))
             _add_cells(*cells, totals, field, slots, times, records, texts.offsets, values, self.slice)
         if declared:
@@ -100,7 +103,7 @@ class Tally:
             self.now["declared"][slots[texts.owners]] = texts.keys[texts.codes]  # the last one stands
 
 
-def enrol(table: HashTable, keys: Ints, names: Strings, codes: Ints | None = None) -> Ints:
+def _enrol(table: HashTable, keys: Ints, names: Strings, codes: Ints | None = None) -> Ints:
     """The row of each key, or of those that the `codes` pick. A new one is given its name."""
     known = len(table)
     places = table.add(keys if codes is None else keys[codes])

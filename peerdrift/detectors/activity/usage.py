@@ -129,7 +129,7 @@ def _gain(row: Any, windows: float, uses: float, repeats: float, records: float)
 def learn_values(
     novelty: Ints,
     gained: tuple[Index, Rows],
-    owned: tuple[Index, Rows],
+    own: Rows,
     past_uses: Rows,
     sums: Rows,
     weights: Floats,
@@ -138,7 +138,7 @@ def learn_values(
     parameters: Parameters,
 ) -> None:
     """`novelty` gets sums over known entities: of old values for each past use, new values, and the news."""
-    (rows, cells, values), (index, gains), (own_index, own) = tally, gained, owned
+    (rows, cells, values), (index, gains) = tally, gained
     for slot in range(1, len(rows)):
         now, total, weight = rows[slot], sums[slot - 1], weights[slot]
         if past_uses[now.place]:
@@ -162,7 +162,7 @@ def learn_values(
             weight * (cell.count - 1),
             weight * now.count,
         )
-        mine = own[cell.place if cell.place else add(own_index, pair(now.life, value))]
+        mine = own[cell.place]
         mine.owner, mine.last = now.key, window
         _gain(mine, weight, uses, repeats, records)
         for group in (now.group, EVERYBODY):

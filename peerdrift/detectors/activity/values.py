@@ -9,7 +9,7 @@ from peerdrift.detectors.activity.parameters import Parameters, for_kernels
 from peerdrift.detectors.activity.roster import Roster
 from peerdrift.detectors.activity.sharing import is_among_best
 from peerdrift.detectors.activity.signals import Family, Figures, Signal, damped
-from peerdrift.detectors.activity.table import HashTable, Rows
+from peerdrift.detectors.activity.table import HashTable, Rows, pair
 from peerdrift.detectors.activity.tally import LOW_BITS, Tally, stretch_of
 from peerdrift.detectors.activity.usage import GAIN, MIX, NEW, OWN_USAGE, SHARED_USAGE, SUMS, USAGE
 from peerdrift.detectors.shards import GRAIN, WHOLE, Shard
@@ -102,9 +102,13 @@ class ValueModel:
         tallied, gains, novelty = self._tallied(tally), HashTable(GAIN), np.zeros(3, np.int64)
         now, cells, values = tallied
         gained = gains.opened(len(cells) + len(values) + len(now))
-        owned = self._own.opened(len(cells) - np.count_nonzero(cells["place"]))
+        # New rows go by slot, so that their order does not show how the events were cut into batches.
+        new = (cells["place"] == 0).nonzero()[0]
+        new = np.sort(cells["key"][new] & ~LOW_BITS | new) & LOW_BITS
+        keys = cells["key"][new]
+        cells["place"][new] = self._own.add(pair(now["life"][keys >> 32], values["key"][keys & LOW_BITS]))
         what = sums, weights, tallied, self._roster.windows + 1
-        usage.learn_values(novelty, gained, owned, self._uses(), *what, self._constants)
+        usage.learn_values(novelty, gained, self._own.rows, self._uses(), *what, self._constants)
         table = gains.rows[1:].view(np.int64).reshape(-1, len(GAIN))
         table = table[table[:, 0].argsort()]
         return {

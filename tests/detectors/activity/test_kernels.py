@@ -10,7 +10,7 @@ import pytest
 
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.core.windows import to_datetime
-from peerdrift.detectors.activity.baseline import Baseline
+from peerdrift.detectors.activity.baseline import Baseline, Lesson
 from peerdrift.detectors.activity.calibration import BINS, Calibration
 from peerdrift.detectors.activity.crowds import crowding
 from peerdrift.detectors.activity.detector import DEFAULTS
@@ -122,7 +122,9 @@ def test_the_terms_of_each_value_follow_their_formulas():
                 ]
         for key, gain in gains:
             used[key] += gain
-        part, _ = baseline.learn(measured, tally, baseline.survey(tally, True), nobody, nobody)
+        part, _ = baseline.learn(
+            Lesson(baseline.survey(tally, True), measured.sums, True, 1, nobody, nobody), tally
+        )
         baseline.absorb(part, len(users), DAY)
     assert cells["burst"].max() > 3
     assert cells["rarity"].max() > 3

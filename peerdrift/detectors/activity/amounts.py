@@ -71,12 +71,11 @@ class AmountModel:
         if least is not None:
             # A surprise is at most two thirds of a squared deviation, and a variance at least the prior's.
             prior = parameters.prior / (parameters.prior + parameters.memory)
-            least = np.minimum(
-                least[: len(amounts)], np.where(amounts["kind"] < LEVEL, np.inf, least[amounts["low"]])
-            )
+            low = np.where(amounts["kind"] < LEVEL, np.inf, least[amounts["low"]])
+            least = np.minimum(least[: len(amounts)], low)
             slight = 1.5 * least * prior * np.minimum(amounts["above"], amounts["below"])
         what = is_whole, -math.log(pace), slight
-        moments.measure_amounts(surprise, slots, *self._arrays(tally), *what, self._constants)
+        moments.measure_amounts(surprise, slots, self._arrays(tally), *what, self._constants)
 
     def explain(self, signal: int, slot: int, tally: Tally) -> Figures:
         at, now = self._of_signal[signal], tally.now[slot]
@@ -86,9 +85,8 @@ class AmountModel:
         usual = self._unit(at, tally) * (np.exp(mean) if amount["kind"] in (TALLY, SPREAD) else np.sinh(mean))
         stretches = {COUNT: stretch_of(now), RATE: (int(observed), tally.slice)} if at <= RATE else {}
         stretch = stretches.get(at, (now["count"], now["last"] - now["first"]))
-        return Figures(
-            observed, np.copysign(usual, observed) if amount["kind"] == SUM else usual, None, stretch
-        )
+        usual = np.copysign(usual, observed) if amount["kind"] == SUM else usual
+        return Figures(observed, usual, None, stretch)
 
     def observe(self, signal: int, slots: Ints, tally: Tally) -> Floats:
         """The amount as users know it, or NaN where a number has too few readings."""
@@ -96,9 +94,7 @@ class AmountModel:
         kind, observed = self._amounts[at]["kind"], totals[slots, at]
         readings = totals[slots, self._amounts[at]["readings"]]
         if kind == SPREAD:
-            return np.where(
-                readings >= FEWEST_FOR_SPREAD, np.sqrt(observed / np.maximum(readings - 1, 1)), np.nan
-            )
+            return np.sqrt(observed / np.where(readings >= FEWEST_FOR_SPREAD, readings - 1, np.nan))
         observed = self._unit(at, tally) * (observed if kind <= SUM else np.sinh(observed))
         return np.where((readings > 0) | (kind == TALLY), observed, np.nan)
 
@@ -106,9 +102,7 @@ class AmountModel:
         """Histograms of the entities' shares of their usual counts, and of the numbers that have no unit."""
         now = tally.now
         is_regular = now["usual"] >= 4  # a smaller count is often 0 by chance
-        shares = np.minimum(
-            PERCENT * now["count"][is_regular].astype(float) / now["usual"][is_regular], PERCENT
-        )
+        shares = PERCENT * np.minimum(now["count"][is_regular] / now["usual"][is_regular], 1)
         powers = np.zeros((len(self.units), POWERS), np.int32)
         for field in np.flatnonzero(self.units == 0):
             sizes = tally.entities["totals"][:, self._counts + 4 * field + LARGEST]
@@ -132,10 +126,8 @@ class AmountModel:
             halvings = _median(survey["powers"][field])
             self.units[field] = 0.5 ** (halvings + 2) if halvings else 1
             is_unread[self._counts + 4 * field :][:4] = halvings > 0
-        sums = np.zeros(self._sums.shape, np.int64)
-        moments.learn_amounts(
-            sums, is_suspect, *self._arrays(tally), is_unread, is_whole, -math.log(pace), self._constants
-        )
+        sums, what = np.zeros(self._sums.shape, np.int64), (is_unread, is_whole, -math.log(pace))
+        moments.learn_amounts(sums, is_suspect, self._arrays(tally), *what, self._constants)
         return sums
 
     def absorb(self, sums: Ints, active: int) -> None:
@@ -146,7 +138,7 @@ class AmountModel:
     def state(self) -> State:
         return {"units": self.units, "active": self._active, "sums": self._sums}
 
-    def _arrays(self, tally: Tally) -> tuple[Rows, ...]:
+    def _arrays(self, tally: Tally) -> moments.Arrays:
         return tally.now, tally.entities["totals"], self._roster.rows, self._roster["amounts"], self._amounts
 
     def _unit(self, at: int, tally: Tally) -> float:

@@ -112,9 +112,8 @@ class Baseline:
         if pace < 1:
             self.amounts.measure(surprise, slots, tally, is_whole, pace)
         for field, (first, values) in enumerate(self.values.items()):
-            if (
-                ceilings := values.ceilings(tally, survey["values"][str(first)], survey["active"])
-            ) is not None:
+            ceilings = values.ceilings(tally, survey["values"][str(first)], survey["active"])
+            if ceilings is not None:
                 excused, sums[field] = values.measure(slots, tally, is_whole, ceilings)
                 surprise[:, first : first + BURST] = excused[:, :BURST]
         return pace
@@ -131,7 +130,7 @@ class Baseline:
         if name in ("rare", "burst"):
             return self.values[signal - (signal - self._times) % 4].observe(value, slots, tally)
         if name in ("hour", "weekday"):
-            return tally.entities["clock"][slots, LABELS.index(value)]
+            return tally.entities["clock"][:, LABELS.index(value)][slots]
         return self.amounts.observe(signal, slots, tally) if signal < self._times else np.empty(0)
 
     def learn(self, lesson: Lesson, tally: Tally) -> tuple[State, Bools]:
@@ -182,9 +181,5 @@ class Baseline:
 
     def state(self) -> State:
         values = [values.state() for values in self.values.values()]
-        return {
-            "roster": self.roster.state(),
-            "amounts": self.amounts.state(),
-            "values": values,
-            "age": self._age,
-        }
+        roster, amounts = self.roster.state(), self.amounts.state()
+        return {"roster": roster, "amounts": amounts, "values": values, "age": self._age}

@@ -29,9 +29,8 @@ class Calibration:
     def __init__(self, signals: list[Signal], parameters: Parameters, state: State | None) -> None:
         self._parameters, self._constants, lifts = parameters, for_kernels(parameters), dict(parameters.lifts)
         self._families = np.array([signal.family for signal in signals], np.int64)
-        self._shares = np.where(
-            self._families[:, None] == Family.ABSENCE, parameters.far_tail, parameters.bulk
-        ).T
+        is_absence = self._families[:, None] == Family.ABSENCE
+        self._shares = np.where(is_absence, parameters.far_tail, parameters.bulk).T
         self._lines = np.zeros((4, len(signals)), np.float32)
         self._lines[LIFT] = [lifts.get(signal.name, 0) for signal in signals]
         # In a small stream, a few huge amounts would otherwise make the next one ordinary.
@@ -40,9 +39,7 @@ class Calibration:
         self._is_rare = np.array([signal.name == "rare" for signal in signals])
         self._powers = np.array([parameters.mix_stretch if each.name == "mix" else 1 for each in signals])
         self._sizes: list[float] = state["sizes"] if state else []  # of recent windows, in entities a day
-        self._chances: float = (
-            state["chances"] if state else 1
-        )  # in how many windows a day an entity is judged
+        self._chances: float = state["chances"] if state else 1  # windows a day in which an entity is judged
         # How many of a signal's surprises were in each bin or a higher one.
         self._from_here: Rows = state["from_here"] if state else np.zeros((len(signals), BINS), np.float32)
         self._fit()
@@ -55,10 +52,8 @@ class Calibration:
 
     def combine(self, scores: Rows) -> Rows:
         """The strongest signal, with support from the strongest of each other family."""
-        totals = np.empty(len(scores), np.float32)
-        _combine(
-            totals, np.zeros((len(Family), len(scores)), np.float32), scores, self._families, self._constants
-        )
+        totals, best = np.empty(len(scores), np.float32), np.zeros((len(Family), len(scores)), np.float32)
+        _combine(totals, best, scores, self._families, self._constants)
         return totals
 
     def totals(self, surprise: Rows, factors: Rows | None = None, cohorts: Ints | None = None) -> Rows:
@@ -101,9 +96,8 @@ class Calibration:
         totals = from_here[:, 0].astype(float)
         # Most windows have no new value at all, so a rarity is compared with those of the windows that do.
         shares = self._shares * np.where(self._is_rare, (from_here[:, 1] + 1) / (totals + 1), 1)
-        shares = np.minimum(
-            np.maximum(FEWEST_ABOVE / (totals + 1), shares), np.array(parameters.bulk)[:, None]
-        )
+        shares = np.maximum(FEWEST_ABOVE / (totals + 1), shares)
+        shares = np.minimum(shares, np.array(parameters.bulk)[:, None])
         low, knee = EDGES[(from_here[:, 1:] > (shares * totals).astype(np.float32)[..., None]).sum(axis=2)]
         due_low, due_knee = -np.log(shares)
         powers = self._powers * totals / (totals + parameters.stretch_prior)
@@ -123,7 +117,8 @@ class Calibration:
 @kernel
 def _bin(surprise: float) -> int:
     """That of the lowest edge that is not below it."""
-    return min(((np.float32(1 + surprise).view(np.int32) - ONE - 1) >> SHIFT) + 1, BINS - 1)
+    bits = int(np.float32(1 + surprise).view(np.int32))
+    return min(((bits - ONE - 1) >> SHIFT) + 1, BINS - 1)
 
 
 @kernel
@@ -138,12 +133,8 @@ def _score(
     per_rank: float,
     parameters: Parameters,
 ) -> None:
-    knees, slopes, tail_slopes, lifts = (
-        lines[KNEE, first:],
-        lines[SLOPE, first:],
-        lines[TAIL_SLOPE, first:],
-        lines[LIFT, first:],
-    )
+    knees, lifts = lines[KNEE, first:], lines[LIFT, first:]
+    slopes, tail_slopes = lines[SLOPE, first:], lines[TAIL_SLOPE, first:]
     for row in range(len(surprise)):
         for at in range(surprise.shape[1]):
             value = surprise[row, at]
@@ -154,9 +145,8 @@ def _score(
             if surprise[row, at] > parameters.chance:
                 # A somewhat lower surprise is ranked, or every record high of a large stream would alert.
                 higher = from_here[first + at, _bin(surprise[row, at] / parameters.rank_margin)]
-                seldom = math.log(
-                    (from_here[first + at, 0] + 0.5) / (max(higher - parameters.accomplices, 0.0) + 0.5)
-                )
+                higher = max(higher - parameters.accomplices, 0.0)
+                seldom = math.log((from_here[first + at, 0] + 0.5) / (higher + 0.5))
                 rank = min(per_rank * (seldom - first_rank), lifts[at] * surprise[row, at])
                 scores[row, at] = max(scores[row, at], boost * rank)
 

@@ -57,18 +57,15 @@ class Excuses:
         age = 0 if self._began is None else tally.window.start - self._began
         high, signals = (scores > parameters.limit / 2).nonzero()
         if len(high):
-            owners = tally.now["key"][slots[high]]
-            scores[high, signals] -= parameters.schedule_margin * self._entities.expect(
-                owners, signals, tally, age
-            )
+            expected = self._entities.expect(tally.now["key"][slots[high]], signals, tally, age)
+            scores[high, signals] -= parameters.schedule_margin * expected
         is_warm, total = self._roster.windows >= parameters.warm_up, self._calibration.combine(scores)
         is_found, news = is_warm & (total >= self._limit), shared * (is_warm & (shared >= self._limit))
         if is_found.any():
             is_found[is_found] = ~self._is_told(slots[is_found], scores[is_found], tally)
         if len(signals := news.nonzero()[0]):
-            news[signals] *= news[signals] > MUCH_WORSE * self._crowds.expect(
-                0 * signals, signals, tally, age
-            )
+            expected = self._crowds.expect(0 * signals, signals, tally, age)
+            news[signals] *= news[signals] > MUCH_WORSE * expected
         if age + tally.length <= 7 * DAY:
             news[self._count_low] = 0  # it may be the first night or weekend
         is_odd = self._calibration.combine(alone) >= self._limit

@@ -113,6 +113,8 @@ class Judge:
         """Surprises are kept in the tally, and worked out again only for entities with events since."""
         now, calibration = tally.now, self._calibration
         changed = 1 + (now["scored"][1:] != now["count"][1:] + 1).nonzero()[0]
+        if not len(changed):
+            return
         least = calibration.surprise_at(min(self._parameters.chance, self._limit / 2))
         surprise = self._baseline.measure(changed, tally, is_whole=False, least=least).surprise
         surprise[:, self._silence] = np.nan
@@ -132,7 +134,7 @@ class Judge:
         surprise, chance = tally.entities["surprise"][1:], self._parameters.crowd_chance[is_final]
         crowds = crowding(self._shard, tally.now[1:], surprise, self._calibration, chance, self._parameters)
         topics = [signal.field or signal.family for signal in self._baseline.signals]
-        for topic in {topics[signal] for signal in (crowds.factors > 1).any(axis=0).nonzero()[0]}:
+        for topic in {topics[signal] for signal in (crowds.factors > 1).nonzero()[1]}:
             columns = [each == topic for each in topics]
             crowds.factors[:, columns] = crowds.factors[:, columns].max(axis=1, keepdims=True)
         return crowds

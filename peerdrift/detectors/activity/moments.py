@@ -28,6 +28,7 @@ AMOUNT = row_type(
     f8="floor centre between above below",  # everybody's mean, and the variances between and within entities
     bool="judges_new judges_known",  # whether enough has been seen for that
 )
+Arrays = tuple[Rows, Floats, Rows, Rows, Rows]  # two of the tally, two of the roster, and the amounts
 
 
 @kernel
@@ -47,10 +48,8 @@ def _shrunk(variance: float, seen: int, pooled: float, parameters: Parameters) -
     """An entity that is noisier than the others is believed sooner, since that can only make it quieter."""
     weight = max(seen - 1.0, 0.0)
     own = max(variance, 0.0) * weight
-    return max(
-        (own + parameters.prior * pooled) / (weight + parameters.prior),
-        own / (weight + parameters.noisy_prior),
-    )
+    shrunk = (own + parameters.prior * pooled) / (weight + parameters.prior)
+    return max(shrunk, own / (weight + parameters.noisy_prior))
 
 
 @kernel
@@ -60,10 +59,9 @@ def _variance(
     """A new entity has everybody's. The mean is uncertain too, and its first window may have been a part."""
     variance, pooled = (own.above, amount.above) if is_above else (own.below, amount.below)
     within, seen = shape * _shrunk(variance, own.seen, pooled, parameters), min(own.seen, parameters.memory)
-    spread = (
-        within * (1 + 1 / seen) + amount.between / (1 + seen) ** 3 if seen else max(within, amount.between)
-    )
-    return spread + noise + amount.floor
+    if not seen:
+        return max(within, amount.between) + noise + amount.floor
+    return within * (1 + 1 / seen) + amount.between / (1 + seen) ** 3 + noise + amount.floor
 
 
 @kernel
@@ -102,11 +100,7 @@ def expect_counts(rows: Rows, owns: Rows, amounts: Rows, parameters: Parameters)
 def measure_amounts(
     surprise: Rows,
     slots: Ints,
-    rows: Rows,
-    totals: Floats,
-    pasts: Rows,
-    owns: Rows,
-    amounts: Rows,
+    arrays: Arrays,
     is_whole: bool,
     fall: float,
     slight: Floats,
@@ -116,6 +110,7 @@ def measure_amounts(
 
     `fall` is the logarithm by which everybody has slowed down. A step with a `slight` square counts as none.
     """
+    rows, totals, pasts, owns, amounts = arrays
     for row in range(len(slots)):
         slot = slots[row]
         count, place = rows[slot].count, rows[slot].place
@@ -154,11 +149,7 @@ def measure_amounts(
 def learn_amounts(
     sums: Ints,
     is_suspect: Rows,
-    rows: Rows,
-    totals: Floats,
-    pasts: Rows,
-    owns: Rows,
-    amounts: Rows,
+    arrays: Arrays,
     is_unread: Rows,
     is_whole: bool,
     fall: float,
@@ -169,7 +160,7 @@ def learn_amounts(
     `sums` gets for each amount the count, sum and squares of everybody's, and the count and two variances of
     the known entities.
     """
-    memory = parameters.memory
+    (rows, totals, pasts, owns, amounts), memory = arrays, parameters.memory
     for slot in range(1, len(rows)):
         count, place = rows[slot].count, rows[slot].place
         terms = _count_terms(count, _mean(owns[place, COUNT], amounts[COUNT]), parameters)
@@ -186,9 +177,8 @@ def learn_amounts(
                 shared = min(max(-step, 0.0), fall) * is_volume
                 step += shared
                 if is_suspect[slot]:
-                    most = parameters.suspect_step * math.sqrt(
-                        _variance(own, amount, step > 0, noise, shape, parameters)
-                    )
+                    variance = _variance(own, amount, step > 0, noise, shape, parameters)
+                    most = parameters.suspect_step * math.sqrt(variance)
                     step = min(max(step, -most), most)
                 square, pull = 2 * step**2 * own.seen / (own.seen + 1), heft / min(own.seen, memory)
                 above, below = (square * (step > 0) - noise) / shape, (square * (step < 0) - noise) / shape

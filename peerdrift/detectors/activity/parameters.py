@@ -14,9 +14,7 @@ class Parameters:
     # From signals to a finding.
     limit: float = 12.0  # the score from which an entity is unusual
     busy: float = 300  # entities a day; a stream with fewer has fewer chances to err, and a lower limit
-    large: float = (
-        600  # entities a day, beyond which ranks are in proportion, and short windows raise the limit
-    )
+    large: float = 600  # entities a day; with more, the ranks grow, and short windows raise the limit
     chance: float = 2.0  # a score that many entities reach by chance
     support: float = 0.5  # each further family of signals adds this share of its score beyond chance
     slack: float = 0.04  # a window may be cut short if more of it is empty at the end, and more than usual

@@ -1,6 +1,5 @@
 """From scores to findings, with the figures and the events that show them."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.activity.baseline import Baseline
 from peerdrift.detectors.activity.excuses import Judgement
 from peerdrift.detectors.activity.parameters import Parameters
+from peerdrift.detectors.activity.peers import ask_peers
 from peerdrift.detectors.activity.sharing import add_up
 from peerdrift.detectors.activity.signals import Family, Figures, Signal
 from peerdrift.detectors.activity.table import Rows
@@ -26,8 +26,6 @@ from peerdrift.detectors.contract import Moment, Scope
 MOST_SIGNALS = 6
 MOST_NAMED = 1000  # by a notice
 ABOUT_ONE_VALUE = ("rare", "burst")
-
-Question = tuple[int, int, str | None]  # a group, a signal, and the value that it is about
 
 
 class Reporter:
@@ -43,27 +41,25 @@ class Reporter:
         return sorted(findings, key=lambda finding: (-finding.alert.score, finding.alert.entity or ""))
 
     def _findings(self, judgement: Judgement) -> list[Finding]:
-        now, rows, findings = self._tally.now, judgement.is_found.nonzero()[0], []
-        told = [self._explain(int(judgement.slots[row]), judgement.scores[row]) for row in rows]
-        groups = now["group"][judgement.slots[rows]].tolist()
-        asked = [
-            (group, at, each.value)
-            for group, own in zip(groups, told, strict=True)
-            for at, each in own.items()
-        ]
-        answers = self._ask_peers(asked, judgement.slots[judgement.is_odd])
-        for row, group, own in zip(rows, groups, told, strict=True):
-            seen, causes, slot, peers = [], {}, judgement.slots[row], 0
-            for at, figures in own.items():
-                peers, extreme = answers[group, at, figures.value]
-                seen.append((self._baseline.signals[at], figures._replace(peers=extreme)))
-                if not causes or judgement.scores[row, at] >= self._limit:
-                    causes |= [_cause(judgement.scores[row, at], *seen[-1])]
-            name, evidence = (
-                self._tally.entities["names"][slot],
-                {"signals": [_plain(*each) for each in seen], "peers": peers},
+        tally, signals, rows = self._tally, self._baseline.signals, judgement.is_found.nonzero()[0]
+        found, findings = tally.now[judgement.slots[rows]], []
+        told = [self._explain(judgement.slots[row], self._strongest(judgement.scores[row])) for row in rows]
+        groups, odd = found["group"].tolist(), judgement.slots[judgement.is_odd]
+        asked = [(group, at, own[at].value) for group, own in zip(groups, told, strict=True) for at in own]
+        answers = ask_peers(self._shard, self._baseline, tally, asked, odd)
+        for row, group, place, own in zip(rows, groups, found["place"], told, strict=True):
+            sizes, extremes = zip(*(answers[group, at, own[at].value] for at in own), strict=True)
+            seen = [
+                (signals[at], own[at]._replace(peers=most)) for at, most in zip(own, extremes, strict=True)
+            ]
+            name = tally.entities["names"][judgement.slots[row]]
+            causes = dict(
+                _cause(score, *each)
+                for score, each in zip(judgement.scores[row, list(own)], seen, strict=True)
+                if each is seen[0] or score >= self._limit
             )
-            summary = sentence(name, seen, self._tally.length, self._zone, peers, not now["place"][slot])
+            evidence = {"signals": [_plain(*each) for each in seen], "peers": sizes[0]}
+            summary = sentence(name, seen, tally.length, self._zone, sizes[0], is_new=not place)
             findings.append(Finding(self._alert(name, judgement.total[row], summary, evidence), causes))
         return findings
 
@@ -74,78 +70,41 @@ class Reporter:
             return []
         signals = np.argsort(-news, kind="stable")[: np.count_nonzero(news)]
         rows = (judgement.alone[:, signals[0]] >= self._limit / 2).nonzero()[0]
-        members = tally.now[judgement.slots[rows]]
+        members, names = tally.now[judgement.slots[rows]], tally.entities["names"]
         crowd = add_up(self._shard, scores=[judgement.alone[rows, signals[0]]], members=[members["key"]])
         scores, keys = map(np.concatenate, crowd.values())
-        keys = keys[np.lexsort((keys, -scores))]
-        named, examples = keys[:MOST_NAMED], []
+        keys, examples = keys[np.lexsort((keys, -scores))], []
         for row in rows[members["key"] == keys[len(keys) // 2]]:
-            slot, shown = int(judgement.slots[row]), signals[judgement.alone[row, signals] >= self._limit / 2]
-            seen = [
-                (self._baseline.signals[at], self._baseline.explain(at, slot, tally))
-                for at in shown[:MOST_SIGNALS].tolist()
-            ]
-            summary = sentence(tally.entities["names"][slot], _count_first(seen), tally.length, self._zone, 0)
+            shown = signals[judgement.alone[row, signals] >= self._limit / 2]
+            own = self._explain(judgement.slots[row], shown)
+            seen = [(self._baseline.signals[at], figures) for at, figures in own.items()]
+            summary = sentence(names[judgement.slots[row]], seen, tally.length, self._zone, 0)
             examples.append([summary, [_plain(*each) for each in seen]])
-        places = tally.entities.find(named)
-        names = [[rank, tally.entities["names"][places[rank]]] for rank in places.nonzero()[0].tolist()]
-        crowd = add_up(
-            self._shard, names=names, examples=examples, groups=np.unique(members["group"]).tolist()
-        )
-        ((summary, shown),), groups = crowd["examples"], set(crowd["groups"])
+        slots, groups = tally.entities.find(keys[:MOST_NAMED]), np.unique(members["group"]).tolist()
+        ranked = [[rank, names[slots[rank]]] for rank in slots.nonzero()[0].tolist()]
+        crowd = add_up(self._shard, ranked=ranked, examples=examples, groups=groups)
+
+        ((summary, plain),), groups = crowd["examples"], set(crowd["groups"])
         of_group = " of one peer group" if len(groups) == 1 and NO_GROUP not in groups else ""
         summary = f"{len(keys):,} entities{of_group} changed alike at once. For example, {summary}"
-        evidence = {
-            "signals": shown,
-            "entities": [name for _, name in sorted(crowd["names"])],
-            "count": len(keys),
-        }
-        score = float(
-            news.max() + parameters.chance * np.log(len(keys) / parameters.fewest_peers)
-        )  # more are graver
+        named = [name for _, name in sorted(crowd["ranked"])]
+        graver = parameters.chance * np.log(len(keys) / parameters.fewest_peers)  # the more there are
+        score = float(news.max() + graver)
+        alert = self._alert(None, score, summary, {"signals": plain, "entities": named, "count": len(keys)})
         cause = f"shared {self._baseline.signals[signals[0]].family.name.lower()}"
-        alert = self._alert(None, score, summary, evidence)
-        return [Finding(alert, {cause: score}, members=alert.evidence["entities"])]
+        return [Finding(alert, {cause: score}, members=named)]
 
-    def _explain(self, slot: int, scores: Rows) -> dict[int, Figures]:
+    def _strongest(self, scores: Rows) -> Ints:
+        order = np.argsort(-np.nan_to_num(scores), kind="stable")
+        strongest: Ints = order[scores[order] >= min(self._limit / 2, scores[order[0]])]
+        return strongest
+
+    def _explain(self, slot: int, strongest: Ints) -> dict[int, Figures]:
         """The signals to tell of, the main one first."""
-        order, signals = (
-            np.argsort(-np.nan_to_num(scores), kind="stable")[:MOST_SIGNALS],
-            self._baseline.signals,
-        )
-        order = order[scores[order] >= min(self._limit / 2, scores[order[0]])]
-        seen = [(signals[at], self._baseline.explain(at, slot, self._tally)) for at in order.tolist()]
-        return {signals.index(each[0]): each[1] for each in _count_first(seen) if not _follows(*each, seen)}
-
-    def _ask_peers(self, own: list[Question], odd: Ints) -> dict[Question, tuple[int, float | None]]:
-        """For each question, the number of the group's active peers, and the most extreme figure among them.
-
-        An entity without a group has everybody for its peers. Those in the slots `odd` are nobody's.
-        """
-        asked = dict.fromkeys(map(tuple, add_up(self._shard, asked=list(dict.fromkeys(own)))["asked"]))
-        if not asked:
-            return {}
-        now, sizes, extremes = self._tally.now, [], []
-        is_peer, signs = (
-            now["count"] > 0,
-            [-1 if self._baseline.signals[at].name.endswith("low") else 1 for _, at, _ in asked],
-        )
-        is_peer[odd] = False
-        groups = now["group"].copy()
-        peers = {
-            group: (is_peer & ((groups == group) | (group == NO_GROUP))).nonzero()[0]
-            for group in {each[0] for each in asked}
-        }
-        for (group, at, value), sign in zip(asked, signs, strict=True):
-            sizes.append(len(peers[group]))
-            observed = self._baseline.observe(at, value, peers[group], self._tally).astype(float)
-            extremes.append(np.fmax.reduce(sign * observed, initial=np.nan))
-        total = add_up(self._shard, sizes=np.array(sizes), extremes=[np.array(extremes)])
-        found = (np.fmax.reduce(total["extremes"]) * signs + 0.0).tolist()
-        return {
-            question: (size, None if math.isnan(extreme) else extreme)
-            for question, size, extreme in zip(asked, total["sizes"].tolist(), found, strict=True)
-        }
+        baseline, shown = self._baseline, strongest[:MOST_SIGNALS].tolist()
+        seen = [(baseline.signals[at], baseline.explain(at, int(slot), self._tally)) for at in shown]
+        told = [each for each in _count_first(seen) if not _follows(*each, seen)]
+        return {baseline.signals.index(signal): figures for signal, figures in told}
 
     def _alert(self, name: str | None, score: float, summary: str, evidence: dict[str, Any]) -> Alert:
         return Alert.create(
@@ -168,9 +127,8 @@ def weigh(alert: Alert, events: Events, fields: Fields, offset: int) -> Floats:
         shows = np.zeros(len(events))
         if field in fields.numbers:
             numbers = events.numbers[:, fields.numbers.index(field)] * (-1 if name.endswith("low") else 1)
-            shows[np.argsort(np.nan_to_num(numbers, nan=-np.inf), kind="stable")] = np.arange(
-                len(events)
-            ) / len(events)
+            order = np.argsort(np.nan_to_num(numbers, nan=-np.inf), kind="stable")
+            shows[order] = np.arange(len(events)) / len(events)
         elif field:
             texts = events.attributes[fields.attributes.index(field)]
             shows[texts.owners[(texts.names == value)[texts.codes]]] = 1

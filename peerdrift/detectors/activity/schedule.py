@@ -39,10 +39,8 @@ class Schedule:
 
     def note(self, owners: Ints, signals: Ints, scores: Rows, tally: Tally) -> None:
         if len(owners):
-            places, rows = (
-                self._precedents.add(pair(pair(owners, signals), tally.hour)),
-                self._precedents.rows,
-            )
+            places = self._precedents.add(pair(pair(owners, signals), tally.hour))
+            rows = self._precedents.rows
             np.maximum.at(rows["score"], places, scores)
             rows["owner"][places], rows["hour"][places] = owners, tally.hour
 

@@ -14,7 +14,8 @@ Index = tuple[Rows, Ints, Ints]  # a table's hash index, keys and size, for `fin
 
 SPARE = 32  # rows, so that the tables of a small window never have to grow
 
-# Rows have the same type for any number of fields, so each kernel is compiled only once.
+# Rows have the same type for any number of fields, so each kernel is compiled only once. Numba's cache
+# misses a change to a function that a kernel calls in another file, so touch the kernel's file after one.
 kernel = njit(cache=True, nogil=True, error_model="numpy")
 helper = njit(cache=True, nogil=True, error_model="numpy", forceinline=True)  # a call would count references
 
@@ -102,11 +103,8 @@ class HashTable:
 
     def state(self) -> State:
         def copied(array: Rows) -> Any:
-            return (
-                {name: array[name].copy() for name in array.dtype.names}
-                if array.dtype.names
-                else array.copy()
-            )
+            names = array.dtype.names
+            return {name: array[name].copy() for name in names} if names else array.copy()
 
         return {name: copied(self[name]) for name in self._arrays}
 

@@ -21,6 +21,8 @@ AT_HOUR, ON_WEEKDAY, WAKING, SILENCE = range(4)
 LABELS = [*(f"{hour:02}:00" for hour in range(HOURS)), *calendar.day_name]  # of the columns of `clock`
 PER_DOUBLING = 4  # the surprise of a silence that is twice as long as any before
 
+Arrays = tuple[Rows, Rows, Rows, Rows]  # the rows and the clocks, of the tally and of the roster
+
 
 class TimeModel:
     def __init__(self, parameters: Parameters, roster: Roster) -> None:
@@ -28,12 +30,12 @@ class TimeModel:
 
     def measure(self, surprise: Rows, first: int, slots: Ints, tally: Tally) -> None:
         """Its signals begin at the column `first`."""
-        _measure_times(surprise, first, slots, *self._arrays(tally), tally.length, self._constants)
+        _measure_times(surprise, first, slots, self._arrays(tally), tally.length, self._constants)
         surprise[:, first + SILENCE] = self.silence(slots, tally, tally.latest)
 
     def silence(self, slots: Ints, tally: Tally, until: int) -> Rows:
         surprise, span = np.empty(len(slots), np.float32), (until, tally.slice, _horizon(tally))
-        _measure_silences(surprise, slots, tally.now, self._roster.rows, *span, self._constants)
+        _measure_silences(surprise, slots, self._arrays(tally), span, self._constants)
         return surprise
 
     def explain(self, signal: int, slot: int, tally: Tally) -> Figures:
@@ -42,7 +44,7 @@ class TimeModel:
         if signal in (WAKING, SILENCE):
             away = now["first"] - past["last"] if signal == WAKING else _silence(now, past, tally.latest)
             return Figures(away / SECOND, float(past["pause"]) / SECOND or None)
-        at = _oddest(clock, slot, habits, int(now["place"]), signal == AT_HOUR, self._constants)[1]
+        at = _oddest(clock, slot, habits, now["place"], signal == AT_HOUR, self._constants)[1]
         habit = habits[now["place"], :HOURS]
         hours = np.roll(np.arange(HOURS), -habit.argmin())
         hours = hours[habit[hours] >= habit.max() / 2]
@@ -55,10 +57,10 @@ class TimeModel:
         faded = 0.5 ** (tally.length / parameters.half_life(tally.length))
         span = tally.window.end, tally.length, _horizon(tally)
         blur = _blur(parameters.hour_blur)
-        _learn_times(is_watched, weights, *self._arrays(tally), blur, faded, *span, self._constants)
+        _learn_times(is_watched, weights, self._arrays(tally), blur, faded, span, self._constants)
         return is_watched
 
-    def _arrays(self, tally: Tally) -> tuple[Rows, ...]:
+    def _arrays(self, tally: Tally) -> Arrays:
         return tally.now, tally.entities["clock"], self._roster.rows, self._roster["clock"]
 
 
@@ -71,8 +73,8 @@ def _horizon(tally: Tally) -> int:
 def _blur(hours: float) -> Rows:
     """How much a use at each hour adds to the habit of each hour."""
     apart = np.abs((np.arange(HOURS)[:, None] - np.arange(HOURS) + 12) % HOURS - 12)
-    blur: Rows = np.exp(-apart / hours)
-    return (blur / blur[0].sum()).astype(np.float32)
+    blur = np.exp(-apart / hours)
+    return np.asarray(blur / blur[0].sum(), np.float32)
 
 
 @kernel
@@ -105,26 +107,18 @@ def _oddest(clock: Rows, slot: int, habits: Rows, place: int, is_hour: bool, par
 
 @kernel
 def _measure_times(
-    surprise: Rows,
-    first: int,
-    slots: Ints,
-    rows: Rows,
-    clock: Rows,
-    pasts: Rows,
-    habits: Rows,
-    length: int,
-    parameters: Parameters,
+    surprise: Rows, first: int, slots: Ints, arrays: Arrays, length: int, parameters: Parameters
 ) -> None:
+    rows, clock, pasts, habits = arrays
     for row in range(len(slots)):
         now = rows[slots[row]]
-        place, past = np.int64(now.place), pasts[now.place]
+        place, past = now.place, pasts[now.place]
         age = past.last - past.first if now.count else 0
         for signal, cycle in ((AT_HOUR, DAY), (ON_WEEKDAY, 7 * DAY)):
             surprise[row, first + signal] = math.nan
             if age >= 2 * cycle:
-                surprise[row, first + signal] = _oddest(
-                    clock, slots[row], habits, place, cycle == DAY, parameters
-                )[0]
+                odds, _ = _oddest(clock, slots[row], habits, place, cycle == DAY, parameters)
+                surprise[row, first + signal] = odds
         surprise[row, first + WAKING] = math.nan
         if now.count and past.windows > 1:
             # Somebody who comes once in a period misses n of them with a probability of exp(-n).
@@ -134,15 +128,9 @@ def _measure_times(
 
 @kernel
 def _measure_silences(
-    surprise: Rows,
-    slots: Ints,
-    rows: Rows,
-    pasts: Rows,
-    until: int,
-    least: int,
-    most: int,
-    parameters: Parameters,
+    surprise: Rows, slots: Ints, arrays: Arrays, span: tuple[int, int, int], parameters: Parameters
 ) -> None:
+    (rows, _, pasts, _), (until, least, most) = arrays, span
     for row in range(len(slots)):
         now = rows[slots[row]]
         past = pasts[now.place]
@@ -156,17 +144,13 @@ def _measure_silences(
 def _learn_times(
     is_watched: Bools,
     weights: Floats,
-    rows: Rows,
-    clock: Rows,
-    pasts: Rows,
-    habits: Rows,
+    arrays: Arrays,
     blur: Rows,
     faded: float,
-    end: int,
-    length: int,
-    horizon: int,
+    span: tuple[int, int, int],
     parameters: Parameters,
 ) -> None:
+    (rows, clock, pasts, habits), (end, length, horizon) = arrays, span
     for slot in range(1, len(rows)):
         now = rows[slot]
         past = pasts[now.place]

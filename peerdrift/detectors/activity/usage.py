@@ -7,7 +7,7 @@ from peerdrift.core.arrays import Floats, Ints
 from peerdrift.detectors.activity.parameters import Parameters
 from peerdrift.detectors.activity.sharing import grains
 from peerdrift.detectors.activity.signals import damped, student_surprise
-from peerdrift.detectors.activity.table import Index, Rows, add, find, kernel, pair, row_type
+from peerdrift.detectors.activity.table import Index, Rows, add, find, helper, kernel, pair, row_type
 from peerdrift.detectors.activity.tally import LOW_BITS
 
 # Of the windows that had a value: how many there were, the value's uses in them, its records after the first
@@ -21,10 +21,12 @@ NEW, RARE, MIX, BURST = range(4)
 
 SUMS = row_type(f4="uses newness news odds rarest burst")  # over an entity's values
 
+Tallied = tuple[Rows, Rows, Rows]  # a tally's entities, and an attribute's cells and values
+
 
 @kernel
 def recall_cells(
-    tally: tuple[Rows, Rows, Rows],
+    tally: Tallied,
     past_uses: Rows,
     owned: tuple[Index, Rows],
     shared_by: tuple[Index, Rows],
@@ -64,11 +66,7 @@ def _burst(count: int, now: Any, mine: Any, everybody: Any, parameters: Paramete
 
 @kernel
 def find_bursts(
-    row_of: Rows,
-    tally: tuple[Rows, Rows, Rows],
-    own: Rows,
-    shared_by: tuple[Index, Rows],
-    parameters: Parameters,
+    row_of: Rows, tally: Tallied, own: Rows, shared_by: tuple[Index, Rows], parameters: Parameters
 ) -> None:
     """`row_of` is below 0 for the slots that are left out."""
     (rows, cells, values), (index, shared) = tally, shared_by
@@ -125,6 +123,16 @@ def _gain(row: Any, windows: float, uses: float, repeats: float, records: float)
     row.records += records
 
 
+@helper
+def _share(
+    gained: tuple[Index, Rows], group: int, value: int, gain: tuple[float, float, float, float]
+) -> None:
+    (index, gains), (windows, uses, repeats, records) = gained, gain
+    for each in (group, EVERYBODY):
+        row = gains[add(index, pair(each, value))]
+        _gain(row, grains(windows), grains(uses), grains(repeats), grains(records))
+
+
 @kernel
 def learn_values(
     novelty: Ints,
@@ -133,12 +141,12 @@ def learn_values(
     past_uses: Rows,
     sums: Rows,
     weights: Floats,
-    tally: tuple[Rows, Rows, Rows],
+    tally: Tallied,
     window: int,
     parameters: Parameters,
 ) -> None:
     """`novelty` gets sums over known entities: of old values for each past use, new values, and the news."""
-    (rows, cells, values), (index, gains) = tally, gained
+    rows, cells, values = tally
     for slot in range(1, len(rows)):
         now, total, weight = rows[slot], sums[slot - 1], weights[slot]
         if past_uses[now.place]:
@@ -147,29 +155,10 @@ def learn_values(
             novelty[2] += grains(weight * total.news)
         past_uses[now.place] += weight * total.uses
         if total.uses:
-            for group in (now.group, EVERYBODY):
-                _gain(
-                    gains[add(index, pair(group, ANY_VALUE))],
-                    grains(weight),
-                    grains(weight * total.uses),
-                    0,
-                    0,
-                )
+            _share(gained, now.group, ANY_VALUE, (weight, weight * total.uses, 0.0, 0.0))
     for cell in cells:
-        now, value, weight = rows[cell.key >> 32], values[cell.key & LOW_BITS].key, weights[cell.key >> 32]
-        uses, repeats, records = (
-            weight * damped(cell.count, parameters),
-            weight * (cell.count - 1),
-            weight * now.count,
-        )
-        mine = own[cell.place]
+        now, weight, mine = rows[cell.key >> 32], weights[cell.key >> 32], own[cell.place]
+        gain = weight, weight * damped(cell.count, parameters), weight * (cell.count - 1), weight * now.count
         mine.owner, mine.last = now.key, window
-        _gain(mine, weight, uses, repeats, records)
-        for group in (now.group, EVERYBODY):
-            _gain(
-                gains[add(index, pair(group, value))],
-                grains(weight),
-                grains(uses),
-                grains(repeats),
-                grains(records),
-            )
+        _gain(mine, *gain)
+        _share(gained, now.group, values[cell.key & LOW_BITS].key, gain)

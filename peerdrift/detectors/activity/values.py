@@ -37,10 +37,8 @@ class ValueModel:
     def recall(self, tally: Tally) -> None:
         now, cells, values = self._tallied(tally)
         if len(fresh := cells[tally.recalled_cells[self._field] :]):
-            tables, prior = (
-                (self._own.opened(), self._shared.opened()),
-                self._parameters.mix_prior + self._concentration(),
-            )
+            tables = self._own.opened(), self._shared.opened()
+            prior = self._parameters.mix_prior + self._concentration()
             usage.recall_cells((now, fresh, values), self._uses(), *tables, prior, self._constants)
             tally.recalled_cells[self._field] = len(cells)
 
@@ -55,10 +53,8 @@ class ValueModel:
             usage.find_bursts(row_of, tallied, self._own.rows, self._shared.opened(), self._constants)
         surprise, sums = np.empty((len(slots), 4), np.float32), np.zeros(len(slots) + 1, SUMS)
         usage.sum_up(sums, row_of, tallied[1], ceilings, self._constants)
-        past, novelty = (
-            (self._roster.rows, self._uses()),
-            (self._concentration(), self._novelty[2] / (self._novelty[1] + 1)),
-        )
+        past = self._roster.rows, self._uses()
+        novelty = self._concentration(), self._novelty[2] / (self._novelty[1] + 1)
         usage.measure_values(surprise, sums, slots, tally.now, *past, novelty, is_whole, self._constants)
         return surprise, sums
 
@@ -80,10 +76,8 @@ class ValueModel:
     def explain(self, signal: int, slot: int, tally: Tally) -> Figures:
         table, values = tally.cells[self._field], tally.values[self._field]
         cells = table.rows[np.unique(table.find(slot << 32 | np.arange(len(values) + 1)))[1:]]
-        rarity, odds = (
-            cells["newness"] * cells["rarity"],
-            cells["odds"] * damped(cells["count"], self._parameters),
-        )
+        rarity = cells["newness"] * cells["rarity"]
+        odds = cells["odds"] * damped(cells["count"], self._parameters)
         cell = cells[(rarity, rarity, odds, cells["burst"])[signal].argmax()]
         value = values["names"][cell["key"] & LOW_BITS]
         if signal in (NEW, MIX):
@@ -109,13 +103,10 @@ class ValueModel:
         cells["place"][new] = self._own.add(pair(now["life"][keys >> 32], values["key"][keys & LOW_BITS]))
         what = sums, weights, tallied, self._roster.windows + 1
         usage.learn_values(novelty, gained, self._own.rows, self._uses(), *what, self._constants)
-        table = gains.rows[1:].view(np.int64).reshape(-1, len(GAIN))
+        table = gains.rows[1:].view(np.int64).reshape(-1, 1 + len(USAGE.split()))
         table = table[table[:, 0].argsort()]
-        return {
-            "gains": {"keys": table[:, 0], "sums": table[:, 1:]},
-            "novelty": novelty,
-            "size": len(self._own),
-        }
+        by_key = {"keys": table[:, 0], "sums": table[:, 1:]}
+        return {"gains": by_key, "novelty": novelty, "size": len(self._own)}
 
     def absorb(self, total: State, most: int) -> None:
         """If all entities have more than `most` values, those go that were seldom used, and long ago."""
@@ -144,7 +135,7 @@ class ValueModel:
     def state(self) -> State:
         return {"own": self._own.state(), "shared": self._shared.state(), "novelty": self._novelty}
 
-    def _tallied(self, tally: Tally) -> tuple[Rows, Rows, Rows]:
+    def _tallied(self, tally: Tally) -> usage.Tallied:
         return tally.now, tally.cells[self._field].rows[1:], tally.values[self._field].rows
 
     def _uses(self) -> Rows:

@@ -57,15 +57,7 @@ class AmountModel:
     def recall(self, now: Rows) -> None:
         moments.expect_counts(now, self._roster["amounts"], self._amounts, self._constants)
 
-    def measure(
-        self,
-        surprise: Rows,
-        slots: Ints,
-        tally: Tally,
-        is_whole: bool,
-        pace: float = 1.0,
-        least: Rows | None = None,
-    ) -> None:
+    def measure(self, surprise: Rows, slots: Ints, tally: Tally, is_whole: bool, least: Rows | None) -> None:
         """A surprise up to its signal's `least` may be given as 0, which spares most of the work."""
         amounts, parameters, slight = self._amounts, self._parameters, np.zeros(len(self._amounts))
         if least is not None:
@@ -74,8 +66,12 @@ class AmountModel:
             low = np.where(amounts["kind"] < LEVEL, np.inf, least[amounts["low"]])
             least = np.minimum(least[: len(amounts)], low)
             slight = 1.5 * least * prior * np.minimum(amounts["above"], amounts["below"])
-        what = is_whole, -math.log(pace), slight
-        moments.measure_amounts(surprise, slots, self._arrays(tally), *what, self._constants)
+        moments.measure_amounts(surprise, slots, self._arrays(tally), is_whole, 0.0, slight, self._constants)
+
+    def excuse(self, surprise: Rows, slots: Ints, tally: Tally, pace: float) -> None:
+        """Measure the count of a whole window again, at everybody's pace."""
+        arrays = *self._arrays(tally)[:-1], self._amounts[: COUNT + 1]
+        moments.measure_amounts(surprise, slots, arrays, True, -math.log(pace), np.zeros(1), self._constants)
 
     def explain(self, signal: int, slot: int, tally: Tally) -> Figures:
         at, now = self._of_signal[signal], tally.now[slot]

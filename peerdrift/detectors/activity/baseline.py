@@ -36,6 +36,11 @@ class Lesson(NamedTuple):
     is_suspect: Bools  # whether its amounts may
 
 
+def declared_by(scope: Scope) -> str:
+    """The field that names the entities' groups, or "" if these are learned."""
+    return scope.fields.peers if scope.fields.entity == scope.settings.fields.entity else ""
+
+
 class Baseline:
     def __init__(self, scope: Scope, parameters: Parameters, state: State | None) -> None:
         self._parameters, attributes = parameters, scope.fields.attributes
@@ -88,7 +93,7 @@ class Baseline:
         self, slots: Ints, tally: Tally, is_whole: bool, out: Rows | None = None, least: Rows | None = None
     ) -> Measurement:
         surprise, sums = np.empty((len(slots), len(self.signals)), np.float32) if out is None else out, []
-        self.amounts.measure(surprise, slots, tally, is_whole, least=least)
+        self.amounts.measure(surprise, slots, tally, is_whole, least)
         self.timing.measure(surprise, self._times, slots, tally)
         for first, values in self.values.items():
             surprise[:, first : first + 4], own = values.measure(slots, tally, is_whole)
@@ -110,7 +115,7 @@ class Baseline:
         slots, surprise, sums, is_whole = measured
         pace = self.amounts.pace(survey["amounts"], survey["active"]) if is_whole else 1.0
         if pace < 1:
-            self.amounts.measure(surprise, slots, tally, is_whole, pace)
+            self.amounts.excuse(surprise, slots, tally, pace)
         for field, (first, values) in enumerate(self.values.items()):
             ceilings = values.ceilings(tally, survey["values"][str(first)], survey["active"])
             if ceilings is not None:

@@ -8,7 +8,7 @@ from peerdrift.core.events import Events
 from peerdrift.core.findings import Assessment
 from peerdrift.core.risk import risk_of
 from peerdrift.core.windows import Window
-from peerdrift.detectors.activity.baseline import Baseline
+from peerdrift.detectors.activity.baseline import Baseline, declared_by
 from peerdrift.detectors.activity.judge import Judge
 from peerdrift.detectors.activity.parameters import Parameters
 from peerdrift.detectors.activity.reporting import Reporter, weigh
@@ -23,8 +23,7 @@ class ActivityDetector(Detector):
     """The baseline gives surprises, calibration makes scores of them, and what is not excused is reported."""
 
     def __init__(self, scope: Scope, state: State | None = None, parameters: Parameters = DEFAULTS) -> None:
-        self._scope, self._parameters = scope, parameters
-        self._declared = scope.fields.peers if scope.fields.entity == scope.settings.fields.entity else ""
+        self._scope, self._parameters, self._declared = scope, parameters, declared_by(scope)
         self._baseline = Baseline(scope, parameters, state and state["baseline"])
         self._judge = Judge(scope, self._baseline, parameters, state and state["judge"])
         # The entities that will be missed if they send nothing. Of all others, no name is kept.

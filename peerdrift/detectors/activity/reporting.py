@@ -11,7 +11,7 @@ from peerdrift.core.events import Events
 from peerdrift.core.findings import Finding
 from peerdrift.core.risk import risk_of
 from peerdrift.core.verdicts import NO_GROUP
-from peerdrift.detectors.activity.baseline import Baseline
+from peerdrift.detectors.activity.baseline import Baseline, declared_by
 from peerdrift.detectors.activity.excuses import Judgement
 from peerdrift.detectors.activity.parameters import Parameters
 from peerdrift.detectors.activity.peers import ask_peers
@@ -35,6 +35,7 @@ class Reporter:
         self._baseline, self._tally, self._moment, self._parameters = baseline, tally, moment, parameters
         self._shard, self._zone = scope.shard, scope.fields.timezone
         self._limit = parameters.limit / scope.settings.sensitivity
+        self._is_learned = not declared_by(scope)
 
     def report(self, judgement: Judgement) -> list[Finding]:
         findings = self._findings(judgement) + self._notices(judgement)
@@ -90,7 +91,10 @@ class Reporter:
         named = [name for _, name in sorted(crowd["ranked"])]
         graver = parameters.chance * np.log(len(keys) / parameters.fewest_peers)  # the more there are
         score = float(news.max() + graver)
-        alert = self._alert(None, score, summary, {"signals": plain, "entities": named, "count": len(keys)})
+        evidence = {"signals": plain, "entities": named, "count": len(keys)}
+        if of_group and self._is_learned:  # the drift detector's notice about that group joins its story
+            evidence["group"] = {"id": groups.pop()}
+        alert = self._alert(None, score, summary, evidence)
         cause = f"shared {self._baseline.signals[signals[0]].family.name.lower()}"
         return [Finding(alert, {cause: score}, members=named)]
 

@@ -16,8 +16,8 @@ SPARE = 32  # rows, so that the tables of a small window never have to grow
 
 # Rows have the same type for any number of fields, so each kernel is compiled only once. Numba's cache
 # misses a change to a function that a kernel calls in another file, so touch the kernel's file after one.
-kernel = njit(cache=True, nogil=True, error_model="numpy")
-helper = njit(cache=True, nogil=True, error_model="numpy", forceinline=True)  # a call would count references
+# Kernels allocate nothing, so they need not count references, which would take most of a look-up's time.
+kernel = njit(cache=True, nogil=True, error_model="numpy", forceinline=True, _nrt=False)
 
 
 def row_type(**names: str) -> np.dtype[Any]:
@@ -116,7 +116,7 @@ class HashTable:
             _look_up(self._index, keys[1:size].copy(), np.empty(size - 1, np.int64), True)
 
 
-@helper
+@kernel
 def _probe(places: Rows, keys: Ints, key: int) -> int:
     """Linear probing, up to the key or an empty place."""
     at = (key * 0x2545F4914F6CDD1D >> 32) & (len(places) - 1)
@@ -125,13 +125,13 @@ def _probe(places: Rows, keys: Ints, key: int) -> int:
     return at
 
 
-@helper
+@kernel
 def find(index: Index, key: int) -> Any:
     places, keys, _ = index
     return places[_probe(places, keys, key)]
 
 
-@helper
+@kernel
 def add(index: Index, key: int) -> Any:
     places, keys, size = index
     at = _probe(places, keys, key)

@@ -7,7 +7,7 @@ from peerdrift.core.arrays import Floats, Ints
 from peerdrift.detectors.activity.parameters import Parameters
 from peerdrift.detectors.activity.sharing import grains
 from peerdrift.detectors.activity.signals import damped, student_surprise
-from peerdrift.detectors.activity.table import Index, Rows, add, find, helper, kernel, pair, row_type
+from peerdrift.detectors.activity.table import Index, Rows, add, find, kernel, pair, row_type
 from peerdrift.detectors.activity.tally import LOW_BITS
 
 # Of the windows that had a value: how many there were, the value's uses in them, its records after the first
@@ -123,7 +123,7 @@ def _gain(row: Any, windows: float, uses: float, repeats: float, records: float)
     row.records += records
 
 
-@helper
+@kernel
 def _share(
     gained: tuple[Index, Rows], group: int, value: int, gain: tuple[float, float, float, float]
 ) -> None:

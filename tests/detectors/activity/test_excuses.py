@@ -72,6 +72,7 @@ def test_an_event_that_hits_many_is_one_notice(teams, words):
     (notice,) = run(office(11) + storm).findings
     assert notice.alert.entity is None
     assert notice.alert.summary.startswith(words)
+    assert notice.alert.evidence.get("group") == (None if teams[1:] else {"id": 0})
     assert sorted(notice.alert.evidence["entities"]) == sorted(notice.members) == sorted(users)
 
 

@@ -87,7 +87,8 @@ class AmountModel:
     def observe(self, signal: int, slots: Ints, tally: Tally) -> Floats:
         """The amount as users know it, or NaN where a number has too few readings."""
         at, totals = self._of_signal[signal], tally.entities["totals"]
-        kind, observed = self._amounts[at]["kind"], totals[slots, at]
+        kind = self._amounts[at]["kind"]
+        observed: Floats = totals[slots, at]
         readings = totals[slots, self._amounts[at]["readings"]]
         if kind == SPREAD:
             return np.sqrt(observed / np.where(readings >= FEWEST_FOR_SPREAD, readings - 1, np.nan))

@@ -1,6 +1,7 @@
 """A hash table in arrays. Entities and values are known by 64-bit keys, so their texts take no memory."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
@@ -14,10 +15,17 @@ Index = tuple[Rows, Ints, Ints]  # a table's hash index, keys and size, for `fin
 
 SPARE = 32  # rows, so that the tables of a small window never have to grow
 
-# Rows have the same type for any number of fields, so each kernel is compiled only once. Numba's cache
-# misses a change to a function that a kernel calls in another file, so touch the kernel's file after one.
-# Kernels allocate nothing, so they need not count references, which would take most of a look-up's time.
-kernel = njit(cache=True, nogil=True, error_model="numpy", forceinline=True, _nrt=False)
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compiled once, since rows have the same type for any number of fields.
+
+    A kernel allocates nothing, so it need not count references, which would take most of a look-up's time.
+    Numba's cache misses a change to what a kernel calls in another file, so touch the kernel's file too.
+    """
+    options: dict[str, Any] = {"error_model": "numpy", "forceinline": True, "_nrt": False}
+    return cast(Function, njit(cache=True, nogil=True, **options)(function))
 
 
 def row_type(**names: str) -> np.dtype[Any]:

@@ -4,6 +4,7 @@
 file, and the shop that test_resume.py opens.
 """
 
+import pickle
 import shutil
 import sqlite3
 import tarfile
@@ -16,6 +17,7 @@ import pytest
 
 from peerdrift.config.settings import Settings, load_settings
 from peerdrift.detectors.records.generation import Generation
+from peerdrift.detectors.records.sample import RecordSample
 from peerdrift.errors import UsageError
 from peerdrift.flows.context import Context
 from peerdrift.flows.dataflow import build
@@ -83,6 +85,21 @@ def test_a_run_with_other_foundations_leaves_an_old_state_untouched(tmp_path):
     with pytest.raises(UsageError, match="settings that have changed"):
         run(settings, Event())
     assert files(tmp_path) == before
+
+
+def test_no_record_that_waited_to_be_learned_is_lost(tmp_path):
+    unpack(FORMATS / "shop-2-history-1.tar.xz", tmp_path)
+    with closing(sqlite3.connect(next(tmp_path.rglob("part-0.sqlite3")))) as opened:
+        rows = opened.execute("select ser_change from snaps where step_id = 'peerdrift.admit'").fetchall()
+    waiting = []
+    for blob in (pickle.loads(row) for (row,) in rows):
+        outline, tensors = codec.verify(blob)
+        old, new = codec._rebuild(outline["state"], tensors)["set"], codec.decode(blob)["set"]
+        if curator := old["curator"]:
+            parts = [curator["disturbance"]["held"], *curator["lookout"]["waiting"], *old["arrived"]]
+            waiting.append([time for part in parts for time in part["events"]["time"]])
+            assert RecordSample.from_state(*new["arrivals"]["pieces"]).time.tolist() == waiting[-1]
+    assert any(waiting)
 
 
 def test_a_newer_generation_is_refused(monkeypatch):

@@ -19,10 +19,13 @@ class ReferenceSet:
     def __init__(
         self, recent: RecordSample, parameters: RecordParameters, state: State | None = None
     ) -> None:
+        """With a `state`, `recent` is what was `stored` beside it."""
         self._parameters = parameters
         room = MOST_CELLS // max(recent.numbers.shape[1], 1)
         self.capacity = max(min(parameters.recent, room), LEAST_CAPACITY)
         self._recent = [recent]  # in parts, which are joined when there are twice as many as needed
+        if state:
+            self._recent = [recent] * state["has_stored"] + [RecordSample.from_state(state["recent"])]
         self._earlier = RecordSample.from_state(state["earlier"]) if state else recent[np.arange(0)]
         self._draws = state["draws"] if state else np.empty(0)
         self._entities: int = state["entities"] if state else _count_entities(recent)
@@ -56,9 +59,12 @@ class ReferenceSet:
         self._recent = [recent[np.flatnonzero(is_shared(recent.numbers, owners, self._parameters))]]
         return self._recent[0], self._earlier
 
-    def state(self) -> State:
+    def state(self, stored: RecordSample) -> State:
+        """In a small population, nearly all the recent records are those that its generation has `stored`."""
+        has_stored = self._recent[0] is stored
         return {
-            "recent": RecordSample.concat(self._recent).state(),
+            "has_stored": has_stored,
+            "recent": RecordSample.concat([stored[:0], *self._recent[has_stored:]]).state(),
             "earlier": self._earlier.state(),
             "draws": self._draws,
             "entities": self._entities,

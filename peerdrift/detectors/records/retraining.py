@@ -63,7 +63,7 @@ class RetrainPolicy:
     def state(self) -> State:
         return {
             "generation": self.generation.state(),
-            "reference": self.reference.state(),
+            "reference": self.reference.state(self.generation.scorer.recent),
             "quarantine": self._quarantine.state(),
             "counts": [self._before, self._age, self._unlearned, self._stretch],
         }
@@ -71,8 +71,7 @@ class RetrainPolicy:
     @classmethod
     def from_state(cls, state: State, sensitivity: float, parameters: RecordParameters) -> Self:
         generation = Generation.from_state(state["generation"] | {"sensitivity": sensitivity}, parameters)
-        recent = RecordSample.from_state(state["reference"]["recent"])
-        return cls(generation, ReferenceSet(recent, parameters, state["reference"]), state)
+        return cls(generation, ReferenceSet(generation.scorer.recent, parameters, state["reference"]), state)
 
     def _accept_flood(self) -> list[Alert]:
         """If hardly any of it was flagged, nobody needs to hear of its end."""

@@ -42,7 +42,8 @@ def _detector(old: State) -> State:
     policy = {
         "generation": _generation(pattern["generation"], recent, earlier),
         "reference": {
-            "recent": recent.state(),
+            "has_stored": True,
+            "recent": recent[:0].state(),
             "earlier": earlier.state(),
             "draws": np.zeros(len(earlier)),
             "entities": int(np.count_nonzero(np.unique(recent.entities))),

@@ -6,6 +6,7 @@ import pytest
 from peerdrift.core.windows import SECOND
 from peerdrift.detectors.records import profiles
 from peerdrift.detectors.records.hashed import HashedRecords
+from peerdrift.state.codec import encode
 from tests.detectors.records.streams import Run, gaussian, run, stream, users
 
 
@@ -120,6 +121,11 @@ def test_a_fast_stream_is_reviewed_less_often_and_still_follows_a_change():
     [place] = result.feed(events[40_000:]).notices
     assert 41_000 < place < 41_400
     assert result.scores.tolist() == Run(fields).feed(events, len(events)).scores.tolist()
+
+
+def test_a_small_population_stores_its_records_once():
+    result = run(gaussian(4500), users(4500, 20))
+    assert len(result.saved()) < 1.2 * len(encode(result.detector.generation.state()))
 
 
 def test_memory_levels_off_under_endless_new_entities_and_values(monkeypatch):

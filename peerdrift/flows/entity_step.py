@@ -12,7 +12,7 @@ from peerdrift.flows.hub import HubClient
 from peerdrift.flows.messages import Abandon, Begun, Emit, Judge, Judgement, Start, Turn, Update
 from peerdrift.flows.resequencer import Resequencer, SequenceNumber
 from peerdrift.flows.state_step import in_parts
-from peerdrift.state.codec import decode, encode
+from peerdrift.state.codec import decode
 
 
 @cache
@@ -65,5 +65,5 @@ class EntityStep:
     def _judge(self, judge: Judge) -> Judgement:
         reports = self._ensemble.judge(judge.window, judge.time, self._population)
         is_stored = judge.time == judge.window.end and self._context.job.is_durable
-        state = encode(self._ensemble.state()) if is_stored else b""
-        return Judgement(self._population, reports, list(in_parts(self._population, self._number, state)))
+        learned = in_parts(self._population, self._number, self._ensemble.state()) if is_stored else ()
+        return Judgement(self._population, reports, list(learned))

@@ -5,6 +5,7 @@ Bytewax writes the whole state of each key that got a message. These keys get on
 
 from collections import defaultdict
 from collections.abc import Generator, Iterator
+from typing import NamedTuple
 
 from xxhash import xxh3_128_hexdigest
 
@@ -17,6 +18,12 @@ STEP_ID = "judge"
 PART = 256_000_000  # bytes; a row of Bytewax's database holds at most a billion
 
 Stored = dict[str, list[bytes]]  # for each population, the state of each shard
+
+
+class Part(NamedTuple):
+    start: int
+    length: int  # of the whole
+    content: bytes
 
 
 class StateStep:
@@ -33,12 +40,19 @@ class StateStep:
         return self._part
 
 
-def in_parts(population: str, shard: int, state: bytes) -> Iterator[tuple[str, bytes]]:
+def in_parts(population: str, shard: int, state: State) -> Iterator[tuple[str, bytes]]:
     """Each with its key. The very first has the population's, as the whole state had up to format 2."""
-    for start in range(0, len(state), PART):
+    place = {"population": population, "shard": shard}
+    whole = encode(state | place)
+    for start in range(0, len(whole), PART):
         key = f"{xxh3_128_hexdigest(population.encode())}/{shard}/{start}" if shard or start else population
-        place = {"population": population, "shard": shard, "start": start, "length": len(state)}
-        yield key, encode(place | {"part": state[start : start + PART]})
+        if len(whole) <= PART:
+            yield key, whole
+        else:
+            yield (
+                key,
+                encode(place | {"start": start, "length": len(whole), "part": whole[start : start + PART]}),
+            )
 
 
 def recall(context: Context) -> Generator[None, None, Stored]:
@@ -49,20 +63,15 @@ def recall(context: Context) -> Generator[None, None, Stored]:
     replies = {key: context.pool.ask("state", key) for key in context.stored_keys}
     while context.pool.is_busy:
         yield
-    parts: defaultdict[str, defaultdict[int, list[State]]] = defaultdict(lambda: defaultdict(list))
-    stored: Stored = {}
-    while replies:
-        key, reply = replies.popitem()
-        if reply.result():
-            whole = recovery.blobs.get(reply.result())
-            if "part" in (part := decode(whole)):
-                parts[part["population"]][part["shard"]].append(part)
-            else:
-                stored[key] = [whole]
-    return stored | {name: [_joined(own[n]) for n in range(len(own))] for name, own in parts.items()}
+    found: defaultdict[str, defaultdict[int, list[Part]]] = defaultdict(lambda: defaultdict(list))
+    for key, reply in replies.items():
+        if stored := reply.result() and recovery.blobs.get(reply.result()):
+            state = decode(stored)
+            part = Part(state.get("start", 0), state.get("length", len(stored)), state.get("part", stored))
+            found[state.get("population", key)][state.get("shard", 0)].append(part)
+    return {name: [_joined(sorted(own[shard])) for shard in range(len(own))] for name, own in found.items()}
 
 
-def _joined(parts: list[State]) -> bytes:
-    """A state that has shrunk leaves a part behind, which lies past its length."""
-    parts.sort(key=lambda part: part["start"])
-    return b"".join(part["part"] for part in parts if part["start"] < parts[0]["length"])
+def _joined(parts: list[Part]) -> bytes:
+    """A state that has shrunk leaves parts behind, which lie past its length."""
+    return b"".join(part.content for part in parts if part.start < parts[0].length)

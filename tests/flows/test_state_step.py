@@ -6,20 +6,21 @@ import pytest
 from peerdrift.flows import state_step
 from peerdrift.flows.pool import Pool
 from peerdrift.flows.state_step import StateStep, in_parts, recall
+from peerdrift.state.codec import decode
 from peerdrift.state.migrations.blobs import BlobStore
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_states_that_grow_shrink_and_split_are_recalled_as_they_last_were(seed, monkeypatch, tmp_path):
-    monkeypatch.setattr(state_step, "PART", 100)
+    monkeypatch.setattr(state_step, "PART", 1000)
     random, saved = Random(seed), {}
     for shards in (1, 1, 2, 2, 4, 4):
         latest = {
-            name: [random.randbytes(random.randint(1, 500)) for _ in range(shards)] for name in ("", "a/0")
+            name: [random.randbytes(random.randint(1, 3000)) for _ in range(shards)] for name in ("", "a/0")
         }
         for name, states in latest.items():
             for shard, state in enumerate(states):
-                saved.update(in_parts(name, shard, state))
+                saved.update(in_parts(name, shard, {"learned": state}))
 
     job = SimpleNamespace(recovery=SimpleNamespace(blobs=BlobStore(tmp_path)))
     pool = Pool()
@@ -29,4 +30,6 @@ def test_states_that_grow_shrink_and_split_are_recalled_as_they_last_were(seed, 
         pool.resolve(*StateStep(None, saved.get(key)).handle(request))
     with pytest.raises(StopIteration) as ended:
         next(recalling)
-    assert ended.value.value == latest
+    assert {
+        name: [decode(each)["learned"] for each in own] for name, own in ended.value.value.items()
+    } == latest

@@ -221,3 +221,21 @@ def test_wide_records_go_through_repen_and_one_odd_column_is_still_flagged():
     assert isinstance(ranking.model, LUNARModel)
     assert list(result.alerts) == [600]
     assert result.alerts[600].evidence["odd_fields"][0]["field"] == "x17"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(20))
+def test_any_young_stream_gets_finite_scores(seed):
+    """Cohorts are at their smallest here, and the first screening may drop much of the reference set."""
+    random = np.random.default_rng(seed)
+    count, levels = random.choice([32, 33, 60, 255, 600]), random.choice([1, 3, 40])
+    width = random.integers(4)
+    numbers = np.round(random.standard_cauchy((count, width)) ** random.choice([0, 1, 9]), 1)
+    numbers[random.random(numbers.shape) < random.choice([0, 0.3, 0.97])] = np.nan
+    names, tags = (
+        [sorted(set(map(str, random.integers(levels, size=n)))) for n in random.integers(3, size=count)]
+        for _ in "ab"
+    )
+    result = run(numbers, names, tags=tags)
+    assert np.isfinite(result.scores).all()
+    assert len(result.scores) == count

@@ -158,8 +158,10 @@ class Baseline:
         is_young = tally.window.start - own["first"] < parameters.warm_up * (DAY - tally.length)
         is_young &= own["windows"] >= parameters.warm_up
         weights = np.where(is_guarded & is_odd & ~is_young, parameters.suspect_weight, 1.0)
+        amounts = self.amounts.learn(tally, survey["amounts"], is_guarded & is_suspect, is_whole, pace)
+        tally.entities.clear("totals")  # the tables of values need the memory to grow
         part = {
-            "amounts": self.amounts.learn(tally, survey["amounts"], is_guarded & is_suspect, is_whole, pace),
+            "amounts": amounts,
             "values": {
                 str(first): values.learn(tally, sums, weights)
                 for sums, (first, values) in zip(all_sums, self.values.items(), strict=True)

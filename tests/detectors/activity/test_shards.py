@@ -112,6 +112,14 @@ def test_any_number_of_shards_and_any_split_give_the_same(seed, peers, window, p
         assert (found, risks, encode({"state": joined(states)})) == expected
 
 
+def test_a_shard_without_any_entity_takes_part_all_the_same():
+    records = [each for each in eventful(0) if each["user"] in ("green-0", "green-1")]
+    (findings, risks, states), many = (outcome(records, scope_of(), count, DEFAULTS) for count in (1, 3))
+    assert findings
+    assert many[:2] == (findings, risks)
+    assert encode({"state": joined(many[2])}) == encode({"state": joined(states)})
+
+
 def test_a_look_that_shows_nothing_takes_one_round():
     rounds = []
 

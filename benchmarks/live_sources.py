@@ -2,12 +2,11 @@
 
 python -m benchmarks.live_sources [--events 1000000] [--workers 1] [file] [kafka] [avro] [log]
 
-Kafka is librdkafka's built-in cluster. Neither its CPU time nor the producer's is counted.
+Kafka is librdkafka's built-in cluster, whose CPU time is not counted. The topic is filled beforehand.
 """
 
 import argparse
 import io
-import time
 from collections.abc import Callable, Iterable
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -18,13 +17,15 @@ import fastavro
 import orjson
 from confluent_kafka import Producer
 
-from benchmarks.workload import FIELDS, NUMBERS, OPTIONS, children_cpu, events, measure, write
+from benchmarks.workload import FIELDS, NUMBERS, OPTIONS, events, measure, write
 from tests.kafka import KafkaCluster
-from tests.pipeline import COMMAND, configure, facts, running
+from tests.pipeline import COMMAND, configure, facts
 
 ENTITIES, PER_WINDOW = 20_000, 100_000
 PARTITIONS = 12
-MOST_UNREAD = 200_000  # messages; the cluster keeps only 5 MB in each partition
+# The cluster keeps only 5 MB in each partition, so a million events fit only if they are compressed. And
+# where a real broker gives a backlog in large fetches, this one gives one of the producer's batches.
+PRODUCING = {"compression.type": "zstd", "linger.ms": 1000, "log_level": 0}
 TYPES = {"ts": "long", "user": "string", "action": "string", "resource": "string"}
 SCHEMA = {
     "type": "record",
@@ -68,31 +69,21 @@ def run_on_file(folder: Path, path: Path, workers: int = 1) -> float:
 def run_on_kafka(
     folder: Path, stream: Iterable[dict], encode: Callable[[dict], bytes] = orjson.dumps, workers: int = 1
 ) -> float:
-    def wait_for(rows: int) -> None:
-        while sum(facts(folder / "state").get("rows", {}).get(key, 0) for key in ("read", "waiting")) < rows:
-            assert process.poll() is None, config.with_suffix(".log").read_text()
-            time.sleep(0.1)
-
-    messages = [(encode(event), event["user"]) for event in stream]  # so that the producer keeps ahead
     with KafkaCluster() as cluster, HTTPServer(("127.0.0.1", 0), OneSchema) as registry:
         cluster.control("topic_create", "events", PARTITIONS, 1)
-        # A real broker gives a backlog in large fetches, and this one only one of the producer's batches.
-        producer = Producer({"bootstrap.servers": cluster.address, "linger.ms": 100, "log_level": 0})
-        source = {"type": "kafka", "brokers": cluster.address, "topics": ["events"]}
+        producer, sent = Producer({"bootstrap.servers": cluster.address} | PRODUCING), 0
+        for sent, event in enumerate(stream, 1):
+            producer.produce("events", encode(event), event["user"])
+            if sent % 20_000 == 0:
+                producer.flush()
+        producer.flush()
+        source = {"type": "kafka", "brokers": cluster.address, "topics": ["events"], "follow": False}
         if encode is as_avro:
             Thread(target=registry.serve_forever, daemon=True).start()
             source["schema_registry"] = f"http://127.0.0.1:{registry.server_port}"
-        config, before = configure(folder, source=source, fields=FIELDS), children_cpu()
-        with running(config, "--workers", workers) as process:
-            for sent, (value, key) in enumerate(messages):
-                if sent % 20_000 == 0:
-                    producer.flush()
-                    wait_for(sent - MOST_UNREAD)
-                producer.produce("events", value, key)
-            producer.flush()
-            wait_for(len(messages))
-        assert facts(folder / "state")["rows"]["rejected"] == 0
-        return children_cpu() - before  # the broker has not ended, so it is not yet counted
+        cost = measure(*COMMAND, "run", configure(folder, source=source, fields=FIELDS), "--workers", workers)
+    assert facts(folder / "state")["rows"]["used"] == sent, "the cluster cannot keep so many events"
+    return cost.cpu
 
 
 def main() -> None:

@@ -74,7 +74,7 @@ class Cost(NamedTuple):
 
 
 def measure(*command: object) -> Cost:
-    cpu, started, peak = children_cpu(), time.perf_counter(), 0
+    cpu, started, peak = _children_cpu(), time.perf_counter(), 0
     process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     with ThreadPoolExecutor(1) as waiter:
         ended = waiter.submit(lambda: (process.wait(), time.perf_counter()))
@@ -85,7 +85,7 @@ def measure(*command: object) -> Cost:
                 )
     if process.returncode:
         raise SystemExit(process.stderr.read().decode())
-    return Cost(ended.result()[1] - started, children_cpu() - cpu, peak / 1e6)
+    return Cost(ended.result()[1] - started, _children_cpu() - cpu, peak / 1e6)
 
 
 def cpu_of(work: Callable[[], None]) -> float:
@@ -98,5 +98,5 @@ def family(process: psutil.Process) -> list[psutil.Process]:
     return [process, *process.children(recursive=True)]
 
 
-def children_cpu() -> float:
+def _children_cpu() -> float:
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])

@@ -334,3 +334,17 @@ def test_any_stops_and_crashes_keep_what_was_told_and_replay_alike(run, tmp_path
     assert causes(replayed) == causes(marks)
     assert verdicts(replayed) >= verdicts(marks)
     assert missed(replayed)[: len(missed(marks))] == missed(marks)
+
+
+def test_the_source_hears_how_far_the_journal_has_been_trimmed(run, tmp_path):
+    source, heard = Lists({"a": list(range(50))}), []
+    source.forget_before = heard.append
+    with Journal(tmp_path / "history.db") as journal:
+        journal.begin(source.positions())
+        wait = run(source)
+        wait(30)
+        for _ in range(3):
+            wait.save()
+        journal.trim([])
+    wait.save()
+    assert heard == [{"a": 0}] * 3 + [{"a": 50}]

@@ -75,12 +75,16 @@ class Texts:
         starts = accumulate((len(part.names) for part in parts), initial=0)
         codes = np.concatenate([part.codes + start for part, start in zip(parts, starts, strict=False)])
         names = np.concatenate([part.names for part in parts])
-        known = [part.known_keys for part in parts if part.known_keys is not None]
-        if 2 * len(names) < len(codes):  # otherwise they seldom repeat, and looking is wasted
+        keys, are_few = None, 2 * len(names) < len(codes)  # if names seldom repeat, looking is wasted
+        if any(part.known_keys is not None for part in parts):
+            keys = np.concatenate([part.keys for part in parts])
+            # Small pieces of many partitions each list nearly all the names.
+            if are_few or 2 * np.count_nonzero(keys == keys[:1]) > max(len(parts), 4):
+                keys, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+                names, codes = names[firsts], places[codes]
+        elif are_few:
             names, places = factorise(names.tolist())
-            codes, keys = places[codes], keys_of(names) if known else None
-        else:
-            keys = np.concatenate([part.keys for part in parts]) if known else None
+            codes = places[codes]
         return cls.from_codes(np.concatenate([part.lengths for part in parts]), names, codes, keys)
 
     def __len__(self) -> int:

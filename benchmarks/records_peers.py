@@ -27,6 +27,7 @@ def isolation_forest(numbers: Floats) -> Floats:
 
 
 def pyod_lunar(numbers: Floats) -> Floats:
+    """It needs `pip install 'pyod[torch]'`."""
     from pyod.models.lunar import LUNAR
 
     return _refitted(numbers, lambda past, new: LUNAR(random_state=0).fit(past).decision_function(new))

@@ -2,10 +2,7 @@ FROM python:3.12-slim AS build
 RUN python -m venv /opt/peerdrift
 ENV PATH=/opt/peerdrift/bin:$PATH PIP_NO_CACHE_DIR=1
 WORKDIR /source
-COPY constraints.txt ./
-# The CPU build first, or the next step would fetch gigabytes of CUDA.
-RUN pip install --constraint constraints.txt --no-deps --index-url https://download.pytorch.org/whl/cpu torch
-COPY pyproject.toml README.md LICENSE ./
+COPY constraints.txt pyproject.toml README.md LICENSE ./
 COPY peerdrift peerdrift
 RUN pip install --constraint constraints.txt .
 

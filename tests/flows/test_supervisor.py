@@ -35,11 +35,11 @@ def test_a_worker_that_is_up_shares_tasks_in_order_and_has_no_bytewax_settings(t
             workers.share([(tmp_path / "absent").read_bytes])
 
 
-def test_a_worker_fits_a_model_without_waiting_for_scikit_learn_or_torch():
+def test_a_worker_fits_a_model_without_waiting_for_scikit_learn():
     script = """
 import sys, numpy, peerdrift.flows.execution
 from peerdrift.detectors.estimators.lunar import LUNARModel
 LUNARModel(2, steps=1).fit_rows(numpy.eye(5))
-print(*{"sklearn", "scipy.stats", "torch"} & sys.modules.keys())
+print(*{"sklearn", "scipy.stats"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []

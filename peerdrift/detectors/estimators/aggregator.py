@@ -15,7 +15,7 @@ Layer = Callable[[Matrix, Matrix, Matrix], Matrix]  # from rows, weights and bia
 
 
 def new_network(sizes: list[int], monotone: bool, random: np.random.Generator) -> list[Matrix]:
-    """A monotone unit starts near the mean of its inputs, and any other as torch's `Linear` does."""
+    """A monotone unit starts near the mean of its inputs, and any other with small weights of either sign."""
     arrays = []
     for inputs, units in pairwise(sizes):
         bound = 1 / float(np.sqrt(inputs))
@@ -35,10 +35,7 @@ def log_odds(network: list[Matrix], messages: Matrix) -> Matrix:
 
 
 def gradients(network: list[Matrix], messages: Matrix, labels: Matrix, *, squared: bool) -> list[Matrix]:
-    """Of the summed cross-entropy, or squared error, by backpropagation.
-
-    It is written out, because importing torch takes longer than all the training of a large scan.
-    """
+    """Of the summed cross-entropy, or squared error, by backpropagation."""
     *inputs, odds = _forward(network, messages, _product)
     chances = (1 + np.tanh(odds / 2)) / 2
     errors = (chances - labels[:, None]) * (2 * chances * (1 - chances) if squared else 1)

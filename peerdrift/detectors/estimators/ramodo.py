@@ -1,7 +1,6 @@
 """RAMODO: learn a small representation in which a given detector ranks well."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import InstanceOf, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -12,10 +11,7 @@ from peerdrift.detectors.estimators.focus import column_gains
 from peerdrift.detectors.estimators.model import OutlierModel, Rows
 from peerdrift.detectors.estimators.neighbours import Matrix, bounded, bounded_sparse
 from peerdrift.detectors.estimators.network import affine, descend
-from peerdrift.detectors.estimators.triplets import Triplets
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from peerdrift.detectors.estimators.triplets import Triplets, loss_gradients
 
 
 @dataclass(eq=False)
@@ -84,30 +80,17 @@ class RAMODOModel(OutlierModel):
         return self.detector_.decision_scores_
 
     def _train(self, pool: Rows, triplets: Triplets, random: np.random.Generator) -> list[Matrix]:
-        import torch
-
         bound = np.sqrt(6 / (pool.shape[1] + self.n_components))  # Glorot's start, as in the authors' code
         weights = random.uniform(-bound, bound, (pool.shape[1], self.n_components)).astype(np.float32)
         layer: list[Matrix] = [weights, np.zeros(self.n_components, np.float32)]
-        parameters = [torch.from_numpy(array).requires_grad_() for array in layer]
 
         def gradients() -> list[Matrix]:
             drawn = triplets.draw(self.batch_size, self.query_size, random)
-            distinct, places = np.unique(drawn, return_inverse=True)
-            embedded = (_tensor(pool[distinct]) @ parameters[0] + parameters[1]).relu()
-            loss = ranking_loss(embedded[torch.from_numpy(places.reshape(drawn.shape))], self.margin)
-            return [gradient.numpy() for gradient in torch.autograd.grad(loss, parameters)]
+            return loss_gradients(layer, pool, drawn, self.margin)
 
         for _ in descend(layer, gradients, self.steps, self.learning_rate):
             pass
         return layer
-
-
-def ranking_loss(triplets: "Tensor", margin: float) -> "Tensor":
-    """Each line of `triplets` holds the representations of an inlier, an outlier, and then the query set."""
-    pairs, queries = triplets[:, :2, None], triplets[:, None, 2:]
-    inlier, outlier = (pairs - queries).square().sum(dim=3).amin(dim=2).unbind(dim=1)
-    return (margin + inlier - outlier).relu().mean()
 
 
 def _standardised(rows: Rows, outliers: Rows | None) -> tuple[Rows, Floats, float]:
@@ -126,15 +109,3 @@ def _standardised(rows: Rows, outliers: Rows | None) -> tuple[Rows, Floats, floa
     dense -= centre
     unit = float(dense.std(dtype=np.float64)) or 1.0
     return dense / unit, centre, unit
-
-
-def _tensor(rows: Rows) -> "Tensor":
-    import torch
-
-    if isinstance(rows, csr_array):
-        cells = rows.tocoo()
-        places = torch.from_numpy(np.vstack(cells.coords))
-        return torch.sparse_coo_tensor(
-            places, torch.from_numpy(cells.data), rows.shape, check_invariants=False
-        )
-    return torch.from_numpy(rows)

@@ -1,8 +1,10 @@
-"""RAMODO's training examples, drawn from a first, rough ranking of the rows."""
+"""RAMODO's training examples, drawn from a first, rough ranking of the rows, and what they teach."""
 
 import numpy as np
 
 from peerdrift.core.events import Bools, Floats, Ints
+from peerdrift.detectors.estimators.model import Rows
+from peerdrift.detectors.estimators.neighbours import Matrix
 
 LABELLED_SHARE = 0.5  # of the negatives are known outliers, where there are some, as in the paper
 
@@ -41,6 +43,28 @@ class Triplets:
             outliers[known] = random.choice(self._labelled, known.sum())
         queries = random.choice(self._inliers, (count, query_size), p=self._query_chances)
         return np.column_stack([inliers, outliers, queries])
+
+
+def loss_gradients(layer: list[Matrix], pool: Rows, drawn: Ints, margin: float) -> list[Matrix]:
+    """Of the mean loss of the triplets `drawn` from `pool`, for the weights and the bias of a ReLU layer.
+
+    With d the squared distance to the nearest query, a loss is max(0, margin + d(inlier) - d(outlier)).
+    """
+    distinct, places = np.unique(drawn, return_inverse=True)
+    (weights, bias), rows, places = layer, pool[distinct], places.reshape(drawn.shape)
+    embedded = np.maximum(rows @ weights + bias, 0)
+    pairs, queries = places[:, :2], places[:, 2:]
+    squares = np.square(embedded[pairs[:, :, None]] - embedded[queries[:, None]]).sum(axis=3)
+    inlier, outlier = squares.min(axis=2).T
+    has_loss = margin + inlier - outlier > 0
+    pairs, nearest = pairs[has_loss], np.take_along_axis(queries, squares.argmin(axis=2), axis=1)[has_loss]
+    slopes = 2 * (embedded[pairs] - embedded[nearest]) / len(drawn)
+    slopes[:, 1] *= -1  # the outlier's distance lowers the loss
+    errors = np.zeros_like(embedded)
+    np.add.at(errors, pairs, slopes)
+    np.subtract.at(errors, nearest, slopes)
+    errors *= embedded > 0
+    return [rows.T @ errors, errors.sum(axis=0)]
 
 
 def _chances(weights: Floats) -> Floats | None:

@@ -46,7 +46,7 @@ def test_another_process_gives_the_same_alerts_without_heavy_imports(monkeypatch
         "import sys; from tests.detectors.drift.streams import Stream\n"
         f"for verdict in {EVENTFUL!r}.verdicts():\n"
         "    sys.stdout.buffer.writelines(alert.to_json() for alert in verdict.alerts)\n"
-        "assert not {'pandas', 'scipy.sparse', 'sklearn', 'torch'} & sys.modules.keys()"
+        "assert not {'pandas', 'scipy.sparse', 'sklearn'} & sys.modules.keys()"
     )
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
     assert printed == b"".join(alert.to_json() for verdict in EVENTFUL.verdicts() for alert in verdict.alerts)

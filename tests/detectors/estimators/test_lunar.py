@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-import torch
+from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from peerdrift.detectors.estimators import LUNAR, aggregator
 from peerdrift.detectors.estimators.negatives import make_negatives
 from peerdrift.detectors.estimators.network import descend
+from tests.detectors.estimators.slopes import slopes
 
 ROWS = np.random.default_rng(0).normal(size=(400, 6))
 
@@ -33,28 +34,34 @@ def seeded():
 
 @pytest.mark.parametrize("squared", [False, True])
 @pytest.mark.parametrize("hidden", [[], [8], [8, 5]])
-def test_the_scores_and_the_gradients_equal_torchs(hidden, squared):
+def test_the_scores_and_the_gradients_are_those_of_a_plain_network(hidden, squared):
     network = aggregator.new_network([6, *hidden, 1], False, seeded())
     messages, labels = ROWS.astype(np.float32), (ROWS[:, 0] > 0).astype(np.float32)
-    parameters, odds = [torch.tensor(array, requires_grad=True) for array in network], torch.tensor(messages)
-    for first in range(0, len(network), 2):
-        odds = (odds.tanh() if first else odds) @ parameters[first] + parameters[first + 1]
-    loss = torch.nn.functional.mse_loss if squared else torch.nn.functional.binary_cross_entropy
-    loss(odds[:, 0].sigmoid(), torch.tensor(labels), reduction="sum").backward()
-    assert aggregator.log_odds(network, messages) == pytest.approx(odds[:, 0].detach().numpy(), abs=1e-6)
+    exact = [array.astype(np.float64) for array in network]
+
+    def odds():
+        values = messages
+        for first in range(0, len(exact), 2):
+            values = (np.tanh(values) if first else values) @ exact[first] + exact[first + 1]
+        return values[:, 0]
+
+    def loss():
+        errors = np.abs(expit(odds()) - labels)
+        return np.sum(errors**2 if squared else -np.log(1 - errors))
+
+    assert aggregator.log_odds(network, messages) == pytest.approx(odds(), abs=1e-6)
     found = aggregator.gradients(network, messages, labels, squared=squared)
-    for ours, theirs in zip(found, parameters, strict=True):
-        assert ours == pytest.approx(theirs.grad.numpy(), abs=1e-4)
+    for gradient, array in zip(found, exact, strict=True):
+        assert gradient == pytest.approx(slopes(loss, array), abs=1e-4)
 
 
-def test_descent_equals_torchs_adam():
-    ours, theirs = np.ones(4, np.float32), torch.ones(4, requires_grad=True)
-    optimiser = torch.optim.Adam([theirs], lr=0.1, weight_decay=0.5)
-    for _ in descend([ours], lambda: [2 * (ours - 3)], 30, 0.1, 0.5):
-        optimiser.zero_grad()
-        (theirs - 3).square().sum().backward()
-        optimiser.step()
-    assert ours == pytest.approx(theirs.detach().numpy(), rel=1e-5)
+def test_descent_is_adam_as_published_with_the_decay_added_to_the_gradient():
+    found, expected, mean, square = np.ones(1, np.float32), 1.0, 0.0, 0.0
+    for step in descend([found], lambda: [2 * (found - 3)], 30, 0.1, 0.5):
+        gradient = 2 * (expected - 3) + 0.5 * expected
+        mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
+        expected -= 0.1 * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
+    assert found == pytest.approx([expected], rel=1e-5)
 
 
 def test_farther_is_always_odder():

@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
-import torch
 from scipy.sparse import csr_array
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 
 from peerdrift.detectors.estimators import LOF, RAMODO, REPEN, Sp
-from peerdrift.detectors.estimators.ramodo import ranking_loss
-from peerdrift.detectors.estimators.triplets import Triplets, likely_outliers
+from peerdrift.detectors.estimators.triplets import Triplets, likely_outliers, loss_gradients
+from tests.detectors.estimators.slopes import slopes
 
 
 def wide(seed, shift):
@@ -44,9 +43,24 @@ def test_triplets_are_drawn_with_the_papers_chances():
     assert queries == pytest.approx([0.75, 0.25, 0, 0], abs=0.01)
 
 
-def test_the_loss_compares_squared_distances_to_the_nearest_query():
-    violated, satisfied = [2.0, 9, 0, 10], [1.0, 5, 0, 10]  # 3 + 4 - 1, and 3 + 1 - 25
-    assert ranking_loss(torch.tensor([violated, satisfied])[..., None], margin=3) == (6 + 0) / 2
+@pytest.mark.parametrize("layout", [np.asarray, csr_array])
+@pytest.mark.parametrize("query_size", [1, 3])
+def test_the_gradients_are_those_of_the_papers_loss(layout, query_size):
+    random, margin = np.random.default_rng(0), 1.5
+    pool, weights, bias = random.normal(size=(30, 6)), random.normal(size=(6, 4)), random.normal(size=4)
+    drawn = random.integers(25, size=(40, 2 + query_size))  # rows repeat, and some are left out
+
+    def losses():
+        found = []
+        for inlier, outlier, *queries in np.maximum(pool @ weights + bias, 0)[drawn]:
+            near, far = (min(np.sum((row - query) ** 2) for query in queries) for row in (inlier, outlier))
+            found.append(max(0, margin + near - far))
+        return np.array(found)
+
+    assert 10 < np.count_nonzero(losses()) < 35
+    found = loss_gradients([weights, bias], layout(pool), drawn, margin)
+    for gradient, array in zip(found, (weights, bias), strict=True):
+        assert gradient == pytest.approx(slopes(lambda: losses().mean(), array), abs=1e-6)
 
 
 @pytest.mark.parametrize("layout", [np.asarray, csr_array])

@@ -34,8 +34,8 @@ class Outbox:
         self._turns[key] += 1
         return Turn(self._turns[key] - 1, key, content)
 
-    def to_records(self, population: str, message: Records | Label) -> None:
-        self._routed.append(Routed("records", f"r/{population}", message))
+    def to_records(self, key: str, message: Records | Label) -> None:
+        self._routed.append(Routed("records", key, message))
 
     def to_entities(self, key: str, content: Start | Update | Judge | Emit | Abandon) -> None:
         self._routed.append(Routed("entities", key, self.next_turn(key, content)))

@@ -45,6 +45,8 @@ class Router:
         self._job, self._outbox = job, outbox
         self._open, self._closing = map(_restored, state["windows"] if state else (None, None))
         self._counters = Counters(job.settings.fields, state["counters"] if state else None)
+        # Of the record step's keys. Without one, Bytewax gives that step to the less busy of two workers.
+        self._prefix: str = state["prefix"] if state else ""
         self._scored: dict[str, None] = {}  # the populations that the record step has had
         self._started: set[str] = set()  # and the entity step
 
@@ -78,7 +80,7 @@ class Router:
 
     def state(self) -> State:
         windows = [window and asdict(window) for window in (self._open, self._closing)]
-        return {"windows": windows, "counters": self._counters.state()}
+        return {"windows": windows, "counters": self._counters.state(), "prefix": self._prefix}
 
     def _route_stretch(self, marks: list[Mark], settled: int) -> None:
         blocks = {mark.first: self._populations(mark) for mark in marks if isinstance(mark, Block)}
@@ -111,7 +113,7 @@ class Router:
                     self._outbox.to_entities(key, Abandon())
                 self._discard(abandoned)
             case Label(alert) if alert.type.startswith("record.") and self._job.scores_records:
-                self._outbox.to_records(alert.population, mark)
+                self._outbox.to_records(self._prefix + alert.population, mark)
         self._outbox.to_alerts(mark)
 
     def _route_block(self, block: Block, populations: Populations) -> None:
@@ -144,7 +146,7 @@ class Router:
             sequence = self._outbox.next_number(len(parts))
             for name, own in parts.items():
                 self._scored[name] = None
-                self._outbox.to_records(name, Records(sequence, name, settled, own))
+                self._outbox.to_records(self._prefix + name, Records(sequence, name, settled, own))
 
     def _shards(self, population: str) -> list[str]:
         """Their keys. They are started when they are first needed."""

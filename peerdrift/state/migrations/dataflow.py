@@ -15,7 +15,7 @@ def upgrade_steps(state: State) -> State:
     match state:
         case {"router": {"windows": windows}}:
             router = {"windows": [window and _open_window(*window) for window in windows], "counters": None}
-            return state | {"router": router}
+            return state | {"router": router | {"prefix": "r/"}}
         case {"population": _, "set": own}:
             return state | {"waiting": _ordinals_of_warm_up(own)}
         case {"layers": _}:

@@ -7,10 +7,10 @@ their first compilation short.
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from peerdrift.core.events import Ints
+from peerdrift.detectors.kernels import kernel, kernel_with
 
 Matrix = NDArray[np.floating[Any]]
 Places = NDArray[np.uint32]  # unsigned, which spares a kernel the check for a negative index
@@ -38,7 +38,7 @@ def least(rows: Matrix, columns: Matrix, k: int, skip: Ints = NO_SKIP) -> tuple[
     return squares, indices
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _measure(row: Matrix, columns: Matrix, squares: Matrix) -> None:
     """Sum squared differences in column order. Four columns at once save three passes over `squares`."""
     width, count = columns.shape
@@ -57,13 +57,13 @@ def _measure(row: Matrix, columns: Matrix, squares: Matrix) -> None:
             squares[other] += gap * gap
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def measure_all(rows: Matrix, columns: Matrix, squares: Matrix) -> None:
     for row in range(len(rows)):
         _measure(rows[row], columns, squares[row])
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def sort_candidates(
     rows: Matrix, columns: Matrix, skip: Ints, found: Ints, gathered: Matrix, squares: Matrix
 ) -> None:
@@ -82,7 +82,7 @@ def sort_candidates(
             squares[row, place], found[row, place] = square, index
 
 
-@njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
+@kernel_with(fastmath={"nnan", "nsz"})
 def _least_of_each_lane(dealt: Matrix, minima: Matrix) -> None:
     for lane in range(len(minima)):
         minima[lane] = np.inf
@@ -93,7 +93,7 @@ def _least_of_each_lane(dealt: Matrix, minima: Matrix) -> None:
             minima[lane] = min(minima[lane], min(upper, lower))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count_smaller(values: Matrix, count: int, counts: Places) -> None:
     """For each value, how many of the first `count` are smaller. Any after those must be infinite."""
     for place in range(len(values)):
@@ -105,7 +105,7 @@ def _count_smaller(values: Matrix, count: int, counts: Places) -> None:
             counts[place] += (a < value) + (b < value) + (c < value) + (d < value)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _shortlist(dealt: Matrix, k: int, minima: Matrix, lanes: Places, listed: Places) -> np.int64:
     """List, in order, a few places that include those of the k least, and return their number.
 
@@ -131,7 +131,7 @@ def _shortlist(dealt: Matrix, k: int, minima: Matrix, lanes: Places, listed: Pla
     return np.int64(count)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _sort(
     squares: Matrix, listed: Places, pool: Matrix, ranks: Places, ties: Places, ordered: Places
 ) -> None:
@@ -147,7 +147,7 @@ def _sort(
         ties[rank] += 1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _search(
     rows: Matrix, columns: Matrix, skip: Ints, scratch: Matrix, places: Places, best: Matrix, indices: Ints
 ) -> None:

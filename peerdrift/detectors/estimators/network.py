@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from numba import njit
 
 from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.kernels import kernel_with
 
 # Adam's constants, as its authors recommend them.
 MEAN_DECAY, SQUARE_DECAY, EPSILON = 0.9, 0.999, 1e-8
@@ -18,7 +18,7 @@ def affine(rows: Matrix, weights: Matrix, bias: Matrix) -> Matrix:
     return sums
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
+@kernel_with(fastmath={"reassoc"})
 def _dot_products(rows: Matrix, units: Matrix, bias: Matrix, sums: Matrix) -> None:
     """The compiler may reorder a sum to vectorise it. It does so once, and alike for every row."""
     for row in range(len(rows)):

@@ -1,11 +1,11 @@
 """What the reference records say of attribute values: which are common, and which never go together."""
 
 import numpy as np
-from numba import njit
 
 from peerdrift.core.arrays import Bools, Floats, Ints
 from peerdrift.core.texts import Texts, keys_of
 from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.kernels import kernel
 from peerdrift.detectors.records.cohorts import FIRST_VALUE
 from peerdrift.detectors.records.hashed import ENTITY, NO_ENTITY, HashedRecords
 from peerdrift.detectors.records.parameters import RecordParameters
@@ -87,7 +87,7 @@ class Categories:
         return (held @ held.T).astype(np.float64), np.where(fields[:, None] == fields, 0, expected)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _find(ordered: Ints, key: int) -> int:
     """The key's place, or else the one past the last. This search has no branch to mispredict."""
     first, count = 0, len(ordered)
@@ -98,7 +98,7 @@ def _find(ordered: Ints, key: int) -> int:
     return first if count and ordered[first] == key else len(ordered)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _read(
     offsets: Ints,
     keys: Ints,

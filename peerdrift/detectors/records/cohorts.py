@@ -4,11 +4,11 @@ A missing number is left out of a distance. A row's result never depends on the 
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from peerdrift.core.arrays import Floats, Ints
 from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.kernels import kernel, kernel_with
 
 EVERYBODY = 0  # the first cohort; one for each common value follows, then the peer groups
 NO_COHORT = -1
@@ -49,7 +49,7 @@ class Cohorts:
         return distances, nearest
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _term(
     points: Matrix, row: int, weights: Matrix, cohort: int, column: int
 ) -> tuple[np.uint64, np.float32, np.float32]:
@@ -59,7 +59,7 @@ def _term(
     return np.uint64(column), points[row, column], weights[cohort, column]
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel_with(inline="always")
 def _measure(
     points: Matrix, row: int, weights: Matrix, cohort: int, columns: Matrix, first: int, squares: Matrix
 ) -> None:
@@ -78,7 +78,7 @@ def _measure(
             squares[member] += (p * p + q * q) + (r * r + s * s)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _mean_of_least(squares: Matrix, rows: Members, best: Matrix, nearest: Members) -> float:
     for place in range(len(nearest)):
         best[place], nearest[place] = np.inf, 0
@@ -97,7 +97,7 @@ def _mean_of_least(squares: Matrix, rows: Members, best: Matrix, nearest: Member
     return total / len(nearest)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _search(
     points: Matrix,
     compared: Ints,

@@ -1,10 +1,10 @@
 """Peer groups for judging a record: the reference records of entities with a like profile."""
 
 import numpy as np
-from numba import njit
 
 from peerdrift.core.arrays import Floats, Ints
 from peerdrift.detectors.estimators.neighbours import Matrix, Neighbours
+from peerdrift.detectors.kernels import kernel, kernel_with
 from peerdrift.detectors.records.cohorts import PEERS
 from peerdrift.detectors.records.hashed import HashedRecords
 from peerdrift.detectors.records.parameters import RecordParameters
@@ -93,7 +93,7 @@ def _nearest(points: Matrix, means: Matrix) -> tuple[Ints, Matrix]:
     return labels, squares
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _standardise(profiles: Matrix, frame: Floats, points: Matrix) -> None:
     for row in range(len(points)):
         for column in range(points.shape[1]):
@@ -101,7 +101,7 @@ def _standardise(profiles: Matrix, frame: Floats, points: Matrix) -> None:
             points[row, column] = 0 if np.isnan(value) else min(max(value, -FARTHEST), FARTHEST)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
+@kernel_with(fastmath={"reassoc"})
 def _label(points: Matrix, means: Matrix, labels: Ints, squares: Matrix) -> None:
     for row in range(len(points)):
         least, label = np.float32(np.inf), 0
@@ -113,7 +113,7 @@ def _label(points: Matrix, means: Matrix, labels: Ints, squares: Matrix) -> None
         squares[row], labels[row] = least, label
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _enter(
     profiles: Matrix, labels: Ints, squares: Matrix, reach: Matrix, first: int, compared: Ints
 ) -> None:

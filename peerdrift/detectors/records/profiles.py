@@ -3,12 +3,12 @@
 from copy import deepcopy
 
 import numpy as np
-from numba import njit
 
 from peerdrift.config.fields import Fields
 from peerdrift.core.arrays import Floats, Ints, State
 from peerdrift.core.events import Events
 from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.kernels import kernel
 from peerdrift.detectors.records.hashed import ENTITY, HashedRecords
 
 SLOTS = 1 << 18  # entities remembered; when a bucket is full, its longest-silent entity is forgotten
@@ -96,7 +96,7 @@ def traits_of(records: HashedRecords) -> Matrix:
     return traits
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _fill(numbers: Floats, offsets: Ints, keys: Ints, traits: Matrix) -> None:
     for row in range(len(traits)):
         for column in range(numbers.shape[1]):
@@ -109,7 +109,7 @@ def _fill(numbers: Floats, offsets: Ints, keys: Ints, traits: Matrix) -> None:
                     traits[row, np.uint64(numbers.shape[1] + bit)] += np.float32(2 * (bits >> bit & 1) - 1)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _slot(key: int, entries: Ints) -> int:
     """The key's own slot, or else the longest-silent one of its bucket."""
     first = oldest = key & (len(entries) - BUCKET)
@@ -121,7 +121,7 @@ def _slot(key: int, entries: Ints) -> int:
     return oldest
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _advance(
     offsets: Ints,
     keys: Ints,

@@ -5,7 +5,6 @@ from math import log, log1p
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from peerdrift.core.events import Bools, Events, Floats, State
 from peerdrift.detectors.estimators.dbscan import DBSCANModel
@@ -16,6 +15,7 @@ from peerdrift.detectors.estimators.model import OutlierModel
 from peerdrift.detectors.estimators.neighbours import Matrix, Neighbours
 from peerdrift.detectors.estimators.repen import REPENModel
 from peerdrift.detectors.estimators.sp import SpModel
+from peerdrift.detectors.kernels import kernel
 from peerdrift.detectors.records.hashed import HashedRecords
 from peerdrift.detectors.records.parameters import RecordParameters
 from peerdrift.detectors.records.scorer import NeighbourScorer
@@ -99,7 +99,7 @@ class Ranking:
         return cls(**state)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _find_surprises(scores: Floats, calibration: Floats, tail: Floats, found: Floats) -> None:
     """Few reference rows lie past the ordinary ones, so a smooth tail takes over there."""
     start, unit, share = tail[0], tail[1], tail[2]

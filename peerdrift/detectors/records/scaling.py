@@ -3,10 +3,10 @@
 from math import asinh, copysign, log, log1p
 
 import numpy as np
-from numba import njit
 
 from peerdrift.core.events import Floats
 from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.kernels import kernel
 from peerdrift.detectors.records.parameters import DEFAULTS, RecordParameters
 
 LARGEST = 1e150  # dividing by its inverse still does not overflow
@@ -108,13 +108,13 @@ class Scaling:
         return bool(np.count_nonzero(np.diff(ordered)) >= self._parameters.fewest_levels)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _count(length: float, growth: float) -> float:
     """How many steps cover a length, if the first is 1 and each further one `growth` times the last."""
     return log1p(length * (growth - 1)) / log(growth) if growth > 1 and length > 0 else length
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _convert(numbers: Floats, table: Floats, raw_share: float, points: Matrix, features: Matrix) -> None:
     for column in range(len(table)):
         knee = table[column, KNEE]

@@ -6,10 +6,10 @@ A rank says which records are oddest, and some always are. Only a size can say t
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from peerdrift.core.arrays import Floats, Ints
 from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.kernels import kernel
 from peerdrift.detectors.records.categories import Categories
 from peerdrift.detectors.records.cohorts import EVERYBODY, FIRST_VALUE, NO_COHORT, PEERS, Members
 from peerdrift.detectors.records.hashed import HashedRecords
@@ -138,7 +138,7 @@ def usual_range(values: Floats) -> list[float | None]:
     return [float(known[int(share * len(known))]) if len(known) else None for share in (0.01, 0.5, 0.99)]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _find_oddest(
     points: Matrix,
     ranges: Matrix,

@@ -12,6 +12,8 @@ COPY --from=build /opt/peerdrift /opt/peerdrift
 # The package is read-only to this user, so numba keeps its compiled kernels elsewhere.
 ENV PATH=/opt/peerdrift/bin:$PATH NUMBA_CACHE_DIR=/home/peerdrift/.cache/numba
 USER 10001
+# The demo uses the kernels of all detectors, so a container starts with them compiled.
+RUN peerdrift demo --out /tmp/demo >/dev/null && rm -r /tmp/demo
 WORKDIR /data
 ENTRYPOINT ["peerdrift"]
 CMD ["--help"]

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.estimators.network import affine
 
 Layer = Callable[[Matrix, Matrix, Matrix], Matrix]  # from rows, weights and bias
@@ -47,11 +47,16 @@ def gradients(network: list[Matrix], messages: Matrix, labels: Matrix, *, square
     return found
 
 
-def auc(network: list[Matrix], messages: Matrix, labels: Matrix) -> float:
+def labels_of(messages: Matrix) -> Matrix:
+    """The first half of a set of examples comes from real rows, and the second from negatives."""
+    return np.repeat(np.array([0, 1], np.float32), len(messages) // 2)
+
+
+def auc(network: list[Matrix], messages: Matrix) -> float:
     """How well the network ranks held-out examples."""
     from sklearn.metrics import roc_auc_score
 
-    return float(roc_auc_score(labels, _forward(network, messages, _product)[-1]))
+    return float(roc_auc_score(labels_of(messages), _forward(network, messages, _product)[-1]))
 
 
 def _forward(network: list[Matrix], messages: Matrix, layer: Layer) -> list[Matrix]:

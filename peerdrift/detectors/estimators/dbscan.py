@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat
 
 from peerdrift.core.events import Floats
 from peerdrift.detectors.estimators.graph import GraphLayer, GraphModel, edge_length, largest, reach, smallest
-from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.estimators.matrices import Matrix
 
 
 @dataclass(eq=False)

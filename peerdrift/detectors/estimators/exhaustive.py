@@ -4,36 +4,29 @@ A row's result never depends on the rest of its batch. They allocate nothing and
 their first compilation short.
 """
 
-from typing import Any
+from math import ceil
 
 import numpy as np
 from numpy.typing import NDArray
 
 from peerdrift.core.events import Ints
+from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.kernels import kernel, kernel_with
 
-Matrix = NDArray[np.floating[Any]]
 Places = NDArray[np.uint32]  # unsigned, which spares a kernel the check for a negative index
 
 LANES = 64  # a row's distances are dealt into a multiple of this, which fills the vector registers
 MEASURED = np.empty((0, 0), np.float32)  # in place of the reference: the rows hold their squares already
 NO_SKIP = np.empty(0, np.int64)
-# Clipped ten thousand times below the root of the largest float, 25 million squares still add up.
-LIMITS = {kind: float(np.sqrt(np.finfo(kind).max)) / 1e4 for kind in (np.float32, np.float64)}
-
-
-def bounded(values: Matrix, precision: type[np.floating[Any]]) -> Matrix:
-    """A contiguous copy whose distances cannot overflow: within ±1.8e15 in float32, ±1.3e150 in float64."""
-    limit = precision(LIMITS[precision])
-    copy: Matrix = values.clip(-limit, limit, np.empty(values.shape, precision))
-    return copy
 
 
 def least(rows: Matrix, columns: Matrix, k: int, skip: Ints = NO_SKIP) -> tuple[Matrix, Ints]:
     """Each row's k least squares, and their indices. `columns` is the transposed reference."""
-    count, lanes = rows.shape[1] if columns is MEASURED else columns.shape[1], -(-2 * k // LANES) * LANES
+    count = rows.shape[1] if columns is MEASURED else columns.shape[1]
+    lanes = LANES * ceil(2 * k / LANES)
+    lines = 4 * ceil(count / (4 * lanes))  # four are read at once
     squares, indices = np.empty((len(rows), k), columns.dtype), np.empty((len(rows), k), np.int64)
-    scratch = np.empty((-(-count // (4 * lanes)) * 4 + 1, lanes), columns.dtype)
+    scratch = np.empty((lines + 1, lanes), columns.dtype)  # the last line is the pool of `_sort`
     _search(rows, columns, skip, scratch, np.empty((4, scratch.size), np.uint32), squares, indices)
     return squares, indices
 

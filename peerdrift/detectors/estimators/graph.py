@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from peerdrift.core.events import Floats
+from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.estimators.model import OutlierModel
-from peerdrift.detectors.estimators.neighbours import Matrix, Nearest, Neighbours
+from peerdrift.detectors.estimators.neighbours import Nearest, Neighbours
 
 
 def edge_length(lengths: Matrix, _theirs: Matrix) -> Matrix:

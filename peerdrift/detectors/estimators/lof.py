@@ -13,7 +13,7 @@ from peerdrift.detectors.estimators.graph import (
     neighbour_value,
     reach,
 )
-from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.estimators.matrices import Matrix
 
 LEAST_REACH = 1e-10  # keeps the density of identical rows finite; scikit-learn adds the same
 FACTOR_BESIDE_DUPLICATES = 1e7  # from which scikit-learn warns too

@@ -12,9 +12,9 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 from peerdrift.core.events import Floats
 from peerdrift.detectors.estimators import aggregator
 from peerdrift.detectors.estimators.graph import GraphLayer, GraphModel, edge_length
+from peerdrift.detectors.estimators.matrices import Matrix, bounded
 from peerdrift.detectors.estimators.model import Share
 from peerdrift.detectors.estimators.negatives import make_negatives
-from peerdrift.detectors.estimators.neighbours import Matrix, bounded
 from peerdrift.detectors.estimators.network import affine, descend
 
 PUBLISHED = {
@@ -136,19 +136,14 @@ class LUNARModel(GraphModel):
         return self._messages(self.neighbours_.distances(np.vstack([held, negatives]), self.n_neighbors_))
 
     def _train(self, messages: Matrix, validation: Matrix | None, random: np.random.Generator) -> None:
-        """In both sets of messages the first half comes from real rows, and the second from negatives."""
         network, steps = self._starting_point(random)
-        gradients = partial(
-            aggregator.gradients, network, messages, _labels(messages), squared=not self.monotone
-        )
+        labels = aggregator.labels_of(messages)
+        gradients = partial(aggregator.gradients, network, messages, labels, squared=not self.monotone)
         self.network_, best = network, 0.0
         for _ in descend(network, gradients, steps, self.learning_rate, self.weight_decay):
             if self.monotone:
                 aggregator.keep_monotone(network)
-            if (
-                validation is not None
-                and (auc := aggregator.auc(network, validation, _labels(validation))) >= best
-            ):
+            if validation is not None and (auc := aggregator.auc(network, validation)) >= best:
                 self.network_, best = [array.copy() for array in network], auc
 
     def _starting_point(self, random: np.random.Generator) -> tuple[list[Matrix], int]:
@@ -163,10 +158,6 @@ class LUNARModel(GraphModel):
 def _tail(neighbours: int) -> tuple[Matrix, Matrix]:
     """A linear unit that gives a small share of the mean message."""
     return np.full((neighbours, 1), TAIL_SLOPE / neighbours, np.float32), np.zeros(1, np.float32)
-
-
-def _labels(messages: Matrix) -> Matrix:
-    return np.repeat(np.array([0, 1], np.float32), len(messages) // 2)
 
 
 def _scale(rows: Matrix, scaling: str | None) -> tuple[Matrix, Matrix]:

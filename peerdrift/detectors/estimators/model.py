@@ -6,16 +6,15 @@ a small scan takes to run. `scikit.py` makes an estimator of each model.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
-from typing import Annotated, Any, ClassVar, Self, TypeAlias
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
-from scipy.sparse import csr_array
 
 from peerdrift.core.events import Floats, Ints, State
-from peerdrift.detectors.estimators.neighbours import Matrix, Neighbours
+from peerdrift.detectors.estimators.matrices import Rows
+from peerdrift.detectors.estimators.neighbours import Neighbours
 
-Rows: TypeAlias = Matrix | csr_array
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.estimators.matrices import Matrix
 
 UNIFORM_SHARE = {"uniform": 1.0, "subspace": 0.0, "mixed": 0.5}
 PERTURBED_SHARE = 0.3  # of a row's columns, as in the paper

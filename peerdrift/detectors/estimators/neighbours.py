@@ -5,27 +5,17 @@ search measures them.
 """
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from peerdrift.core.events import Ints
 from peerdrift.detectors.estimators import product
-from peerdrift.detectors.estimators.exhaustive import (
-    LANES,
-    NO_SKIP,
-    Matrix,
-    bounded,
-    least,
-    measure_all,
-    sort_candidates,
-)
+from peerdrift.detectors.estimators.exhaustive import LANES, NO_SKIP, least, measure_all, sort_candidates
+from peerdrift.detectors.estimators.matrices import Matrix, bounded
 
 if TYPE_CHECKING:
     from scipy.spatial import KDTree
-
-__all__ = ["NOBODY", "Matrix", "Nearest", "Neighbours", "bounded", "bounded_sparse"]
 
 NOBODY = -1  # in `skip`: this row is not one of the reference rows
 MANY_ROWS, MANY_REFERENCE_ROWS = 256, 4096  # from which candidates repay their preparation
@@ -103,21 +93,17 @@ class Neighbours:
         found, others = product.candidates(rows, np.ascontiguousarray(self.reference), k + bool(len(skip)))
         squares, found = self._sorted(rows, found, k, skip)
         unsure = np.flatnonzero(squares[:, -1] >= others)
-        squares[unsure], found[unsure] = least(rows[unsure], self._columns, k, skip[unsure[: len(skip)]])
+        skip = skip[unsure] if len(skip) else NO_SKIP
+        squares[unsure], found[unsure] = least(rows[unsure], self._columns, k, skip)
         return squares, found
 
     def _sorted(self, rows: Matrix, found: Ints, k: int, skip: Ints) -> tuple[Matrix, Ints]:
         squares = np.empty(found.shape, rows.dtype)
-        sort_candidates(
-            rows, self._columns, skip, found, np.empty((self._width, found.shape[1]), rows.dtype), squares
-        )
+        gathered = np.empty((self._width, found.shape[1]), rows.dtype)
+        sort_candidates(rows, self._columns, skip, found, gathered, squares)
         return squares[:, :k].copy(), found[:, :k].copy()
 
     def _prepared(self, rows: Matrix) -> Matrix:
         if rows.shape[1:] != (self._width,):
             raise ValueError(f"rows of shape {rows.shape} do not have {self._width} columns")
         return bounded(rows, self._precision)
-
-
-def bounded_sparse(rows: csr_array, precision: Any) -> csr_array:
-    return csr_array((bounded(rows.data, precision), rows.indices, rows.indptr), rows.shape, copy=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.kernels import kernel_with
 
 # Adam's constants, as its authors recommend them.

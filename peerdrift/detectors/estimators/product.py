@@ -3,7 +3,8 @@
 import numpy as np
 
 from peerdrift.core.events import Floats, Ints
-from peerdrift.detectors.estimators.exhaustive import LANES, MEASURED, Matrix, bounded, least
+from peerdrift.detectors.estimators.exhaustive import LANES, MEASURED, least
+from peerdrift.detectors.estimators.matrices import Matrix, bounded
 
 PRODUCT_CELLS = 1 << 22  # at a time
 SPARE = 4  # candidates beyond those wanted, since the rounding of a product may have misplaced a few

@@ -8,8 +8,8 @@ from scipy.sparse import csr_array, vstack
 
 from peerdrift.core.events import Floats
 from peerdrift.detectors.estimators.focus import column_gains
-from peerdrift.detectors.estimators.model import OutlierModel, Rows
-from peerdrift.detectors.estimators.neighbours import Matrix, bounded, bounded_sparse
+from peerdrift.detectors.estimators.matrices import Matrix, Rows, bounded, bounded_sparse
+from peerdrift.detectors.estimators.model import OutlierModel
 from peerdrift.detectors.estimators.network import affine, descend
 from peerdrift.detectors.estimators.triplets import Triplets, loss_gradients
 

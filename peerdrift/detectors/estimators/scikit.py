@@ -17,8 +17,8 @@ from peerdrift.detectors.estimators.dbscan import DBSCANModel
 from peerdrift.detectors.estimators.knn import KNNModel
 from peerdrift.detectors.estimators.lof import LOFModel
 from peerdrift.detectors.estimators.lunar import LUNARModel
-from peerdrift.detectors.estimators.model import OutlierModel, Rows
-from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.estimators.matrices import Matrix, Rows
+from peerdrift.detectors.estimators.model import OutlierModel
 from peerdrift.detectors.estimators.ramodo import RAMODOModel
 from peerdrift.detectors.estimators.repen import REPENModel
 from peerdrift.detectors.estimators.sp import SpModel

@@ -7,8 +7,9 @@ from pydantic import NonNegativeInt, PositiveInt
 from scipy.sparse import csr_array, issparse
 
 from peerdrift.core.events import Floats
-from peerdrift.detectors.estimators.model import OutlierModel, Rows
-from peerdrift.detectors.estimators.neighbours import Matrix, Neighbours, bounded_sparse
+from peerdrift.detectors.estimators.matrices import Matrix, Rows, bounded_sparse
+from peerdrift.detectors.estimators.model import OutlierModel
+from peerdrift.detectors.estimators.neighbours import Neighbours
 
 BLOCK_ROWS = 256  # their distances to all members stay in the processor's cache
 

@@ -33,7 +33,7 @@ class Assignment(NamedTuple):
 
     def part(self, rows: slice) -> "Assignment":
         """The notices and the excused rows stay as they are."""
-        measures = self.measures and self.measures.of(rows)
+        measures = self.measures and self.measures.part(rows)
         return self._replace(events=self.events[rows], measures=measures, ordinals=self.ordinals[rows])
 
 

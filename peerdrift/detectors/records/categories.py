@@ -4,7 +4,7 @@ import numpy as np
 
 from peerdrift.core.arrays import Bools, Floats, Ints
 from peerdrift.core.texts import Texts, keys_of
-from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.kernels import kernel
 from peerdrift.detectors.records.cohorts import FIRST_VALUE
 from peerdrift.detectors.records.hashed import ENTITY, NO_ENTITY, HashedRecords
@@ -18,9 +18,10 @@ class Categories:
 
     def __init__(self, columns: list[Texts], entities: Ints, parameters: RecordParameters) -> None:
         """The reference records' attributes, and the keys of their entities."""
-        self._records, none = len(entities), [np.empty(0, np.int64)]
+        self._records, none = len(entities), [np.empty(0, np.int64)]  # there may be no attribute to join
         fields = np.repeat(np.arange(len(columns)), [len(column.codes) for column in columns])
-        keys = np.concatenate([column.keys[column.codes] for column in columns] + none) + fields
+        keys = np.concatenate([column.keys[column.codes] for column in columns] + none)
+        keys += fields  # so that one word in two attributes is two values
         self._keys, firsts, places, counts = np.unique(keys, True, True, True)
         order = np.lexsort((firsts, -counts))
         self._codes, self._counts = np.append(order.argsort(), len(order)), np.append(counts[order], 0)

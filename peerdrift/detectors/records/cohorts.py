@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from peerdrift.core.arrays import Floats, Ints
-from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.kernels import kernel, kernel_with
 
 EVERYBODY = 0  # the first cohort; one for each common value follows, then the peer groups
@@ -124,6 +124,7 @@ def _search(
             tried, done, within = cohort if peers == NO_COHORT else peers, 0, np.int32(0)
             while within < wanted and starts[tried] + done < starts[tried + 1]:
                 first, left = starts[tried] + done, starts[tried + 1] - starts[tried] - done
+                # A search that has not ended soon seldom ends early, so its chunks grow.
                 chunk = squares[done : done + CHUNK * min(1 + done // (2 * CHUNK), -(-left // CHUNK))]
                 _measure(points, row, weights, cohort, columns, first, chunk)
                 for member in range(len(chunk) if len(skip) else 0):

@@ -10,7 +10,7 @@ from peerdrift.core.events import Events
 from peerdrift.core.findings import Assessment, RecordScores
 from peerdrift.core.windows import Window
 from peerdrift.detectors.contract import Detector, Moment, Scope
-from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.records.arrivals import Arrivals
 from peerdrift.detectors.records.assessment import Assignment, assess
 from peerdrift.detectors.records.generation import Generation

@@ -76,18 +76,12 @@ class Explainer:
         if cohort < scorer.first_peer_group:
             field, value = scorer.categories.common[cohort - 1]
             name = self._fields.attributes[field]
-            return f" for {name} {_short(value)}", {
-                "who": f"records with {name} {value}",
-                "records": len(rows),
-            }
+            compared = {"who": f"records with {name} {value}", "records": len(rows)}
+            return f" for {name} {_short(value)}", compared
         peers = Counter(scorer.reference[rows.astype(np.int64)].texts()[0].firsts().tolist())
         examples = [name for name, _ in peers.most_common(PEERS_SHOWN)]
-        return " for its peers", {
-            "who": "peers",
-            "records": len(rows),
-            "entities": len(peers),
-            "such_as": examples,
-        }
+        compared = {"who": "peers", "records": len(rows), "entities": len(peers), "such_as": examples}
+        return " for its peers", compared
 
     def _odd_number(self, record: dict[str, Any], found: Blame, column: int) -> Evidence:
         name, (low, median, high) = self._fields.numbers[column], self._scorer.usual(found.cohort, column)
@@ -140,9 +134,7 @@ def _tell_numbers(numbers: list[Evidence], company: str) -> str:
 
 def _is_usual(odd: Evidence) -> bool:
     """Whether the value is ordinary in itself, and odd only beside the record's other values."""
-    return odd["in_nearest_records"] is not None and bool(
-        odd["usual_low"] <= odd["value"] <= odd["usual_high"]
-    )
+    return odd["in_nearest_records"] is not None and odd["usual_low"] <= odd["value"] <= odd["usual_high"]
 
 
 def _tell_pair(pair: Evidence, records: int) -> str:

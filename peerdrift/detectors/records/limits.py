@@ -3,7 +3,7 @@
 import numpy as np
 
 from peerdrift.core.events import Bools, Floats, Ints
-from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.records.cohorts import EVERYBODY, Cohorts
 from peerdrift.detectors.records.parameters import RecordParameters
 from peerdrift.detectors.records.scaling import Scaling
@@ -20,9 +20,8 @@ def make_cohorts(points: Matrix, members: list[Ints], parameters: RecordParamete
         np.ones(points.shape[1]),
         *(_spread(points[rows[:FOR_A_UNIT]], parameters) for rows in members[1:]),
     ]
-    return Cohorts(
-        np.nan_to_num(points), members, (1 / np.array(units)).astype(np.float32), parameters.neighbours
-    )
+    weights = (1 / np.array(units)).astype(np.float32)
+    return Cohorts(np.nan_to_num(points), members, weights, parameters.neighbours)
 
 
 def fit_limits(

@@ -3,7 +3,8 @@
 import numpy as np
 
 from peerdrift.core.arrays import Floats, Ints
-from peerdrift.detectors.estimators.neighbours import Matrix, Neighbours
+from peerdrift.detectors.estimators.matrices import Matrix
+from peerdrift.detectors.estimators.neighbours import Neighbours
 from peerdrift.detectors.kernels import kernel, kernel_with
 from peerdrift.detectors.records.cohorts import PEERS
 from peerdrift.detectors.records.hashed import HashedRecords

@@ -7,7 +7,7 @@ import numpy as np
 from peerdrift.config.fields import Fields
 from peerdrift.core.arrays import Floats, Ints, State
 from peerdrift.core.events import Events
-from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.kernels import kernel
 from peerdrift.detectors.records.hashed import ENTITY, HashedRecords
 

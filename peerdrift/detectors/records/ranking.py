@@ -11,8 +11,9 @@ from peerdrift.detectors.estimators.dbscan import DBSCANModel
 from peerdrift.detectors.estimators.knn import KNNModel
 from peerdrift.detectors.estimators.lof import LOFModel
 from peerdrift.detectors.estimators.lunar import LUNARModel
+from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.estimators.model import OutlierModel
-from peerdrift.detectors.estimators.neighbours import Matrix, Neighbours
+from peerdrift.detectors.estimators.neighbours import Neighbours
 from peerdrift.detectors.estimators.repen import REPENModel
 from peerdrift.detectors.estimators.sp import SpModel
 from peerdrift.detectors.kernels import kernel
@@ -28,7 +29,7 @@ PROBES = 256  # from a tenth of the limit to a hundred times it
 UNLEARNED = {"sp": SpModel, "knn": KNNModel, "lof": LOFModel, "dbscan": DBSCANModel}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Ranking:
     detector: str
     frame: Matrix  # each column's centre and spread
@@ -82,15 +83,8 @@ class Ranking:
         return np.asarray(np.interp(scores, self.probes[0], self.probes[1], right=np.inf))
 
     def state(self) -> State:
-        return {
-            "detector": self.detector,
-            "frame": self.frame,
-            "representation": self.representation and self.representation.state(),
-            "model": self.model.state(),
-            "calibration": self.calibration,
-            "tail": self.tail,
-            "probes": self.probes,
-        }
+        representation = self.representation and self.representation.state()
+        return vars(self) | {"representation": representation, "model": self.model.state()}
 
     @classmethod
     def from_state(cls, state: State) -> Self:

@@ -25,7 +25,8 @@ class ReferenceSet:
         self.capacity = max(min(parameters.recent, room), LEAST_CAPACITY)
         self._recent = [recent]  # in parts, which are joined when there are twice as many as needed
         if state:
-            self._recent = [recent] * state["has_stored"] + [RecordSample.from_state(state["recent"])]
+            rest = RecordSample.from_state(state["recent"])
+            self._recent = [recent, rest] if state["has_stored"] else [rest]
         self._earlier = RecordSample.from_state(state["earlier"]) if state else recent[np.arange(0)]
         self._draws = state["draws"] if state else np.empty(0)
         self._entities: int = state["entities"] if state else _count_entities(recent)

@@ -12,7 +12,7 @@ from peerdrift.config.fields import Fields
 from peerdrift.core.arrays import Bools, Floats, Ints, State
 from peerdrift.core.events import Events
 from peerdrift.core.texts import Texts, factorise
-from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.records.hashed import NO_ENTITY, HashedRecords
 
 NORMAL = 1.0  # the size of an odd record whose kind has become everybody's: it is not past the limit

@@ -5,7 +5,7 @@ from math import asinh, copysign, log, log1p
 import numpy as np
 
 from peerdrift.core.events import Floats
-from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.kernels import kernel
 from peerdrift.detectors.records.parameters import DEFAULTS, RecordParameters
 
@@ -67,12 +67,10 @@ class Scaling:
     def _knee(self, ordered: Floats) -> float:
         parameters = self._parameters
         low, median, high, top = ordered[(np.array(LANDMARKS) * len(ordered)).astype(int)]
-        is_skewed = 0 <= low < median and high >= max(
-            parameters.skew * median, median + parameters.skew * (median - low)
-        )
-        if not (
-            is_skewed and top - high >= parameters.open_end * (high - median) and self._has_tail(ordered)
-        ):
+        least_high = max(parameters.skew * median, median + parameters.skew * (median - low))
+        is_skewed = 0 <= low < median and high >= least_high
+        is_open_ended = top - high >= parameters.open_end * (high - median)
+        if not (is_skewed and is_open_ended and self._has_tail(ordered)):
             return 0
         positive = ordered[ordered > 0]
         low = float(positive[int(LANDMARKS[0] * len(positive))])
@@ -85,8 +83,8 @@ class Scaling:
         if count < parameters.fewest_records:
             return None
         one, between, two, three = (max(offsets[int(share * count)], 1 / LARGEST) for share in WITHIN)
-        near, has_levels = two / one - 1, self._has_tail(offsets)
-        if near <= 1 + parameters.growth_noise / np.sqrt(count) or not has_levels:
+        near = two / one - 1
+        if near <= 1 + parameters.growth_noise / np.sqrt(count) or not self._has_tail(offsets):
             return max(one, two / 2), 1, 1
         # In a tail, values fill the second step. Otherwise it ends in a second mode, which stays far.
         if between - one < parameters.tail_fill * (two - one) / (1 + np.sqrt(near)):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from peerdrift.core.arrays import Floats, Ints
-from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.kernels import kernel
 from peerdrift.detectors.records.categories import Categories
 from peerdrift.detectors.records.cohorts import EVERYBODY, FIRST_VALUE, NO_COHORT, PEERS, Members
@@ -38,7 +38,7 @@ class Measures(NamedTuple):
     def clear(self, row: int) -> None:
         self.overall[row] = self.specific[row] = 0
 
-    def of(self, rows: slice) -> "Measures":
+    def part(self, rows: slice) -> "Measures":
         return Measures(self.features[rows], self.overall[rows], self.specific[rows], self.cohorts[rows])
 
 
@@ -80,7 +80,7 @@ class NeighbourScorer:
         ]
         points = self.scaling.units(records.numbers)
         self.cohorts = make_cohorts(points, [everybody, *members], parameters)
-        families = np.repeat(range(3), [1, len(by_value), len(by_profile)])
+        families = np.repeat([EVERYBODY, FIRST_VALUE, PEERS], [1, len(by_value), len(by_profile)])
         self.ordinary, self.margins = fit_limits(points, self.cohorts, families, places, parameters)
         # Records that are not even strange get the size 0, which saves most of the search.
         self._near = self.ordinary + parameters.strange * self.margins
@@ -105,7 +105,7 @@ class NeighbourScorer:
         if np.count_nonzero(sizes):
             self._to_sizes(sizes, nearest, compared)
             self._soften_among_peers(sizes[:, PEERS], points, profiles, compared[:, PEERS])
-        measures = Measures(features, sizes[:, 0].copy(), specific, np.empty(len(points), np.int64))
+        measures = Measures(features, sizes[:, EVERYBODY].copy(), specific, np.empty(len(points), np.int64))
         _find_oddest(points, self._ranges, self.margins, compared, sizes, specific, measures.cohorts)
         return measures
 

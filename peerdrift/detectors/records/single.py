@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -28,6 +28,10 @@ class RecordReader:
         self._texts = [(name, _text_reader(name, fields)) for name in (fields.entity, *fields.attributes)]
         self._paths = [name for name in fields.named if "." in name]
 
+    def __reduce__(self) -> tuple[type[Self], tuple[Fields]]:
+        """Its caches do not pickle."""
+        return type(self), (self._fields,)
+
     def read(self, record: Mapping[str, Any]) -> PlainRecord:
         """The decoder itself looks inside nested fields, and says what is wrong with a value."""
         get = record.get
@@ -38,9 +42,8 @@ class RecordReader:
         except BadValue:
             pass
         events = to_events(self._fields, [record])
-        return events.numbers[0].tolist(), [
-            column.cell(0) for column in (events.entities, *events.attributes)
-        ]
+        cells = [column.cell(0) for column in (events.entities, *events.attributes)]
+        return events.numbers[0].tolist(), cells
 
     def events(self, records: Sequence[PlainRecord]) -> Events:
         numbers, cells = zip(*records, strict=True)

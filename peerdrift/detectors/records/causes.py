@@ -7,6 +7,7 @@ import numpy as np
 from peerdrift.config.fields import Fields
 from peerdrift.core.arrays import Floats, Ints
 from peerdrift.core.findings import Causes
+from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.records.cohorts import EVERYBODY, Members
 from peerdrift.detectors.records.hashed import HashedRecords
 from peerdrift.detectors.records.scaling import LARGEST
@@ -30,11 +31,8 @@ def blame(scorer: NeighbourScorer, records: HashedRecords, oddest: Ints) -> list
     (points, _, compared, _), cohorts = scorer.read(records), np.where(oddest == PAIR, EVERYBODY, oddest)
     whole = np.full(len(scorer.margins), WHOLE_SEARCH)
     nearest = scorer.cohorts.search(points, cohorts[:, None], whole)[1][:, 0]
-    # The median where it tells anything, because one or two of the nearest may be as odd as the record.
     weights = scorer.cohorts.weights[cohorts, None]
-    offsets = np.nan_to_num((points[:, None] - scorer.cohorts.points[nearest]) * weights)
-    medians = np.sort(offsets, axis=1)[:, nearest.shape[1] // 2].astype(np.float64)
-    gaps = np.where(medians.any(axis=1, keepdims=True), medians, offsets[:, 0])
+    gaps = _typical(np.nan_to_num((points[:, None] - scorer.cohorts.points[nearest]) * weights))
     order = np.argsort(-np.abs(gaps), axis=1, kind="stable")[:, :MOST_BLAMED]
     ordered = np.abs(np.take_along_axis(gaps, order, axis=1))
     # The oddest column chose those records, so the other columns get a search of their own.
@@ -49,6 +47,16 @@ def blame(scorer: NeighbourScorer, records: HashedRecords, oddest: Ints) -> list
         else Blame(cohort, nearest[row], gaps[row], order[row, : blamed[row]].tolist(), alone[row] or 1, [])
         for row, cohort in enumerate(cohorts.tolist())
     ]
+
+
+def _typical(offsets: Matrix) -> Floats:
+    """Each record's median offset from its neighbours, since one or two of them may be as odd as it is.
+
+    Where that is 0 in every column, the nearest neighbour that is no exact copy of the record is taken.
+    """
+    medians = np.sort(offsets, axis=1)[:, offsets.shape[1] // 2].astype(np.float64)
+    unlike = offsets[np.arange(len(offsets)), offsets.any(axis=2).argmax(axis=1)]
+    return np.where(medians.any(axis=1, keepdims=True), medians, unlike)
 
 
 def pair_of(fields: Fields, scorer: NeighbourScorer, found: Blame) -> dict[str, str]:

@@ -13,7 +13,7 @@ from peerdrift.config.settings import Settings
 from peerdrift.core.events import Events, Floats
 from peerdrift.core.windows import SECOND
 from peerdrift.detectors.contract import Scope
-from peerdrift.detectors.estimators.neighbours import Matrix
+from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.records.detector import RecordDetector
 from peerdrift.detectors.records.hashed import HashedRecords
 from peerdrift.detectors.records.single import PlainRecord, RecordReader
@@ -69,8 +69,8 @@ class StreamScorer:
         """Scoring learns nothing."""
         if self._detector is None:
             return 0.0
-        records, generation = HashedRecords.from_one(*self._reader.read(record)), self._detector.generation
-        if generation is None:
+        records = HashedRecords.from_one(*self._reader.read(record))
+        if (generation := self._detector.generation) is None:
             return 0.0
         measures = generation.scorer.measure(records, self._detector.profiles.advance(records, learn=False))
         scores, _ = generation.score(measures)
@@ -84,7 +84,7 @@ class StreamScorer:
         self._waiting.append(plain := self._reader.read(record))
         if self._detector.generation and self._fields.entity:
             self._profiles.append(self._detector.profiles.advance(HashedRecords.from_one(*plain)))
-        if len(self._waiting) == self._room:
+        if len(self._waiting) >= self._room:
             self._catch_up(self._detector)
 
     def score_many(self, records: Records) -> Floats:

@@ -7,7 +7,8 @@ from peerdrift.config.records import RecordSettings
 from peerdrift.core.windows import SECOND
 from peerdrift.detectors.estimators.lunar import LUNARModel
 from peerdrift.detectors.estimators.repen import REPENModel
-from tests.detectors.records.streams import gaussian, run, users
+from peerdrift.detectors.records.detector import RecordDetector
+from tests.detectors.records.streams import Run, gaussian, run, stream, users
 
 COUNT = 12_000
 
@@ -239,3 +240,17 @@ def test_any_young_stream_gets_finite_scores(seed):
     result = run(numbers, names, tags=tags)
     assert np.isfinite(result.scores).all()
     assert len(result.scores) == count
+
+
+@pytest.mark.parametrize("copies", [1, 2, 3, 4])
+def test_a_few_exact_copies_among_the_earlier_records_do_not_hide_an_outlier(copies):
+    numbers = gaussian(1001, 1)
+    numbers[-1] = 500
+    fields, events = stream(numbers, users(1001))
+    result = Run(fields).feed(events[:-1])
+    state, earlier = result.detector.state(), result.detector.generation.scorer.recent[np.arange(copies)]
+    earlier.numbers[:] = 500
+    state["policy"]["generation"]["samples"][1] = earlier.state()
+    result.detector = RecordDetector(result.scope, state)
+    assert result.feed(events[-1:]).flags == [1000]
+    assert "has x0 500 (usually" in result.alerts[1000].summary

@@ -106,3 +106,12 @@ def test_scoring_learns_nothing_and_takes_a_data_frame():
 def test_bad_input_is_refused_with_its_cause(action, cause):
     with pytest.raises(UsageError, match=cause):
         action()
+
+
+def test_a_bad_first_record_does_not_stop_the_learning():
+    scorer = StreamScorer(["x0", "x1"])
+    with pytest.raises(UsageError):
+        scorer.learn_one({"x0": "many"})
+    for record in records(300):
+        scorer.learn_one(record)
+    assert scorer.score_one({"x0": 50, "x1": 0}) > 8

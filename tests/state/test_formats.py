@@ -119,7 +119,7 @@ def test_the_steps_keep_the_ids_under_which_their_snapshots_are_stored():
 
 def read_a_file(folder):
     append(folder / "logs/a.jsonl", EVENTS[:STORED])
-    peerdrift("run", configure(folder))
+    peerdrift("run", configure(folder), "--workers", 2)  # so that it has two shards
     shutil.rmtree(folder / "state/checkpoints", ignore_errors=True)
 
 

@@ -22,13 +22,17 @@ def exact(terms: Any) -> Floats:
     return rounded
 
 
+def _alone(part: State) -> list[State]:
+    return [part]
+
+
 @dataclass(frozen=True, slots=True)
 class Shard:
     """All shards must call `gather`, `sum` and `fit` in the same order, since each call waits for all."""
 
     number: int = 0
     count: int = 1
-    gather: Callable[[State], list[State]] = lambda part: [part]  # gives every shard's part, by number
+    gather: Callable[[State], list[State]] = _alone  # gives every shard's part, by number
 
     @staticmethod
     def of(keys: Ints, count: int) -> Ints:

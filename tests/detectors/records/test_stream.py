@@ -1,5 +1,6 @@
 """The scorer with River's names."""
 
+import pickle
 from datetime import date, timedelta
 from decimal import Decimal
 
@@ -115,3 +116,14 @@ def test_a_bad_first_record_does_not_stop_the_learning():
     for record in records(300):
         scorer.learn_one(record)
     assert scorer.score_one({"x0": 50, "x1": 0}) > 8
+
+
+def test_a_pickled_scorer_goes_on_as_the_original_does():
+    scorer, coming = StreamScorer(entity="user"), records(700)
+    for record in coming[:400]:
+        scorer.learn_one(record)
+    copy = pickle.loads(pickle.dumps(scorer))
+    for record in coming[400:]:
+        assert copy.score_one(record) == scorer.score_one(record)
+        copy.learn_one(record)
+        scorer.learn_one(record)

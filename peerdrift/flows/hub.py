@@ -11,7 +11,7 @@ from peerdrift.core.events import State
 from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.state.codec import decode, encode
 
-GREETING_SECONDS = 2  # for which a stranger can keep the shards waiting
+GREETING_SECONDS = 10  # for which a stranger can keep the shards waiting
 
 
 class Invitation(NamedTuple):

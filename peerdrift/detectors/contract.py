@@ -9,12 +9,12 @@ import numpy as np
 from peerdrift.config.fields import Fields
 from peerdrift.config.settings import Settings
 from peerdrift.core.alerts import Alert
-from peerdrift.core.events import Events, Floats, Ints, State, Strings
+from peerdrift.core.events import Events, Floats, Ints, State
 from peerdrift.core.findings import Assessment
 from peerdrift.core.windows import Window
 from peerdrift.detectors.shards import WHOLE, Shard
 
-PeerGroups = Callable[[Strings], Ints]  # gives the group of each entity, or NO_GROUP
+PeerGroups = Callable[[Ints], Ints]  # gives the group of each entity's key, or NO_GROUP
 
 
 class Scope(NamedTuple):

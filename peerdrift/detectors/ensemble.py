@@ -1,6 +1,7 @@
 """All the entity detectors of one population, for each of its entity fields."""
 
 from functools import partial
+from itertools import count, repeat
 
 import numpy as np
 
@@ -53,8 +54,9 @@ class Ensemble:
             asked = detectors if moment.is_final else self._wanted
             assessments = {name: detectors[name].score(moment) for name in asked}
             reports.append(self._report(scope, detectors, assessments, population))
-            for name, assessment in assessments.items() if moment.is_final else ():
-                detectors[name].commit(assessment)
+            if moment.is_final:
+                for name, assessment in assessments.items():
+                    detectors[name].commit(assessment)
         if time == window.end:
             self._events = WindowEvents()
         return reports
@@ -101,8 +103,11 @@ class Ensemble:
 
 
 def _highest_risks(entities: Strings, assessments: list[Assessment]) -> Floats:
-    risks, rows = np.zeros(len(entities)), {name: row for row, name in enumerate(entities.tolist())}
+    """A last place takes the risks of those who are not among the `entities`."""
+    risks, rows = np.zeros(len(entities) + 1), dict(zip(entities.tolist(), count()))
     for assessment in assessments:
-        at = np.array([rows.get(name, -1) for name in assessment.entities.tolist()], np.int64)
-        np.fmax.at(risks, at[at >= 0], assessment.risks[at >= 0])
-    return risks
+        at = np.arange(len(entities))
+        if assessment.entities is not entities:
+            at = np.fromiter(map(rows.get, assessment.entities.tolist(), repeat(-1)), np.int64)
+        np.fmax.at(risks, at, assessment.risks)
+    return risks[:-1]

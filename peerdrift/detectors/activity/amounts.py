@@ -11,8 +11,8 @@ from peerdrift.detectors.activity.moments import AMOUNT, FEWEST_FOR_SPREAD, TALL
 from peerdrift.detectors.activity.parameters import Parameters, for_kernels
 from peerdrift.detectors.activity.roster import Roster
 from peerdrift.detectors.activity.signals import Family, Figures, Signal
-from peerdrift.detectors.activity.table import Rows
 from peerdrift.detectors.activity.tally import COUNT, LARGEST, LEVEL, RATE, SPREAD, SUM, Tally, stretch_of
+from peerdrift.detectors.kernels import Array
 from peerdrift.detectors.shards import GRAIN
 
 WELL_KNOWN = 100  # windows of known entities, from which their pooled variance is believed
@@ -54,10 +54,12 @@ class AmountModel:
         self._sums: Floats = state["sums"] if state else np.zeros((len(amounts), 6))  # see `learn_amounts`
         self._fit()
 
-    def recall(self, now: Rows) -> None:
+    def recall(self, now: Array) -> None:
         moments.expect_counts(now, self._roster["amounts"], self._amounts, self._constants)
 
-    def measure(self, surprise: Rows, slots: Ints, tally: Tally, is_whole: bool, least: Rows | None) -> None:
+    def measure(
+        self, surprise: Array, slots: Ints, tally: Tally, is_whole: bool, least: Array | None
+    ) -> None:
         """A surprise up to its signal's `least` may be given as 0, which spares most of the work."""
         amounts, parameters, slight = self._amounts, self._parameters, np.zeros(len(self._amounts))
         if least is not None:
@@ -68,7 +70,7 @@ class AmountModel:
             slight = 1.5 * least * prior * np.minimum(amounts["above"], amounts["below"])
         moments.measure_amounts(surprise, slots, self._arrays(tally), is_whole, 0.0, slight, self._constants)
 
-    def excuse(self, surprise: Rows, slots: Ints, tally: Tally, pace: float) -> None:
+    def excuse(self, surprise: Array, slots: Ints, tally: Tally, pace: float) -> None:
         """Measure the count of a whole window again, at everybody's pace."""
         arrays = *self._arrays(tally)[:-1], self._amounts[: COUNT + 1]
         moments.measure_amounts(surprise, slots, arrays, True, -math.log(pace), np.zeros(1), self._constants)
@@ -150,6 +152,6 @@ class AmountModel:
         amounts["above"], amounts["below"] = np.minimum(pooled, self._ceiling * (1 + known / WELL_KNOWN))
 
 
-def _median(histogram: Rows) -> int:
+def _median(histogram: Array) -> int:
     below = histogram.cumsum()
     return int(below.searchsorted(below[-1] / 2))

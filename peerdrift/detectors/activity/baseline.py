@@ -12,24 +12,24 @@ from peerdrift.detectors.activity.moments import OWN
 from peerdrift.detectors.activity.parameters import Parameters
 from peerdrift.detectors.activity.roster import Roster
 from peerdrift.detectors.activity.signals import Figures
-from peerdrift.detectors.activity.table import Rows
 from peerdrift.detectors.activity.tally import Tally
 from peerdrift.detectors.activity.timing import LABELS, TIME_SIGNALS, TimeModel
 from peerdrift.detectors.activity.usage import BURST
 from peerdrift.detectors.activity.values import ValueModel, value_signals
 from peerdrift.detectors.contract import PeerGroups, Scope
+from peerdrift.detectors.kernels import Array
 
 
 class Measurement(NamedTuple):
     slots: Ints
-    surprise: Rows  # a row for each slot and a column for each signal, with NaN where nothing is judged
-    sums: list[Rows]  # for each attribute
+    surprise: Array  # a row for each slot and a column for each signal, with NaN where nothing is judged
+    sums: list[Array]  # for each attribute
     is_whole: bool  # whether the window is
 
 
 class Lesson(NamedTuple):
     survey: State  # of all shards
-    sums: list[Rows]
+    sums: list[Array]
     is_whole: bool
     pace: float
     is_odd: Bools  # for each slot, whether its values and hours may be an intruder's
@@ -78,7 +78,7 @@ class Baseline:
             self.roster.recall(now[fresh])
             self.amounts.recall(now[fresh])
             if peers:
-                now["group"][fresh] = peers(tally.entities["names"][fresh])
+                now["group"][fresh] = peers(now["key"][fresh])
         if not peers:
             before = self.roster.rows["declared"][now["place"]]
             groups = np.where(now["declared"], now["declared"], np.where(before, before, NO_GROUP))
@@ -90,7 +90,7 @@ class Baseline:
             values.recall(tally)
 
     def measure(
-        self, slots: Ints, tally: Tally, is_whole: bool, out: Rows | None = None, least: Rows | None = None
+        self, slots: Ints, tally: Tally, is_whole: bool, out: Array | None = None, least: Array | None = None
     ) -> Measurement:
         surprise, sums = np.empty((len(slots), len(self.signals)), np.float32) if out is None else out, []
         self.amounts.measure(surprise, slots, tally, is_whole, least)
@@ -129,7 +129,7 @@ class Baseline:
         first = signal - (signal - self._times) % 4
         return self.values.get(first, self.timing).explain(signal - first, slot, tally)
 
-    def observe(self, signal: int, value: str, slots: Ints, tally: Tally) -> Rows:
+    def observe(self, signal: int, value: str, slots: Ints, tally: Tally) -> Array:
         """What a signal saw of each entity, given the value that it is about. It may see nothing."""
         name = self.signals[signal].name
         if name in ("rare", "burst"):

@@ -9,7 +9,7 @@ from peerdrift.core.arrays import Floats, Ints, State
 from peerdrift.core.windows import DAY
 from peerdrift.detectors.activity.parameters import Parameters, for_kernels
 from peerdrift.detectors.activity.signals import Family, Signal
-from peerdrift.detectors.activity.table import Rows, kernel
+from peerdrift.detectors.kernels import Array, inlined, row_kernel
 
 # The histogram of a signal's surprises has 32 bins to each doubling, so a bin is the first bits of a float.
 BINS, SHIFT, ONE = 320, 18, int(np.float32(1).view(np.int32))
@@ -41,22 +41,22 @@ class Calibration:
         self._sizes: list[float] = state["sizes"] if state else []  # of recent windows, in entities a day
         self._chances: float = state["chances"] if state else 1  # windows a day in which an entity is judged
         # How many of a signal's surprises were in each bin or a higher one.
-        self._from_here: Rows = state["from_here"] if state else np.zeros((len(signals), BINS), np.float32)
+        self._from_here: Array = state["from_here"] if state else np.zeros((len(signals), BINS), np.float32)
         self._fit()
 
-    def scores(self, surprise: Rows, first: int = 0) -> Rows:
+    def scores(self, surprise: Array, first: int = 0) -> Array:
         """The columns are those of the signals from `first` on. A score never falls as a surprise rises."""
         scores = np.empty_like(surprise)
         _score(scores, surprise, first, self._lines, self._from_here, *self._scale, self._constants)
         return scores
 
-    def combine(self, scores: Rows) -> Rows:
+    def combine(self, scores: Array) -> Array:
         """The strongest signal, with support from the strongest of each other family."""
         totals, best = np.empty(len(scores), np.float32), np.zeros((len(Family), len(scores)), np.float32)
         _combine(totals, best, scores, self._families, self._constants)
         return totals
 
-    def totals(self, surprise: Rows, factors: Rows | None = None, cohorts: Ints | None = None) -> Rows:
+    def totals(self, surprise: Array, factors: Array | None = None, cohorts: Ints | None = None) -> Array:
         """Each entity's combined score, after division by the `factors` of its cohort."""
         totals = np.empty(len(surprise), np.float32)
         for start in range(0, len(surprise), AT_ONCE):
@@ -67,19 +67,19 @@ class Calibration:
             totals[rows] = self.combine(scores)
         return totals
 
-    def surprise_at(self, score: float) -> Rows:
+    def surprise_at(self, score: float) -> Array:
         """For each signal, the highest edge of a bin that does not pass the score."""
         if score not in self._edges_below:
             scores = self.scores(np.repeat(EDGES[:, None], len(self._families), axis=1))
             self._edges_below[score] = EDGES[(scores <= score).sum(axis=0) - 1]
         return self._edges_below[score]
 
-    def histogram(self, surprise: Rows, factors: Rows, cohorts: Ints) -> Rows:
+    def histogram(self, surprise: Array, factors: Array, cohorts: Ints) -> Array:
         counts = np.zeros(self._from_here.shape, np.int32)
         _count(counts, surprise, factors, cohorts, self._ceilings)
         return counts
 
-    def learn(self, counts: Rows, size: int, known: int, length: int) -> None:
+    def learn(self, counts: Array, size: int, known: int, length: int) -> None:
         """`counts` is the histogram of `size` of the `known` entities, in a window of this length."""
         parameters = self._parameters
         self._sizes = [*self._sizes, size * max(DAY / length, 1)][-parameters.memory :]
@@ -111,23 +111,23 @@ class Calibration:
         boost = parameters.limit / (parameters.limit - math.log(fewer))
         first, last = (math.log(each * max(size / parameters.large, 1)) for each in parameters.ranks)
         self._scale = boost, first, parameters.limit / (last - first)
-        self._edges_below: dict[float, Rows] = {}
+        self._edges_below: dict[float, Array] = {}
 
 
-@kernel
+@inlined
 def _bin(surprise: float) -> int:
     """That of the lowest edge that is not below it."""
     bits = int(np.float32(1 + surprise).view(np.int32))
     return min(((bits - ONE - 1) >> SHIFT) + 1, BINS - 1)
 
 
-@kernel
+@row_kernel
 def _score(
-    scores: Rows,
-    surprise: Rows,
+    scores: Array,
+    surprise: Array,
     first: int,
-    lines: Rows,
-    from_here: Rows,
+    lines: Array,
+    from_here: Array,
     boost: float,
     first_rank: float,
     per_rank: float,
@@ -151,8 +151,8 @@ def _score(
                 scores[row, at] = max(scores[row, at], boost * rank)
 
 
-@kernel
-def _combine(totals: Rows, best: Rows, scores: Rows, families: Ints, parameters: Parameters) -> None:
+@row_kernel
+def _combine(totals: Array, best: Array, scores: Array, families: Ints, parameters: Parameters) -> None:
     for at in range(len(families)):
         own = best[families[at]]
         for row in range(len(scores)):
@@ -164,8 +164,8 @@ def _combine(totals: Rows, best: Rows, scores: Rows, families: Ints, parameters:
         totals[row] = strongest + parameters.support * (support - max(strongest - parameters.chance, 0.0))
 
 
-@kernel
-def _count(counts: Rows, surprise: Rows, factors: Rows, cohorts: Ints, ceilings: Floats) -> None:
+@row_kernel
+def _count(counts: Array, surprise: Array, factors: Array, cohorts: Ints, ceilings: Floats) -> None:
     for row in range(len(surprise)):
         for at in range(len(ceilings)):
             if surprise[row, at] >= 0:

@@ -12,7 +12,6 @@ from peerdrift.detectors.activity.baseline import Baseline, declared_by
 from peerdrift.detectors.activity.judge import Judge
 from peerdrift.detectors.activity.parameters import Parameters
 from peerdrift.detectors.activity.reporting import Reporter, weigh
-from peerdrift.detectors.activity.sharing import add_up
 from peerdrift.detectors.activity.tally import Tally
 from peerdrift.detectors.contract import Detector, Moment, Scope
 
@@ -58,9 +57,9 @@ class ActivityDetector(Detector):
         if tally is None or closing is None:
             return
         part, is_watched = baseline.learn(closing.lesson, tally)
-        total = add_up(self._scope.shard, baseline=part, judge=self._judge.learn(closing, tally))
-        baseline.absorb(total["baseline"], closing.lesson.survey["active"], tally.length)
-        self._judge.absorb(total["judge"], total["baseline"]["size"], tally)
+        learned, judged = self._scope.shard.sum(part, self._judge.learn(closing, tally))
+        baseline.absorb(learned, closing.lesson.survey["active"], tally.length)
+        self._judge.absorb(judged, learned["size"], tally)
         is_watched[is_watched] = baseline.roster.find(tally.now["key"][is_watched]) > 0
         self._watched = tally.now["key"][is_watched], tally.entities["names"][is_watched]
         self._cells = [len(cells) for cells in tally.cells]

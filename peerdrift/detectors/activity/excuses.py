@@ -11,9 +11,8 @@ from peerdrift.detectors.activity.baseline import Baseline
 from peerdrift.detectors.activity.calibration import Calibration
 from peerdrift.detectors.activity.parameters import Parameters
 from peerdrift.detectors.activity.schedule import Schedule
-from peerdrift.detectors.activity.sharing import add_up
-from peerdrift.detectors.activity.table import Rows
 from peerdrift.detectors.activity.tally import Tally
+from peerdrift.detectors.kernels import Array
 from peerdrift.detectors.shards import WHOLE, Shard
 
 ENTITY_LAGS = [1, 2, 3, 4, 5, 6, 7, 14]
@@ -25,10 +24,10 @@ class Judgement(NamedTuple):
     """It has a row for each entity that is odd enough to matter."""
 
     slots: Ints
-    alone: Rows  # the score of each signal, before the window's other entities have excused any
-    excused: Rows  # after they have
-    scores: Rows  # and after the schedule has
-    total: Rows
+    alone: Array  # the score of each signal, before the window's other entities have excused any
+    excused: Array  # after they have
+    scores: Array  # and after the schedule has
+    total: Array
     is_odd: Bools  # whether it would have passed the limit alone
     is_found: Bools
     shared: Floats  # for each signal, the score that enough members of a crowd would have had alone
@@ -52,7 +51,7 @@ class Excuses:
         self._crowds = Schedule(WHOLE, CROWD_LAGS, state and state["crowds"])  # their owner is 0
         self._began: int | None = state["began"] if state else None
 
-    def judge(self, slots: Ints, alone: Rows, excused: Rows, tally: Tally) -> Judgement:
+    def judge(self, slots: Ints, alone: Array, excused: Array, tally: Tally) -> Judgement:
         parameters, scores, shared = self._parameters, excused.copy(), self._shared(alone, excused)
         age = 0 if self._began is None else tally.window.start - self._began
         high, signals = (scores > parameters.limit / 2).nonzero()
@@ -98,13 +97,13 @@ class Excuses:
     def state(self) -> State:
         return {"entities": self._entities.state(), "crowds": self._crowds.state(), "began": self._began}
 
-    def _shared(self, alone: Rows, excused: Rows) -> Floats:
+    def _shared(self, alone: Array, excused: Array) -> Floats:
         enough, is_excused = self._parameters.fewest_peers, (excused < self._limit) & (1.5 * excused < alone)
         highest = np.sort(np.where(is_excused, alone, 0)[is_excused.any(axis=1)], axis=0)[-enough:]
-        highest = np.concatenate(add_up(self._shard, highest=[highest])["highest"], dtype=float)
+        [highest] = self._shard.join(highest.astype(float))
         return np.sort(highest, axis=0)[-enough] if len(highest) >= enough else np.zeros(alone.shape[1])
 
-    def _is_told(self, slots: Ints, scores: Rows, tally: Tally) -> Bools:
+    def _is_told(self, slots: Ints, scores: Array, tally: Tally) -> Bools:
         """Alerting ends an incident after a window without a finding, even if the entity only paused."""
         places = tally.now["place"][slots]
         past, told = self._roster.rows[places], self._roster["told"][places].astype(float)

@@ -1,7 +1,4 @@
-"""The steps from a tally to the scores that stand, at a look and at a window's end.
-
-Every shard must take the same rounds, so only what all of them know may decide whether one is taken.
-"""
+"""The steps from a tally to the scores that stand, at a look and at a window's end."""
 
 from typing import NamedTuple
 
@@ -13,17 +10,16 @@ from peerdrift.detectors.activity.calibration import Calibration
 from peerdrift.detectors.activity.crowds import Crowding, crowding
 from peerdrift.detectors.activity.excuses import Excuses, Judgement
 from peerdrift.detectors.activity.parameters import Parameters
-from peerdrift.detectors.activity.sharing import add_up
 from peerdrift.detectors.activity.signals import Family
-from peerdrift.detectors.activity.table import Rows
 from peerdrift.detectors.activity.tally import Tally
 from peerdrift.detectors.contract import Scope
+from peerdrift.detectors.kernels import Array
 
 
 class Closing(NamedTuple):
     judgement: Judgement
     lesson: Lesson
-    histogram: Rows  # of the surprises
+    histogram: Array  # of the surprises
 
 
 class Judge:
@@ -42,13 +38,13 @@ class Judge:
         """One that shows nothing takes one round. For that, a silence is first taken to last until `time`."""
         baseline, calibration, parameters = self._baseline, self._calibration, self._parameters
         self._refresh(tally)
-        everybody = add_up(self._shard, odd=len(self._odd(tally, time)), latest=[tally.latest])
-        tally.latest = max(everybody["latest"])
-        if not everybody["odd"] and tally.latest <= time:
+        odd_ones, latest = self._shard.sum(len(self._odd(tally, time)), [tally.latest])
+        tally.latest = max(latest)
+        if not odd_ones and tally.latest <= time:
             return None
         odd = self._odd(tally, tally.latest)
-        survey = add_up(self._shard, odd=len(odd), **baseline.survey(tally, is_final=False))
-        if not survey["odd"] or not survey["active"]:
+        odd_ones, survey = self._shard.sum(len(odd), baseline.survey(tally, is_final=False))
+        if not odd_ones or not survey["active"]:
             return None
 
         measured, crowds = baseline.measure(odd, tally, is_whole=False), self._crowding(tally, is_final=False)
@@ -65,10 +61,10 @@ class Judge:
     def close(self, tally: Tally) -> Closing | None:
         """It leaves each entity's total in the tally. A window without any entity is passed over."""
         baseline, calibration, parameters = self._baseline, self._calibration, self._parameters
-        survey = add_up(self._shard, latest=[tally.latest], **baseline.survey(tally, is_final=True))
+        latest, survey = self._shard.sum([tally.latest], baseline.survey(tally, is_final=True))
         if not survey["active"]:
             return None
-        tally.latest, now, surprise = max(survey["latest"]), tally.now, tally.entities["surprise"][1:]
+        tally.latest, now, surprise = max(latest), tally.now, tally.entities["surprise"][1:]
         is_whole = tally.slack <= max(3 * self._slack, parameters.slack)
         measured = baseline.measure(np.arange(1, len(now)), tally, is_whole, out=surprise)
         slight = min(parameters.limit / 2, self._limit / 2, parameters.suspect_mix)

@@ -11,10 +11,10 @@ import numpy as np
 
 from peerdrift.core.arrays import Floats, Ints
 from peerdrift.detectors.activity.parameters import Parameters
-from peerdrift.detectors.activity.sharing import grains
-from peerdrift.detectors.activity.signals import student_surprise
-from peerdrift.detectors.activity.table import Rows, kernel, row_type
+from peerdrift.detectors.activity.signals import grains, student_surprise
 from peerdrift.detectors.activity.tally import COUNT, LEVEL, SPREAD, SUM
+from peerdrift.detectors.hash_table import row_type
+from peerdrift.detectors.kernels import Array, inlined, row_kernel
 
 TALLY = -1  # the kind of an amount that counts something; the others are `SUM` to `SPREAD`
 NOTHING = 0.5  # the count of an absent entity, which has no logarithm
@@ -28,10 +28,10 @@ AMOUNT = row_type(
     f8="floor centre between above below",  # everybody's mean, and the variances between and within entities
     bool="judges_new judges_known",  # whether enough has been seen for that
 )
-Arrays = tuple[Rows, Floats, Rows, Rows, Rows]  # two of the tally, two of the roster, and the amounts
+Arrays = tuple[Array, Floats, Array, Array, Array]  # two of the tally, two of the roster, and the amounts
 
 
-@kernel
+@inlined
 def _log_of(kind: int, total: float, readings: float) -> float:
     """NaN where there are too few readings."""
     if readings < (FEWEST_FOR_SPREAD if kind == SPREAD else 1):
@@ -43,7 +43,7 @@ def _log_of(kind: int, total: float, readings: float) -> float:
     return math.log(math.sqrt(total / (readings - 1)) + FLAT) if kind == SPREAD else total
 
 
-@kernel
+@inlined
 def _shrunk(variance: float, seen: int, pooled: float, parameters: Parameters) -> float:
     """An entity that is noisier than the others is believed sooner, since that can only make it quieter."""
     weight = max(seen - 1.0, 0.0)
@@ -52,7 +52,7 @@ def _shrunk(variance: float, seen: int, pooled: float, parameters: Parameters) -
     return max(shrunk, own / (weight + parameters.noisy_prior))
 
 
-@kernel
+@inlined
 def _variance(
     own: Any, amount: Any, is_above: bool, noise: float, shape: float, parameters: Parameters
 ) -> Any:
@@ -64,7 +64,7 @@ def _variance(
     return within * (1 + 1 / seen) + amount.between / (1 + seen) ** 3 + noise + amount.floor
 
 
-@kernel
+@inlined
 def _sample(kind: int, log: float, mean: float, readings: float, count: tuple[float, float]) -> Any:
     """The noise that is added to a variance, and the shape that it is multiplied by.
 
@@ -76,29 +76,29 @@ def _sample(kind: int, log: float, mean: float, readings: float, count: tuple[fl
     return (math.exp(-(log + mean) / 2) if kind == TALLY else noise if kind == SUM else 0.0), 1.0
 
 
-@kernel
+@inlined
 def _mean(own: Any, amount: Any) -> Any:
     return own.mean if own.seen else amount.centre
 
 
-@kernel
+@inlined
 def _count_terms(count: float, mean: float, parameters: Parameters) -> tuple[float, float]:
     """The count's noise, and the part of a level's shape that more readings do not remove."""
     usual = math.exp(mean)
     return 1 / math.sqrt(max(count, NOTHING) * usual), parameters.day_effect / usual
 
 
-@kernel
-def expect_counts(rows: Rows, owns: Rows, amounts: Rows, parameters: Parameters) -> None:
+@row_kernel
+def expect_counts(rows: Array, owns: Array, amounts: Array, parameters: Parameters) -> None:
     for now in rows:
         own = owns[now.place, COUNT]
         now.usual = math.exp(own.mean) if now.place else 0.0
         now.variance = _shrunk(own.above, own.seen, amounts[COUNT].above, parameters)
 
 
-@kernel
+@row_kernel
 def measure_amounts(
-    surprise: Rows,
+    surprise: Array,
     slots: Ints,
     arrays: Arrays,
     is_whole: bool,
@@ -145,12 +145,12 @@ def measure_amounts(
                 surprise[row, amount.low] = low
 
 
-@kernel
+@row_kernel
 def learn_amounts(
     sums: Ints,
-    is_suspect: Rows,
+    is_suspect: Array,
     arrays: Arrays,
-    is_unread: Rows,
+    is_unread: Array,
     is_whole: bool,
     fall: float,
     parameters: Parameters,

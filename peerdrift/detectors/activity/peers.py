@@ -7,7 +7,6 @@ import numpy as np
 from peerdrift.core.arrays import Ints
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.activity.baseline import Baseline
-from peerdrift.detectors.activity.sharing import add_up
 from peerdrift.detectors.activity.tally import Tally
 from peerdrift.detectors.shards import Shard
 
@@ -19,7 +18,8 @@ def ask_peers(
     shard: Shard, baseline: Baseline, tally: Tally, own: list[Question], odd: Ints
 ) -> dict[Question, Answer]:
     """An entity without a group has everybody for its peers. Those in the slots `odd` are nobody's."""
-    asked = dict.fromkeys(map(tuple, add_up(shard, asked=list(dict.fromkeys(own)))["asked"]))
+    [questions] = shard.sum(list(dict.fromkeys(own)))
+    asked = dict.fromkeys(map(tuple, questions))
     if not asked:
         return {}
     groups, is_peer, peers = tally.now["group"].copy(), tally.now["count"] > 0, {}
@@ -31,6 +31,6 @@ def ask_peers(
         sizes[at], signs[at] = len(peers[group]), -1 if baseline.signals[signal].name.endswith("low") else 1
         observed = baseline.observe(signal, value, peers[group], tally)
         extremes[at] = np.fmax.reduce(signs[at] * observed, initial=np.nan)
-    total = add_up(shard, sizes=sizes, extremes=[extremes])
-    figures = [None if math.isnan(each) else each for each in signs * np.fmax.reduce(total["extremes"])]
-    return dict(zip(asked, zip(total["sizes"].tolist(), figures, strict=True), strict=True))
+    sizes, by_shard = shard.sum(sizes, [extremes])
+    figures = [None if math.isnan(each) else each for each in signs * np.fmax.reduce(by_shard)]
+    return dict(zip(asked, zip(sizes.tolist(), figures, strict=True), strict=True))

@@ -15,13 +15,12 @@ from peerdrift.detectors.activity.baseline import Baseline, declared_by
 from peerdrift.detectors.activity.excuses import Judgement
 from peerdrift.detectors.activity.parameters import Parameters
 from peerdrift.detectors.activity.peers import ask_peers
-from peerdrift.detectors.activity.sharing import add_up
 from peerdrift.detectors.activity.signals import Family, Figures, Signal
-from peerdrift.detectors.activity.table import Rows
 from peerdrift.detectors.activity.tally import HOUR, Tally
 from peerdrift.detectors.activity.timing import LABELS
 from peerdrift.detectors.activity.wording import Seen, sentence
 from peerdrift.detectors.contract import Moment, Scope
+from peerdrift.detectors.kernels import Array
 
 MOST_SIGNALS = 6
 MOST_NAMED = 1000  # by a notice
@@ -72,8 +71,7 @@ class Reporter:
         signals = np.argsort(-news, kind="stable")[: np.count_nonzero(news)]
         rows = (judgement.alone[:, signals[0]] >= self._limit / 2).nonzero()[0]
         members, names = tally.now[judgement.slots[rows]], tally.entities["names"]
-        crowd = add_up(self._shard, scores=[judgement.alone[rows, signals[0]]], members=[members["key"]])
-        scores, keys = map(np.concatenate, crowd.values())
+        scores, keys = self._shard.join(judgement.alone[rows, signals[0]], members["key"])
         keys, examples = keys[np.lexsort((keys, -scores))], []
         for row in rows[members["key"] == keys[len(keys) // 2]]:
             shown = signals[judgement.alone[row, signals] >= self._limit / 2]
@@ -83,22 +81,21 @@ class Reporter:
             examples.append([summary, [_plain(*each) for each in seen]])
         slots, groups = tally.entities.find(keys[:MOST_NAMED]), np.unique(members["group"]).tolist()
         ranked = [[rank, names[slots[rank]]] for rank in slots.nonzero()[0].tolist()]
-        crowd = add_up(self._shard, ranked=ranked, examples=examples, groups=groups)
+        ranked, [(summary, plain)], groups = self._shard.sum(ranked, examples, groups)
 
-        ((summary, plain),), groups = crowd["examples"], set(crowd["groups"])
-        of_group = " of one peer group" if len(groups) == 1 and NO_GROUP not in groups else ""
+        of_group = " of one peer group" if len(set(groups)) == 1 and NO_GROUP not in groups else ""
         summary = f"{len(keys):,} entities{of_group} changed alike at once. For example, {summary}"
-        named = [name for _, name in sorted(crowd["ranked"])]
+        named = [name for _, name in sorted(ranked)]
         graver = parameters.chance * np.log(len(keys) / parameters.fewest_peers)  # the more there are
         score = float(news.max() + graver)
         evidence = {"signals": plain, "entities": named, "count": len(keys)}
         if of_group and self._is_learned:  # the drift detector's notice about that group joins its story
-            evidence["group"] = {"id": groups.pop()}
+            evidence["group"] = {"id": groups[0]}
         alert = self._alert(None, score, summary, evidence)
         cause = f"shared {self._baseline.signals[signals[0]].family.name.lower()}"
         return [Finding(alert, {cause: score}, members=named)]
 
-    def _strongest(self, scores: Rows) -> Ints:
+    def _strongest(self, scores: Array) -> Ints:
         order = np.argsort(-np.nan_to_num(scores), kind="stable")
         strongest: Ints = order[scores[order] >= min(self._limit / 2, scores[order[0]])]
         return strongest

@@ -6,9 +6,9 @@ import numpy as np
 
 from peerdrift.core.arrays import Bools, Ints, State
 from peerdrift.detectors.activity.parameters import Parameters
-from peerdrift.detectors.activity.sharing import is_among_best
-from peerdrift.detectors.activity.table import HashTable, Rows, pair, row_type
 from peerdrift.detectors.contract import Scope
+from peerdrift.detectors.hash_table import HashTable, pair, row_type
+from peerdrift.detectors.kernels import Array
 
 PAST = row_type(
     i8="key first last declared",  # the times of its first and last events, and its group where one is named
@@ -27,7 +27,7 @@ class Roster(HashTable):
         if state:
             self.keep(self._shard.owns(self.rows["key"][1:]))
 
-    def recall(self, now: Rows) -> None:
+    def recall(self, now: Array) -> None:
         """Note where each entity's past is. Its `life` differs from the one before it was forgotten."""
         places = self.find(now["key"])
         past = self.rows.take(places)
@@ -35,7 +35,7 @@ class Roster(HashTable):
         now["place"] = places * is_known
         now["life"] = pair(now["key"], np.where(is_known, past["born"], self.windows))
 
-    def admit(self, now: Rows) -> None:
+    def admit(self, now: Array) -> None:
         """Give a blank row to each entity that has no past."""
         if len(new := np.flatnonzero(now["place"] == 0)):
             size, keys = len(self), now["key"][new]
@@ -50,13 +50,13 @@ class Roster(HashTable):
             self.keep(self._is_remembered(self.rows[1:]))
         if size > self._settings.max_entities:
             past = self.rows[1:]
-            self.keep(is_among_best(self._shard, self._settings.max_entities, past["latest"], past["key"]))
+            self.keep(self._shard.is_among_best(self._settings.max_entities, past["latest"], past["key"]))
         return min(size, self._settings.max_entities)
 
     def state(self) -> State:
         return {"table": super().state(), "windows": self.windows}
 
-    def _is_remembered(self, past: Rows) -> Bools:
+    def _is_remembered(self, past: Array) -> Bools:
         longest = self._settings.forget_after
         patience: Ints = np.array([0, min(self._parameters.one_off_patience, longest), longest])
         is_remembered: Bools = self.windows - past["latest"] < patience.take(past["windows"], mode="clip")

@@ -4,9 +4,9 @@ import numpy as np
 
 from peerdrift.core.arrays import Floats, Ints, State
 from peerdrift.core.windows import DAY
-from peerdrift.detectors.activity.sharing import is_among_best
-from peerdrift.detectors.activity.table import HashTable, Rows, pair, row_type
 from peerdrift.detectors.activity.tally import Tally
+from peerdrift.detectors.hash_table import HashTable, pair, row_type
+from peerdrift.detectors.kernels import Array
 from peerdrift.detectors.shards import Shard
 
 PRECEDENT = row_type(i8="key owner", f4="score", i4="hour")
@@ -33,11 +33,10 @@ class Schedule:
         if not len(lags):
             return np.zeros(len(owners))
         earlier = self._precedents.get(pair(pair(owners, signals)[:, None], tally.hour - 24 * lags).ravel())
-        return np.sort(earlier["score"].reshape(-1, len(lags)), axis=1)[
-            :, -1 if age < 2 * DAY else -2
-        ].astype(float)
+        scores = np.sort(earlier["score"].reshape(-1, len(lags)), axis=1)
+        return scores[:, -1 if age < 2 * DAY else -2].astype(float)
 
-    def note(self, owners: Ints, signals: Ints, scores: Rows, tally: Tally) -> None:
+    def note(self, owners: Ints, signals: Ints, scores: Array, tally: Tally) -> None:
         if len(owners):
             places = self._precedents.add(pair(pair(owners, signals), tally.hour))
             rows = self._precedents.rows
@@ -48,7 +47,7 @@ class Schedule:
         """All shards together keep the highest scores that are recent enough to count."""
         table = self._precedents
         table.keep(table.rows["hour"][1:] > tally.hour - 24 * (self._lags.max() + 1))
-        table.keep(is_among_best(self._shard, most, 8 * table.rows["score"][1:], table.rows["key"][1:]))
+        table.keep(self._shard.is_among_best(most, 8 * table.rows["score"][1:], table.rows["key"][1:]))
 
     def state(self) -> State:
         return self._precedents.state()

@@ -4,10 +4,11 @@ import math
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from numba.extending import register_jitable
+import numpy as np
 
 from peerdrift.detectors.activity.parameters import Parameters
-from peerdrift.detectors.activity.table import kernel
+from peerdrift.detectors.kernels import inlined
+from peerdrift.detectors.shards import GRAIN
 
 
 class Family(IntEnum):
@@ -36,7 +37,7 @@ class Figures(NamedTuple):
     peers: float | None = None  # the most extreme among them, in this window
 
 
-@kernel
+@inlined
 def student_surprise(square: float, freedom: float) -> float:
     """How seldom Student's t has so large a square, up to a term that calibration supplies.
 
@@ -46,7 +47,13 @@ def student_surprise(square: float, freedom: float) -> float:
     return (freedom + 1) / 2 * math.log(1 + square / freedom)
 
 
-@register_jitable
+@inlined
+def grains(term: float) -> Any:
+    """A whole number of `GRAIN`s. Unlike floats, these add up to the same in any order."""
+    return np.int64(np.rint(term / GRAIN))
+
+
+@inlined
 def damped(count: Any, parameters: Parameters) -> Any:
     """Events come in sessions, so this many records of one value or hour count as fewer independent uses."""
     return parameters.session * count / (count + parameters.session - 1)

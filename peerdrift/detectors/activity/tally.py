@@ -10,7 +10,8 @@ from peerdrift.config.fields import Fields
 from peerdrift.core.arrays import Floats, Ints, Strings
 from peerdrift.core.events import Events
 from peerdrift.core.windows import DAY, MICROSECOND, Window, to_datetime
-from peerdrift.detectors.activity.table import HashTable, Index, Rows, add, kernel, row_type
+from peerdrift.detectors.hash_table import HashTable, Index, add, row_type
+from peerdrift.detectors.kernels import Array, inlined, row_kernel
 
 HOUR = DAY // 24
 HOURS, WEEKDAYS = 24, 7  # the columns of `clock`
@@ -36,7 +37,7 @@ CELL = row_type(
     # peers. The odds are the log-odds of a use by a stranger against one by itself. A burst is in deviations.
     f4="first last run_first best_span newness rarity odds burst",
 )
-VALUE = row_type(i8="key")
+VALUE = row_type(i8="key unused")  # keys with nothing between them would have kernels compiled again
 LOW_BITS = 2**32 - 1
 
 
@@ -65,7 +66,7 @@ class Tally:
         self.watched = 0
 
     @property
-    def now(self) -> Rows:
+    def now(self) -> Array:
         return self.entities.rows
 
     @property
@@ -119,7 +120,7 @@ def stretch_of(row: Any) -> tuple[int, int]:
     return int(row["count"]), int(row["last"] - row["first"])
 
 
-@kernel
+@inlined
 def _extend(row: Any, time: float, slice_length: int) -> None:
     if not row.count or time - row.last > slice_length:
         row.run, row.run_first = 0, time
@@ -131,9 +132,9 @@ def _extend(row: Any, time: float, slice_length: int) -> None:
         row.best_run, row.best_span = row.run, row.last - row.run_first
 
 
-@kernel
+@row_kernel
 def _add_times(
-    rows: Rows, totals: Floats, clock: Rows, slots: Ints, times: Ints, slice_length: int, offset: int
+    rows: Array, totals: Floats, clock: Array, slots: Ints, times: Ints, slice_length: int, offset: int
 ) -> None:
     for at in range(len(slots)):
         slot, time = slots[at], times[at]
@@ -149,7 +150,7 @@ def _add_times(
         clock[slot, HOURS + ((time + offset) // DAY + 3) % WEEKDAYS] += 1  # 1970 began on a Thursday
 
 
-@kernel
+@row_kernel
 def _add_numbers(totals: Floats, slots: Ints, numbers: Floats, logs: Floats, first: int) -> None:
     """The level and the squares around it come by Welford's method."""
     for at in range(len(slots)):
@@ -166,14 +167,14 @@ def _add_numbers(totals: Floats, slots: Ints, numbers: Floats, logs: Floats, fir
             own[start + SPREAD] += step * (log - own[start + LEVEL])
 
 
-@kernel
+@row_kernel
 def _add_cells(
     index: Index,
-    cells: Rows,
+    cells: Array,
     totals: Floats,
     field: int,
     slots: Ints,
-    times: Rows,
+    times: Array,
     records: Ints,
     offsets: Ints,
     values: Ints,

@@ -12,8 +12,8 @@ from peerdrift.core.windows import DAY, SECOND
 from peerdrift.detectors.activity.parameters import Parameters, for_kernels
 from peerdrift.detectors.activity.roster import Roster
 from peerdrift.detectors.activity.signals import Family, Figures, Signal, damped
-from peerdrift.detectors.activity.table import Rows, kernel
 from peerdrift.detectors.activity.tally import HOURS, WEEKDAYS, Tally
+from peerdrift.detectors.kernels import Array, inlined, row_kernel
 
 TIME_SIGNALS = [Signal(name, Family.TIME) for name in ("hour", "weekday", "waking")]
 TIME_SIGNALS.append(Signal("silence", Family.ABSENCE))
@@ -21,19 +21,19 @@ AT_HOUR, ON_WEEKDAY, WAKING, SILENCE = range(4)
 LABELS = [*(f"{hour:02}:00" for hour in range(HOURS)), *calendar.day_name]  # of the columns of `clock`
 PER_DOUBLING = 4  # the surprise of a silence that is twice as long as any before
 
-Arrays = tuple[Rows, Rows, Rows, Rows]  # the rows and the clocks, of the tally and of the roster
+Arrays = tuple[Array, Array, Array, Array]  # the rows and the clocks, of the tally and of the roster
 
 
 class TimeModel:
     def __init__(self, parameters: Parameters, roster: Roster) -> None:
         self._parameters, self._constants, self._roster = parameters, for_kernels(parameters), roster
 
-    def measure(self, surprise: Rows, first: int, slots: Ints, tally: Tally) -> None:
+    def measure(self, surprise: Array, first: int, slots: Ints, tally: Tally) -> None:
         """Its signals begin at the column `first`."""
         _measure_times(surprise, first, slots, self._arrays(tally), tally.length, self._constants)
         surprise[:, first + SILENCE] = self.silence(slots, tally, tally.latest)
 
-    def silence(self, slots: Ints, tally: Tally, until: int) -> Rows:
+    def silence(self, slots: Ints, tally: Tally, until: int) -> Array:
         surprise, span = np.empty(len(slots), np.float32), (until, tally.slice, _horizon(tally))
         _measure_silences(surprise, slots, self._arrays(tally), span, self._constants)
         return surprise
@@ -70,27 +70,27 @@ def _horizon(tally: Tally) -> int:
 
 
 @cache
-def _blur(hours: float) -> Rows:
+def _blur(hours: float) -> Array:
     """How much a use at each hour adds to the habit of each hour."""
     apart = np.abs((np.arange(HOURS)[:, None] - np.arange(HOURS) + 12) % HOURS - 12)
     blur = np.exp(-apart / hours)
     return np.asarray(blur / blur[0].sum(), np.float32)
 
 
-@kernel
+@inlined
 def _is_settled(past: Any, parameters: Parameters) -> Any:
     """It has been through most of a day and a night."""
     return past.last - past.first >= 0.9 * DAY and past.windows >= parameters.warm_up
 
 
-@kernel
+@inlined
 def _silence(now: Any, past: Any, until: int) -> Any:
     """The longest in the window. It ends with the stream's latest event, so the end of the input is none."""
-    return max(until - (now.last if now.count else past.last), now.pause)
+    return max(until - (now["last"] if now["count"] else past["last"]), now["pause"])
 
 
-@kernel
-def _oddest(clock: Rows, slot: int, habits: Rows, place: int, is_hour: bool, parameters: Parameters) -> Any:
+@row_kernel
+def _oddest(clock: Array, slot: int, habits: Array, place: int, is_hour: bool, parameters: Parameters) -> Any:
     """The highest log-odds that an hour's or a weekday's events come at random, not by habit, and where."""
     first, size = (0, HOURS) if is_hour else (HOURS, WEEKDAYS)
     total, highest, oddest = 1.0, 0.0, first
@@ -105,9 +105,9 @@ def _oddest(clock: Rows, slot: int, habits: Rows, place: int, is_hour: bool, par
     return highest, oddest
 
 
-@kernel
+@row_kernel
 def _measure_times(
-    surprise: Rows, first: int, slots: Ints, arrays: Arrays, length: int, parameters: Parameters
+    surprise: Array, first: int, slots: Ints, arrays: Arrays, length: int, parameters: Parameters
 ) -> None:
     rows, clock, pasts, habits = arrays
     for row in range(len(slots)):
@@ -126,9 +126,9 @@ def _measure_times(
             surprise[row, first + WAKING] = max((now.first - past.last) / period - 1, 0.0)
 
 
-@kernel
+@row_kernel
 def _measure_silences(
-    surprise: Rows, slots: Ints, arrays: Arrays, span: tuple[int, int, int], parameters: Parameters
+    surprise: Array, slots: Ints, arrays: Arrays, span: tuple[int, int, int], parameters: Parameters
 ) -> None:
     (rows, _, pasts, _), (until, least, most) = arrays, span
     for row in range(len(slots)):
@@ -140,12 +140,12 @@ def _measure_silences(
             surprise[row] = PER_DOUBLING * math.log2(times) if times > 1 else 0.0
 
 
-@kernel
+@row_kernel
 def _learn_times(
     is_watched: Bools,
     weights: Floats,
     arrays: Arrays,
-    blur: Rows,
+    blur: Array,
     faded: float,
     span: tuple[int, int, int],
     parameters: Parameters,

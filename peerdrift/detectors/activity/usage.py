@@ -3,12 +3,14 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from peerdrift.core.arrays import Floats, Ints
 from peerdrift.detectors.activity.parameters import Parameters
-from peerdrift.detectors.activity.sharing import grains
-from peerdrift.detectors.activity.signals import damped, student_surprise
-from peerdrift.detectors.activity.table import Index, Rows, add, find, kernel, pair, row_type
+from peerdrift.detectors.activity.signals import damped, grains, student_surprise
 from peerdrift.detectors.activity.tally import LOW_BITS
+from peerdrift.detectors.hash_table import Index, add, find, pair, row_type
+from peerdrift.detectors.kernels import Array, inlined, row_kernel
 
 # Of the windows that had a value: how many there were, the value's uses in them, its records after the first
 # in each, and all their records. `last` is the number of the last of them.
@@ -16,20 +18,20 @@ USAGE = "windows uses repeats records"
 OWN_USAGE = row_type(i8="key owner", f4=USAGE, i4="last")
 SHARED_USAGE = row_type(i8="key last", f8=USAGE)
 GAIN = row_type(i8=f"key {USAGE}")  # what one window adds to a shared usage, in grains
-EVERYBODY, ANY_VALUE = -2, 0  # keys that no group and no value has
+EVERYBODY, ANY_VALUE = np.array([-2, 0])  # keys that no group and no value has
 NEW, RARE, MIX, BURST = range(4)
 
 SUMS = row_type(f4="uses newness news odds rarest burst")  # over an entity's values
 
-Tallied = tuple[Rows, Rows, Rows]  # a tally's entities, and an attribute's cells and values
+Tallied = tuple[Array, Array, Array]  # a tally's entities, and an attribute's cells and values
 
 
-@kernel
+@row_kernel
 def recall_cells(
     tally: Tallied,
-    past_uses: Rows,
-    owned: tuple[Index, Rows],
-    shared_by: tuple[Index, Rows],
+    past_uses: Array,
+    owned: tuple[Index, Array],
+    shared_by: tuple[Index, Array],
     mix_prior: float,
     parameters: Parameters,
 ) -> None:
@@ -51,7 +53,7 @@ def recall_cells(
             cell.rarity = math.log((group.windows + parameters.peer_prior) / windows)
 
 
-@kernel
+@inlined
 def _burst(count: int, now: Any, mine: Any, everybody: Any, parameters: Parameters) -> float:
     """Only repeats count, so a country that is in every record whenever it is in one has no burst."""
     records = max(now.usual, now.count - count) if now.usual else now.count
@@ -64,9 +66,9 @@ def _burst(count: int, now: Any, mine: Any, everybody: Any, parameters: Paramete
     return math.log((count - 1) / due) / math.sqrt(variance)
 
 
-@kernel
+@row_kernel
 def find_bursts(
-    row_of: Rows, tally: Tallied, own: Rows, shared_by: tuple[Index, Rows], parameters: Parameters
+    row_of: Array, tally: Tallied, own: Array, shared_by: tuple[Index, Array], parameters: Parameters
 ) -> None:
     """`row_of` is below 0 for the slots that are left out."""
     (rows, cells, values), (index, shared) = tally, shared_by
@@ -76,8 +78,8 @@ def find_bursts(
             cell.burst = _burst(cell.count, rows[cell.key >> 32], own[cell.place], everybody, parameters)
 
 
-@kernel
-def sum_up(sums: Rows, row_of: Rows, cells: Rows, ceilings: Floats, parameters: Parameters) -> None:
+@row_kernel
+def sum_up(sums: Array, row_of: Array, cells: Array, ceilings: Floats, parameters: Parameters) -> None:
     """The last of the `sums` takes what is left out. No value is rarer than its ceiling."""
     for cell in cells:
         total, uses = sums[row_of[cell.key >> 32]], damped(cell.count, parameters)
@@ -89,14 +91,14 @@ def sum_up(sums: Rows, row_of: Rows, cells: Rows, ceilings: Floats, parameters: 
         total.rarest, total.burst = max(total.rarest, rarity), max(total.burst, cell.burst)
 
 
-@kernel
+@row_kernel
 def measure_values(
-    surprise: Rows,
-    sums: Rows,
+    surprise: Array,
+    sums: Array,
     slots: Ints,
-    rows: Rows,
-    pasts: Rows,
-    past_uses: Rows,
+    rows: Array,
+    pasts: Array,
+    past_uses: Array,
     novelty: tuple[float, float],
     is_whole: bool,
     parameters: Parameters,
@@ -115,7 +117,7 @@ def measure_values(
         surprise[row, BURST] = student_surprise(total.burst**2, freedom) if total.burst else blank
 
 
-@kernel
+@inlined
 def _gain(row: Any, windows: float, uses: float, repeats: float, records: float) -> None:
     row.windows += windows
     row.uses += uses
@@ -123,9 +125,9 @@ def _gain(row: Any, windows: float, uses: float, repeats: float, records: float)
     row.records += records
 
 
-@kernel
+@inlined
 def _share(
-    gained: tuple[Index, Rows], group: int, value: int, gain: tuple[float, float, float, float]
+    gained: tuple[Index, Array], group: int, value: int, gain: tuple[float, float, float, float]
 ) -> None:
     (index, gains), (windows, uses, repeats, records) = gained, gain
     for each in (group, EVERYBODY):
@@ -133,13 +135,13 @@ def _share(
         _gain(row, grains(windows), grains(uses), grains(repeats), grains(records))
 
 
-@kernel
+@row_kernel
 def learn_values(
     novelty: Ints,
-    gained: tuple[Index, Rows],
-    own: Rows,
-    past_uses: Rows,
-    sums: Rows,
+    gained: tuple[Index, Array],
+    own: Array,
+    past_uses: Array,
+    sums: Array,
     weights: Floats,
     tally: Tallied,
     window: int,

@@ -7,12 +7,12 @@ from peerdrift.core.texts import keys_of
 from peerdrift.detectors.activity import usage
 from peerdrift.detectors.activity.parameters import Parameters, for_kernels
 from peerdrift.detectors.activity.roster import Roster
-from peerdrift.detectors.activity.sharing import is_among_best
 from peerdrift.detectors.activity.signals import Family, Figures, Signal, damped
-from peerdrift.detectors.activity.table import HashTable, Rows, pair
 from peerdrift.detectors.activity.tally import LOW_BITS, Tally, stretch_of
 from peerdrift.detectors.activity.usage import GAIN, MIX, NEW, OWN_USAGE, SHARED_USAGE, SUMS, USAGE
-from peerdrift.detectors.shards import GRAIN, WHOLE, Shard
+from peerdrift.detectors.hash_table import HashTable, pair
+from peerdrift.detectors.kernels import Array
+from peerdrift.detectors.shards import GRAIN, WHOLE, Shard, by_key
 
 
 def value_signals(field: str) -> list[Signal]:
@@ -44,7 +44,7 @@ class ValueModel:
 
     def measure(
         self, slots: Ints, tally: Tally, is_whole: bool, ceilings: Floats | None = None
-    ) -> tuple[Rows, Rows]:
+    ) -> tuple[Array, Array]:
         """The surprises and the sums behind them. `ceilings` for rarity come with a second measurement."""
         tallied, row_of = self._tallied(tally), np.full(len(tally.now), -1, np.int32)
         row_of[slots] = np.arange(len(slots))
@@ -62,7 +62,7 @@ class ValueModel:
         """How many entities have taken up each value in this window."""
         _, cells, values = self._tallied(tally)
         adopters = np.bincount(cells["key"][cells["newness"] > 0.5] & LOW_BITS)
-        return {"keys": values["key"][adopters.nonzero()], "sums": adopters[adopters > 0]}
+        return by_key(values["key"][adopters.nonzero()], adopters[adopters > 0])
 
     def ceilings(self, tally: Tally, survey: State, active: int) -> Floats | None:
         """A value is no rarer than the share of entities that have taken it up, if any has."""
@@ -86,12 +86,12 @@ class ValueModel:
         usual = float(own["windows"] + own["repeats"]) / float(taught) if taught else None
         return Figures(cell["count"], usual, value, stretch_of(cell))
 
-    def observe(self, value: str, slots: Ints, tally: Tally) -> Rows:
+    def observe(self, value: str, slots: Ints, tally: Tally) -> Array:
         """How many records with the value each entity has."""
         place = tally.values[self._field].find(keys_of(np.array([value], object)))
         return tally.cells[self._field].get(slots << 32 | place)["count"]
 
-    def learn(self, tally: Tally, sums: Rows, weights: Floats) -> State:
+    def learn(self, tally: Tally, sums: Array, weights: Floats) -> State:
         """It gives this shard's part of what `absorb` takes."""
         tallied, gains, novelty = self._tallied(tally), HashTable(GAIN), np.zeros(3, np.int64)
         now, cells, values = tallied
@@ -105,8 +105,7 @@ class ValueModel:
         usage.learn_values(novelty, gained, self._own.rows, self._uses(), *what, self._constants)
         table = gains.rows[1:].view(np.int64).reshape(-1, 1 + len(USAGE.split()))
         table = table[table[:, 0].argsort()]
-        by_key = {"keys": table[:, 0], "sums": table[:, 1:]}
-        return {"gains": by_key, "novelty": novelty, "size": len(self._own)}
+        return {"gains": by_key(table[:, 0], table[:, 1:]), "novelty": novelty, "size": len(self._own)}
 
     def absorb(self, total: State, most: int) -> None:
         """If all entities have more than `most` values, those go that were seldom used, and long ago."""
@@ -123,7 +122,7 @@ class ValueModel:
             if size > room:
                 rows = table.rows[1:]
                 worth = rows["last"] + np.minimum(rows["windows"], parameters.memory).astype(np.int64)
-                table.keep(is_among_best(shard, room - room // 4, worth, rows["key"]))
+                table.keep(shard.is_among_best(room - room // 4, worth, rows["key"]))
 
     def halve(self) -> None:
         self._uses()[:] /= 2
@@ -138,7 +137,7 @@ class ValueModel:
     def _tallied(self, tally: Tally) -> usage.Tallied:
         return tally.now, tally.cells[self._field].rows[1:], tally.values[self._field].rows
 
-    def _uses(self) -> Rows:
+    def _uses(self) -> Array:
         return self._roster[f"uses {self._field}"]
 
     def _concentration(self) -> float:

@@ -9,7 +9,6 @@ from peerdrift.core.events import Events, Floats, Ints, Strings
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift import ranges
 from peerdrift.detectors.drift.naming import LISTED, highest
-from peerdrift.detectors.drift.sharing import counted_up
 from peerdrift.detectors.drift.totals import GroupTotals
 from peerdrift.detectors.drift.usage import Usage
 from peerdrift.detectors.shards import WHOLE, Shard, exact
@@ -100,5 +99,5 @@ def _compared(label: str, shares: dict[str, Floats], value: int, part: float = 1
 
 
 def _commonest(labels: Strings, shard: Shard) -> dict[str, int]:
-    counts = counted_up(shard, labels).items()
-    return dict(sorted(counts, key=lambda item: (-item[1], item[0]))[: LISTED // 2])
+    distinct, counts = shard.counts(labels)
+    return {distinct[at]: int(counts[at]) for at in highest(counts, LISTED // 2)}

@@ -8,10 +8,11 @@ import numpy as np
 
 from peerdrift.core.events import Floats, Ints, State
 from peerdrift.detectors.drift.dictionary import Dictionary
-from peerdrift.detectors.drift.matrices import Array, Rows, by_value, kernel
-from peerdrift.detectors.drift.sharing import lots
+from peerdrift.detectors.drift.matrices import Rows, by_value
+from peerdrift.detectors.drift.samples import lots
 from peerdrift.detectors.drift.splits import difference, gain, halve
 from peerdrift.detectors.drift.usage import Usage
+from peerdrift.detectors.kernels import Array, kernel
 from peerdrift.detectors.shards import exact
 
 MOST_GROUPS = 96  # time grows with their number

@@ -10,10 +10,11 @@ import numpy as np
 from peerdrift.config.fields import Fields
 from peerdrift.core.events import Bools, Floats, Ints, State, Strings, keys_of
 from peerdrift.detectors.drift import ranges
-from peerdrift.detectors.drift.matrices import Array, Rows
+from peerdrift.detectors.drift.matrices import Rows
 from peerdrift.detectors.drift.parameters import DriftParameters
-from peerdrift.detectors.drift.sharing import pooled
+from peerdrift.detectors.drift.samples import pooled
 from peerdrift.detectors.drift.tree import IndexTree
+from peerdrift.detectors.kernels import Array
 from peerdrift.detectors.shards import Shard
 
 RARE = "(rare values)"
@@ -94,13 +95,12 @@ class Dictionary:
         held = holders.nonzero()[0]
         codes, names = len(self) + held, tree.unknown[held]
         keys = keys_of(names) + tree.field_of[codes]
-        shared = _shared(pooled(shard, keys=keys, holders=holders[held], low=low[held], high=high[held]))
+        shared = _shared(pooled(shard, keys, holders=holders[held], low=low[held], high=high[held]))
         if not len(shared):
             return self
         is_new = np.isin(keys, shared)
         own = tree.field_of[codes[is_new]], names[is_new]
-        everybodys = pooled(shard, fields=own[0], names=own[1])
-        fields, values = zip(*sorted(set(zip(*everybodys.values(), strict=True))), strict=True)
+        fields, values = zip(*sorted(set(zip(*shard.join(*own), strict=True))), strict=True)
         all_values = np.concatenate([self.values, np.array(values, object)])
         grown = replace(self, values=all_values, field_of=np.concatenate([self.field_of, fields]))
         column_of[codes[is_new]] = [grown.columns[field][name] for field, name in zip(*own, strict=True)]

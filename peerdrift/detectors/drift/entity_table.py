@@ -10,7 +10,7 @@ from peerdrift.core.events import Bools, Ints, State, Strings, keys_of
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift.matrices import STEPS, Rows, starts_of
 from peerdrift.detectors.drift.parameters import DriftParameters
-from peerdrift.detectors.drift.sharing import cutoff
+from peerdrift.detectors.hash_table import HashTable, row_type
 from peerdrift.detectors.shards import Shard
 
 KEY_BITS = 40  # of a key, those that choose among entities that have been absent equally long
@@ -46,14 +46,10 @@ class EntityTable:
 
     def find(self, keys: Ints) -> Ints:
         """The row of each of these entities, or -1."""
-        rows, order = np.empty_like(keys), keys.argsort()  # a search is far faster for sorted keys
-        known, by_key = self._index
-        places = known[:-1].searchsorted(keys[order])
-        rows[order] = np.where(known[places] == keys[order], by_key[places], -1)
-        return rows
+        return self._index.find(keys) - 1
 
-    def groups_of(self, names: Strings) -> Ints:
-        return np.asarray(self._groups_or_none[self.find(keys_of(names))])
+    def groups_of(self, keys: Ints) -> Ints:
+        return np.asarray(self._index.get(keys)["group"])
 
     def only(self, is_kept: Bools) -> Self:
         if len(rows := is_kept.nonzero()[0]) == len(self):
@@ -75,11 +71,10 @@ class EntityTable:
         history = self.history._replace(starts=starts_of(both.pop("history")))
         return type(self)(history=history, **both), old_rows, new_rows
 
-    def helpers(self, is_absent: Bools, most: int, now: int, shard: Shard, tuning: DriftParameters) -> Bools:
-        """The `most` absent entities of all shards that were seen last, if they can still shape a group."""
-        can_help = is_absent & (now - self.last_seen <= tuning.patience) & ~self.missed_shift
-        absences = self._absences(now)
-        return np.asarray(can_help & (absences <= cutoff(shard, absences[can_help], most)))
+    def seen_last(self, among: Bools | slice, most: int, shard: Shard) -> Bools:
+        """Whether each of these is one of the `most` in all shards that were seen last."""
+        lots = -(self.keys[among] % 2**KEY_BITS) << 63 - KEY_BITS
+        return shard.is_among_best(most, self.last_seen[among], lots)
 
     def after(self, records: Ints, movers: Ints, is_shifted: Bools, now: int) -> Self:
         """With a window's records counted. `is_shifted` marks those whose group shifted in it."""
@@ -98,11 +93,6 @@ class EntityTable:
     def recent(self, now: int, forget_after: int, tuning: DriftParameters) -> Self:
         patience = np.where(self.windows == 1, min(tuning.patience, forget_after), forget_after)
         return self.only(now - self.last_seen < patience)
-
-    def at_most(self, most: int, now: int, shard: Shard) -> Self:
-        """Beyond `most` in all shards, those that have been absent longest are forgotten."""
-        ranks, excess = -self._absences(now), shard.sum(len(self))[0] - most
-        return self.only(ranks > cutoff(shard, ranks, excess)) if excess > 0 else self
 
     def usual_counts(self, rows: Ints, decay: float) -> Rows:
         """Roughly how many records of a window hold each value: the histories with their damping undone."""
@@ -125,19 +115,12 @@ class EntityTable:
         whole: State = state | {"keys": keys, "history": history}
         return cls(**whole).only(shard.owns(keys))
 
-    def _absences(self, now: int) -> Ints:
-        """Ranks that grow with the time since an entity was seen."""
-        return np.asarray((now - self.last_seen) << KEY_BITS | self.keys & (1 << KEY_BITS) - 1)
-
     @cached_property
-    def _index(self) -> tuple[Ints, Ints]:
-        """The sorted keys and their rows, with a last pair that stands for any higher key."""
-        rows = self.keys.argsort()
-        return np.concatenate([self.keys[rows], [0]]), np.concatenate([rows, [-1]])
-
-    @cached_property
-    def _groups_or_none(self) -> Ints:
-        return np.concatenate([self.groups, [NO_GROUP]])
+    def _index(self) -> HashTable:
+        index = HashTable(row_type(i8="key group"))
+        index.add(self.keys)
+        index.rows["group"] = np.append(NO_GROUP, self.groups)
+        return index
 
     def _columns(self) -> State:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}

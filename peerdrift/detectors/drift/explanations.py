@@ -15,7 +15,6 @@ from peerdrift.detectors.contract import Moment
 from peerdrift.detectors.drift.changes import Change, Changes
 from peerdrift.detectors.drift.naming import IN_NAME, brief, describe_groups
 from peerdrift.detectors.drift.outcome import Outcome
-from peerdrift.detectors.drift.sharing import counted_up, pooled
 from peerdrift.detectors.drift.shifts import Shift
 from peerdrift.detectors.drift.usage import Usage
 
@@ -27,10 +26,11 @@ def explain(moment: Moment, usage: Usage, found: Outcome, after: dict[int, Group
     if not found.may_alert and not found.shifts:
         return []
     is_active, groups = usage.records > 0, found.table.groups
-    routes = counted_up(usage.shard, _route(usage.past.groups[is_active], groups[is_active]))
+    taken, counts = usage.shard.counts(_route(usage.past.groups[is_active], groups[is_active]))
     if not len(found.flagged) and not found.shifts:
         return []
     before = describe_groups(found.before, usage.dictionary, is_current=False)
+    routes = Counter(dict(zip(taken.tolist(), counts.tolist(), strict=True)))
     changes = Changes(usage, found.before)
     wording = DriftWording(moment, usage, found, changes, before, before if after is None else after, routes)
     drifts = found.flagged[np.argsort(-found.scores[found.flagged], kind="stable")]
@@ -84,13 +84,10 @@ class DriftWording:
         return Finding(alert, {_cause(joined, change): 1})
 
     def notice(self, shift: Shift) -> Finding:
-        group, joined, shard = (
-            self.before[shift.group],
-            self.after.get(shift.landing),
-            self.usage.shard,
-        )
+        shard, group = self.usage.shard, self.before[shift.group]
+        joined = self.after.get(shift.landing)
         change = self.changes.of(shift.followers, group.id, self._known(joined), shard)
-        examples = pooled(shard, names=self.usage.past.names[shift.followers[:EXAMPLES]])["names"]
+        [examples] = shard.join(self.usage.past.names[shift.followers[:EXAMPLES]])
 
         members = f"{shift.moved:,} of its {shift.members:,} members"
         if shift.kind == "split":

@@ -13,10 +13,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from peerdrift.core.events import Bools, Floats, Ints, State
-from peerdrift.detectors.drift.matrices import Array, Rows, blocks, kernel
+from peerdrift.detectors.drift.matrices import Rows, blocks
 from peerdrift.detectors.drift.profiles import GroupProfiles
-from peerdrift.detectors.drift.sharing import pooled
+from peerdrift.detectors.drift.samples import pooled
 from peerdrift.detectors.drift.usage import Usage
+from peerdrift.detectors.kernels import Array, kernel
 
 PILOT, FEWEST_IN_PILOT = 10_000, 30  # the fields are fitted on about this many values, of so many entities
 EM_ROUNDS = 8
@@ -66,15 +67,9 @@ class FieldFit:
         totals, past = groups.totals, usage.past
         wanted = max(PILOT * totals.active.sum() / totals.holders.sum(), FEWEST_IN_PILOT)
         rows = usage.drawn(rows, totals.judged.sum() / wanted, -usage.now)
-        own: State = {
-            "keys": past.keys,
-            "used": usage.weights,
-            "history": past.history,
-            "places": totals.places,
-        }
-        _, used, history, places = pooled(
-            usage.shard, **{name: own[name].take(rows) for name in own}
-        ).values()
+        own: State = {"used": usage.weights, "history": past.history, "places": totals.places}
+        sample = pooled(usage.shard, past.keys[rows], **{name: own[name].take(rows) for name in own})
+        _, used, history, places = sample.values()
         forecast = Forecast.of(used, history, places, groups)
 
         fields, count = groups.field_of[used.columns], forecast.mass.shape[1]
@@ -83,8 +78,8 @@ class FieldFit:
         habit, peers = forecast.before / np.maximum(past_mass, 1e-9, dtype=float), forecast.peers
         # Every entity with a past in the field has one vote.
         votes = used.data / forecast.mass.take(cells) * (past_mass > 0)
-        share, likelihoods = np.full(count, 1 / 2), np.zeros((count, len(CONCENTRATIONS)))
-        _maximise_expectation(votes, habit / peers, fields, share, np.bincount(fields, votes, count))
+        share = _peer_shares(votes, habit / peers, fields, count)
+        likelihoods = np.zeros((count, len(CONCENTRATIONS)))
         uses = np.maximum(np.exp2(used.data, dtype=float) - 1, 1)
         sums = np.bincount(cells, uses)
         _add_likelihoods(uses, habit + share[fields] * (peers - habit), fields, sums, likelihoods)
@@ -92,15 +87,12 @@ class FieldFit:
         return cls(share, concentration / (concentration + usage.tuning.bursty))
 
 
-@kernel
-def _maximise_expectation(votes: Array, odds: Floats, fields: Ints, share: Floats, voters: Array) -> None:
-    """Refine each field's peer share. `odds` are each entry's habit over its share among the peers."""
+def _peer_shares(votes: Array, odds: Floats, fields: Ints, count: int) -> Floats:
+    """By expectation maximisation. `odds` are each entry's habit over its share among the peers."""
+    share, voters = np.full(count, 1 / 2), np.bincount(fields, votes, count) + 1
     for _ in range(EM_ROUNDS):
-        from_peers = np.zeros(len(share))
-        for entry in range(len(votes)):
-            from_peers[fields[entry]] += votes[entry] / (1 + (1 / share[fields[entry]] - 1) * odds[entry])
-        for field in range(len(share)):
-            share[field] = (from_peers[field] + 1 / 2) / (voters[field] + 1)
+        share = (np.bincount(fields, votes / (1 + (1 / share - 1)[fields] * odds), count) + 1 / 2) / voters
+    return share
 
 
 @kernel

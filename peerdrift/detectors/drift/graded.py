@@ -15,7 +15,7 @@ from peerdrift.detectors.drift.limit import DriftLimit
 from peerdrift.detectors.drift.odds import Odds, move_ratios
 from peerdrift.detectors.drift.outcome import Outcome
 from peerdrift.detectors.drift.profiles import GroupProfiles
-from peerdrift.detectors.drift.sharing import lots, pooled
+from peerdrift.detectors.drift.samples import lots
 from peerdrift.detectors.drift.shifts import ShiftMemory
 from peerdrift.detectors.drift.totals import GroupTotals
 from peerdrift.detectors.drift.turns import Turns
@@ -50,7 +50,7 @@ class GradedRule:
             reasons[rows[at][is_new]] = np.where(is_rare[is_new], why.WEAK, why.LIKE_PEERS)
         odds = Odds.of(usage, rows, ratios, before)
         scores, goes_on = odds.scores, _goes_on(usage, odds.destinations)
-        everybodys = pooled(usage.shard, scores=scores[rows[~goes_on[rows]]])["scores"]
+        [everybodys] = usage.shard.join(scores[rows[~goes_on[rows]]])
         limit = self.limit.after(_shuffled(everybodys), tuning)
         least = self._least_score(limit)
 

@@ -9,7 +9,7 @@ from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift.clusters import Clusters, profile
 from peerdrift.detectors.drift.matrices import Rows, blocks, by_value
 from peerdrift.detectors.drift.outcome import Outcome
-from peerdrift.detectors.drift.sharing import joined
+from peerdrift.detectors.drift.samples import joined
 from peerdrift.detectors.drift.totals import GroupTotals
 from peerdrift.detectors.drift.usage import Usage
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from peerdrift.detectors.drift.matrices import Array, kernel
+from peerdrift.detectors.kernels import Array, kernel
 
 ALPHA = 0.5  # the paper's weight of the indirect item set
 EXACT_UP_TO = 5_000_000  # entities times records: the exact set is quadratic

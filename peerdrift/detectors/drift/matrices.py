@@ -5,23 +5,17 @@ the order in which they came. No result for one row depends on which other rows 
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from peerdrift.core.events import Floats, Ints
-
-Array = NDArray[Any]
+from peerdrift.detectors.kernels import Array, kernel, vector_kernel
 
 BLOCK = 2048  # entities worked on at a time: temporaries stay in the cache, however many there are
 LANES = 16  # a loop over a multiple of this many groups runs in vector instructions alone
 STEPS = 256  # a weight is a multiple of 1/256, so that sums of weights are exact and it is stored in 16 bits
-
-kernel = njit(cache=True, nogil=True, error_model="numpy")
-# It may add up a row's terms in another order, which is the same for every row.
-vector_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 
 
 class Rows(NamedTuple):

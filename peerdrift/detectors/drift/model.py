@@ -15,7 +15,7 @@ from peerdrift.detectors.drift.graded import GradedRule
 from peerdrift.detectors.drift.open_window import Census, OpenWindow
 from peerdrift.detectors.drift.outcome import Outcome
 from peerdrift.detectors.drift.parameters import DriftParameters
-from peerdrift.detectors.drift.sharing import lots, pooled
+from peerdrift.detectors.drift.samples import lots
 from peerdrift.detectors.drift.totals import GroupTotals
 from peerdrift.detectors.drift.tree import Links
 from peerdrift.detectors.drift.usage import Usage
@@ -79,7 +79,10 @@ class DriftModel:
         (past, owners), numbers = window.entities(), window.numbers()
         is_present = owners.lengths > 0
         if census.active < min(tuning.quorum, census.entities):
-            is_present |= past.helpers(~is_present, tuning.quorum - census.active, now, shard, tuning)
+            helps = ~is_present & (now - past.last_seen <= tuning.patience) & ~past.missed_shift
+            if census.entities > tuning.quorum:
+                helps[helps] = past.seen_last(helps, tuning.quorum - census.active, shard)
+            is_present |= helps  # absent entities help to shape the groups
         # The few who come on a quiet day say little about how a number is spread.
         if is_whole and dictionary.edges and census.records >= tuning.cut_short * self.usual_extent[1]:
             dictionary, cut = dictionary.recut(self._samples(numbers, past, owners, census.records), tuning)
@@ -102,7 +105,7 @@ class DriftModel:
         table = found.table.after(usage.records, found.flagged, is_shifted, now)
         table = table.recent(now, settings.forget_after, self.tuning)
         if census.entities > settings.max_entities:
-            table = table.at_most(settings.max_entities, now, self.shard)
+            table = table.only(table.seen_last(slice(None), settings.max_entities, self.shard))
         is_held = totals.past_holders.sum(axis=0) > 0
         dictionary, history = usage.dictionary.trim(table.history, is_held, self.shard)
         return replace(
@@ -119,9 +122,9 @@ class DriftModel:
         records = owners.targets
         keys = (table.keys - owners.starts[:-1]).repeat(owners.lengths) + np.arange(len(records))
         ranks = lots(keys, self.now) * all_records
-        samples = list(pooled(self.shard, numbers=numbers[records[ranks <= CUT_FROM]])["numbers"].T)
+        samples = list(self.shard.join(numbers[records[ranks <= CUT_FROM]])[0].T)
         for column, sample in enumerate(samples) if all_records > CUT_FROM else ():
             if 4 * (known := np.count_nonzero(~np.isnan(sample))) < CUT_FROM:  # few records have this number
                 own = numbers[records[ranks * known <= CUT_FROM**2], column]
-                samples[column] = pooled(self.shard, numbers=own[~np.isnan(own)])["numbers"]
+                [samples[column]] = self.shard.join(own[~np.isnan(own)])
         return samples

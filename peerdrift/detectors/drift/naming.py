@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from peerdrift.core.events import Floats, Ints, Texts
+from peerdrift.core.events import Ints, Texts
 from peerdrift.core.verdicts import Group
 from peerdrift.detectors.drift.dictionary import Dictionary
-from peerdrift.detectors.drift.matrices import Array, Rows, kernel
+from peerdrift.detectors.drift.matrices import Rows
 from peerdrift.detectors.drift.totals import GroupTotals
 from peerdrift.detectors.drift.usage import Usage
+from peerdrift.detectors.kernels import Array, kernel
 
 IN_NAME, TOP_VALUES, LISTED = 3, 5, 8  # values shown: in a name or a sentence, of an entity, and in a list
 LONGEST_VALUE = 40  # characters of one value in a name or a sentence
@@ -61,7 +62,7 @@ def top_values(usage: Usage, totals: GroupTotals, rows: Ints, gained: dict[int, 
     return Texts.concat([top, Texts.from_cells(cells)])[picks]
 
 
-def highest(scores: Floats, most: int) -> Ints:
+def highest(scores: Array, most: int) -> Ints:
     """The places of the highest positive scores, best first."""
     places = (scores > 0).nonzero()[0]
     return places[(-scores[places]).argsort(kind="stable")[:most]]

@@ -15,11 +15,10 @@ import numpy as np
 from peerdrift.core.events import Floats, Ints
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift.forecast import FieldFit, Forecast
-from peerdrift.detectors.drift.matrices import Array, kernel, vector_kernel
 from peerdrift.detectors.drift.profiles import GroupProfiles
-from peerdrift.detectors.drift.sharing import pooled
 from peerdrift.detectors.drift.totals import GroupTotals
 from peerdrift.detectors.drift.usage import Usage
+from peerdrift.detectors.kernels import Array, kernel, vector_kernel
 from peerdrift.detectors.shards import GRAIN
 
 MOST_NATS = 600  # keeps a ratio within floating point
@@ -43,16 +42,15 @@ class Odds:
         places, tuning = totals.places, usage.tuning
         prior = np.concatenate([totals.sizes / totals.sizes.sum(), [tuning.elsewhere]])
         (alone, excuses), bound_for = np.full((2, len(places)), np.nan), np.full(len(places), -1)
-        routes = np.zeros((1, 2, len(totals.ids), len(prior)))
-        _weigh_alone(ratios, rows, places, prior, alone, bound_for, routes[0])
-        pool = pooled(usage.shard, routes=routes, highest=alone[rows].max(initial=0)[None])
-        went, leaning = pool["routes"].sum(axis=0)
+        routes = np.zeros((2, len(totals.ids), len(prior)))
+        _weigh_alone(ratios, rows, places, prior, alone, bound_for, routes)
+        (went, leaning), highest = usage.shard.sum(routes, [alone[rows].max(initial=0)])
         # One peer, or far fewer than make a split, excuse nobody. Otherwise drifters would hide each other.
         went -= np.maximum(1, tuning.least_split / 2 * totals.judged)[:, None]
         _weigh_company(ratios, rows, places, prior, alone, went, excuses)
         alone, destinations = np.log(alone), np.concatenate([totals.ids, [NO_GROUP]])[bound_for]
         scores = alone - np.log1p(excuses / np.maximum(totals.judged, 1)[places])
-        return cls(scores, alone, destinations, bound_for, leaning, np.log(pool["highest"].max()))
+        return cls(scores, alone, destinations, bound_for, leaning, np.log(max(highest)))
 
 
 def move_ratios(usage: Usage, rows: Ints, forecast: Forecast, fit: FieldFit, groups: GroupProfiles) -> Floats:

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from peerdrift.core.events import Events, Floats, Ints, Texts
+from peerdrift.core.events import Events, Floats, Texts
 from peerdrift.core.windows import EARLIEST
 from peerdrift.detectors.drift import ranges
 from peerdrift.detectors.drift.dictionary import Dictionary
 from peerdrift.detectors.drift.entity_table import EntityTable
-from peerdrift.detectors.drift.matrices import Array
-from peerdrift.detectors.drift.sharing import SCRAMBLER
+from peerdrift.detectors.drift.samples import SCRAMBLER
 from peerdrift.detectors.drift.tree import IndexTree, Links
+from peerdrift.detectors.kernels import Array
 from peerdrift.detectors.shards import Shard
 
 NOTHING = np.empty(0, np.uint32)
@@ -72,7 +72,7 @@ class OpenWindow:
         self._records, self._stamps = [NOTHING], [np.empty(0, np.int64)]
         self._numbers = [np.empty((0, len(dictionary.edges)))]
         self._rows = 0
-        self._times: list[Ints] = []  # of each batch, with a row's time once for each of its entities
+        self._times = [np.empty(0, np.int64)]  # a row's time stands once for each of its entities
 
     def add(self, events: Events) -> None:
         records, ids = np.arange(self._rows, self._rows + len(events), dtype=np.uint32), events.record_id
@@ -90,12 +90,11 @@ class OpenWindow:
         self._rows += len(events)
 
     def census(self, shard: Shard, time: int) -> Census:
-        newcomers, times = self._entities.unknown_count, [each for each in self._times if len(each)]
-        records = sum(map(len, times)), sum(np.count_nonzero(each < time) for each in times)
-        entities = np.count_nonzero(self._is_active) + newcomers, len(self._table) + newcomers
-        own = [self._rows, *records, *entities, max((each.max() for each in times), default=EARLIEST)]
-        *counts, latest = zip(*(part["own"] for part in shard.gather({"own": own})), strict=True)
-        return Census._make(map(int, [*map(sum, counts), max(latest)]))
+        newcomers, times = self._entities.unknown_count, np.concatenate(self._times)
+        active, entities = np.count_nonzero(self._is_active) + newcomers, len(self._table) + newcomers
+        own = self._rows, len(times), np.count_nonzero(times < time), active, entities
+        *counts, by_shard = shard.sum(*own, [times.max(initial=EARLIEST)])
+        return Census._make(map(int, [*counts, max(by_shard)]))
 
     def entities(self) -> tuple[EntityTable, Links]:
         """The table with this window's newcomers in it, and the records of each of its rows."""

@@ -6,9 +6,10 @@ import numpy as np
 
 from peerdrift.core.events import Floats, Ints
 from peerdrift.detectors.drift.dictionary import Dictionary
-from peerdrift.detectors.drift.matrices import Array, Rows, by_value, kernel, vector_kernel
+from peerdrift.detectors.drift.matrices import Rows, by_value
 from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.drift.totals import GroupTotals
+from peerdrift.detectors.kernels import Array, kernel, vector_kernel
 
 MOST_LOG_ODDS = 60  # of another group over an entity's own, which keeps the odds within floating point
 

@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 
 from peerdrift.core.events import Bools, Floats
-from peerdrift.detectors.drift.matrices import Array, kernel
 from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.drift.tree import Links
+from peerdrift.detectors.kernels import Array, kernel
 
 # Eighths, and a thin range at each end so that "far out" is a value of its own.
 CUTS = np.array([0.02, *np.arange(1, 8) / 8, 0.98])

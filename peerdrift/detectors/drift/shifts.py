@@ -8,7 +8,6 @@ import numpy as np
 from peerdrift.core.events import Bools, Floats, Ints
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift.parameters import DriftParameters
-from peerdrift.detectors.drift.sharing import counted_up
 from peerdrift.detectors.shards import Shard
 
 MOST_TOLD = 500  # shifts that are remembered
@@ -28,8 +27,9 @@ class Shift:
     landing: int = NO_GROUP  # the other group that most of them are in once reclustered
 
     def landed(self, groups: Ints, shard: Shard) -> Self:
-        [(main, count)] = counted_up(shard, groups[self.followers]).most_common(1)
-        return replace(self, landing=main) if 2 * count > self.moved and main != self.group else self
+        ids, counts = shard.counts(groups[self.followers])
+        main = int(ids[counts.argmax()])
+        return replace(self, landing=main) if 2 * counts.max() > self.moved and main != self.group else self
 
 
 @dataclass(frozen=True, slots=True)

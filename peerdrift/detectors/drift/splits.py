@@ -6,8 +6,9 @@ import numpy as np
 
 from peerdrift.core.events import Bools, Floats, Ints
 from peerdrift.detectors.drift.dictionary import Dictionary
-from peerdrift.detectors.drift.matrices import Array, Rows, kernel, vector_kernel
+from peerdrift.detectors.drift.matrices import Rows
 from peerdrift.detectors.drift.parameters import DriftParameters
+from peerdrift.detectors.kernels import Array, kernel, vector_kernel
 
 POWER_ROUNDS, MEANS_ROUNDS = 6, 3  # rough is enough: all groups are refined together afterwards
 TRUSTS = np.array([[0.3], [0.6], [0.9]], np.float32)  # of a half over the whole; each field takes its best

@@ -1,15 +1,15 @@
 """What the members of each group did, added up over all shards."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from peerdrift.core.arrays import Bools, Floats, Ints
 from peerdrift.detectors.drift.entity_table import EntityTable
-from peerdrift.detectors.drift.matrices import Array
-from peerdrift.detectors.drift.sharing import added_by_group
 from peerdrift.detectors.drift.usage import Usage
+from peerdrift.detectors.kernels import Array
+from peerdrift.detectors.shards import Shard
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,14 +50,27 @@ class GroupTotals:
             usage.counts.by_group(*shape)[0],
         ]
 
-        ids, tables = added_by_group(usage.shard, own_ids, [members.T, *own])
+        ids, tables = _added_by_group(usage.shard, own_ids, [members.T, *own])
         all_members, _, _, all_now, _, all_counts = tables
-        members, *by_value = (each[1:] for each in tables)
-        parts: list[Any] = [
-            *members.T.copy(),
-            *by_value,
-            all_members[0, 0],
-            all_now.sum(0),
-            all_counts.sum(0),
-        ]
-        return cls(ids[1:], (ids.searchsorted(own_ids) - 1)[rows], *parts)
+        members, past, past_holders, now, holders, counts = (each[1:] for each in tables)
+        sizes, active, judged, regular, records = members.T.copy()
+        places = (ids.searchsorted(own_ids) - 1)[rows]
+        by_group = sizes, active, judged, regular, records, past, past_holders, now, holders, counts
+        return cls(ids[1:], places, *by_group, all_members[0, 0], all_now.sum(0), all_counts.sum(0))
+
+
+def _added_by_group(shard: Shard, ids: Ints, tables: list[Array]) -> tuple[Ints, list[Array]]:
+    """Add up tables that have a row for each of the shard's `ids`. Most cells are empty, and are not sent."""
+    if shard.count == 1:
+        return ids, tables
+    filled = [np.flatnonzero(table) for table in tables]
+    cells = [(at.astype(np.uint32), table.take(at)) for table, at in zip(tables, filled, strict=True)]
+    parts = shard.gather({"ids": ids, "cells": cells})
+    ids = np.unique(np.concatenate([part["ids"] for part in parts]))
+    sums = [np.zeros((len(ids), table.shape[1]), table.dtype) for table in tables]
+    for part in parts:
+        places = ids.searchsorted(part["ids"])
+        for whole, (at, numbers) in zip(sums, part["cells"], strict=True):
+            rows, columns = np.divmod(at, whole.shape[1])
+            whole[places[rows], columns] += numbers
+    return ids, sums

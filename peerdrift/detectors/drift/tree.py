@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from peerdrift.core.events import Ints, Strings
-from peerdrift.detectors.drift.matrices import Array, kernel, starts_of
+from peerdrift.detectors.drift.matrices import starts_of
+from peerdrift.detectors.kernels import Array, kernel
 
 
 class Links(NamedTuple):
@@ -94,7 +95,5 @@ def _spread(
                 if value >= 0:
                     holders[value] += last[value] != entity
                     last[value] = entity
-                    low[value], high[value] = (
-                        min(low[value], stamps[record]),
-                        max(high[value], stamps[record]),
-                    )
+                    low[value] = min(low[value], stamps[record])
+                    high[value] = max(high[value], stamps[record])

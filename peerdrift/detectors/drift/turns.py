@@ -4,13 +4,13 @@ import numpy as np
 
 from peerdrift.core.events import Bools, Floats, Ints
 from peerdrift.core.verdicts import NO_GROUP
-from peerdrift.detectors.drift.matrices import Array
 from peerdrift.detectors.drift.naming import LISTED, highest
 from peerdrift.detectors.drift.profiles import GroupProfiles
-from peerdrift.detectors.drift.sharing import pooled
+from peerdrift.detectors.drift.samples import pooled
 from peerdrift.detectors.drift.shifts import Kind, Shift
 from peerdrift.detectors.drift.splits import difference
 from peerdrift.detectors.drift.usage import Usage
+from peerdrift.detectors.kernels import Array
 
 COMPARED = 3000  # followers and hosts, or a sample of about so many of each, show whether they are alike
 
@@ -70,7 +70,7 @@ class Turns:
         rows, mass = self._rows[members], self.mass[members, field].astype(float)
         own = self._excess(self.fresh[members, field], mass, usual)
         keys = self._usage.past.keys[rows]
-        _, turns, mass = pooled(self._usage.shard, keys=keys, turns=own, mass=mass).values()
+        _, turns, mass = pooled(self._usage.shard, keys, turns=own, mass=mass).values()
 
         turned, stayed = turns >= whole, (turns < whole) & (mass > 0)
         fewest_apart = max(tuning.smallest_group, tuning.least_split * len(turns))
@@ -99,6 +99,6 @@ class Turns:
         hosts = usage.drawn(self._rows[self._places == source], totals.judged[source] / COMPARED, 0)
         rows = np.append(hosts, usage.drawn(followers, moved / COMPARED, 0))
         sides = np.arange(len(rows)) >= len(hosts)
-        both = pooled(usage.shard, keys=usage.past.keys[rows], weights=usage.weights.take(rows), sides=sides)
+        both = pooled(usage.shard, usage.past.keys[rows], weights=usage.weights.take(rows), sides=sides)
         gap = difference(both["weights"], both["sides"], usage.dictionary, self._tuning)
         return int(totals.ids[source]) if gap < self._tuning.alike else NO_GROUP

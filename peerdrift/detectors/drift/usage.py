@@ -8,10 +8,11 @@ import numpy as np
 from peerdrift.core.events import Bools, Floats, Ints
 from peerdrift.detectors.drift.dictionary import Dictionary
 from peerdrift.detectors.drift.entity_table import EntityTable
-from peerdrift.detectors.drift.matrices import STEPS, Array, Rows, kernel
+from peerdrift.detectors.drift.matrices import STEPS, Rows
 from peerdrift.detectors.drift.parameters import DriftParameters
-from peerdrift.detectors.drift.sharing import lots
+from peerdrift.detectors.drift.samples import lots
 from peerdrift.detectors.drift.tree import IndexTree, Links
+from peerdrift.detectors.kernels import Array, kernel
 from peerdrift.detectors.shards import Shard
 
 

@@ -80,8 +80,11 @@ def sensors(hours, reading, seed=0, count=12):
     ]
 
 
-def by_team(names):
-    teams = (name.split("-")[0] for name in names)
+NAMES = {}  # of the entities that `events_of` has met, by their keys
+
+
+def by_team(keys):
+    teams = (NAMES[key].split("-")[0] for key in keys.tolist())
     return np.array([TEAMS.index(team) if team in TEAMS else NO_GROUP for team in teams], np.int64)
 
 
@@ -92,6 +95,7 @@ def scope_of(fields=OFFICE, window="1d", **settings):
 
 def events_of(scope, records):
     events = to_events(scope.fields, records)
+    NAMES.update(zip(events.entities.keys.tolist(), events.entities.names, strict=True))
     return replace(events, time=np.array([record["ts"] for record in records], np.int64))
 
 

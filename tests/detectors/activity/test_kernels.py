@@ -15,8 +15,8 @@ from peerdrift.detectors.activity.calibration import BINS, Calibration
 from peerdrift.detectors.activity.crowds import crowding
 from peerdrift.detectors.activity.detector import DEFAULTS
 from peerdrift.detectors.activity.signals import Family, Signal
-from peerdrift.detectors.activity.table import HashTable, row_type
 from peerdrift.detectors.activity.tally import NOW, Tally
+from peerdrift.detectors.hash_table import HashTable, row_type
 from peerdrift.detectors.shards import WHOLE
 from tests.detectors.activity.streams import DAY, by_team, office, run, scope_of, windows_of
 

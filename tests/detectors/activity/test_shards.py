@@ -8,7 +8,6 @@ import pytest
 
 from peerdrift.core.windows import SECOND
 from peerdrift.detectors.activity.detector import DEFAULTS
-from peerdrift.detectors.activity.sharing import is_among_best
 from peerdrift.detectors.shards import Shard
 from peerdrift.state.codec import decode, encode
 from tests.detectors.activity.streams import MINUTE, OFFICE, TEAMS, at, office, run, scope_of, untidy, work
@@ -141,6 +140,6 @@ def test_the_best_of_all_shards_are_those_of_one_sorted_list(most):
 
     def best(shard):
         is_own = shard.owns(keys)
-        return keys[is_own][is_among_best(shard, most, worth[is_own], keys[is_own])]
+        return keys[is_own][shard.is_among_best(most, worth[is_own], keys[is_own])]
 
     assert set(np.concatenate(on_shards(3, best))) == set(keys[np.lexsort((keys, worth))[::-1][:most]])

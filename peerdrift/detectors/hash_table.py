@@ -1,31 +1,15 @@
 """A hash table in arrays. Entities and values are known by 64-bit keys, so their texts take no memory."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
-from numba import njit
-from numba.extending import register_jitable
-from numpy.typing import NDArray
 
 from peerdrift.core.arrays import Bools, Ints, State
+from peerdrift.detectors.kernels import Array, inlined, row_kernel
 
-Rows = NDArray[Any]
-Index = tuple[Rows, Ints, Ints]  # a table's hash index, keys and size, for `find` and `add` in compiled code
+Index = tuple[Array, Ints, Ints]  # a table's hash index, keys and size, for `find` and `add` in compiled code
 
 SPARE = 32  # rows, so that the tables of a small window never have to grow
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def kernel(function: Function) -> Function:
-    """Compiled once, since rows have the same type for any number of fields.
-
-    A kernel allocates nothing, so it need not count references, which would take most of a look-up's time.
-    Numba's cache misses a change to what a kernel calls in another file, so touch the kernel's file too.
-    """
-    options: dict[str, Any] = {"error_model": "numpy", "forceinline": True, "_nrt": False}
-    return cast(Function, njit(cache=True, nogil=True, **options)(function))
 
 
 def row_type(**names: str) -> np.dtype[Any]:
@@ -33,7 +17,7 @@ def row_type(**names: str) -> np.dtype[Any]:
     return np.dtype([(name, kind) for kind, each in names.items() for name in each.split()], align=True)
 
 
-@register_jitable
+@inlined
 def pair(first: Any, second: Any) -> Any:
     """One key for two. Outside a kernel the first must be an array, since only those overflow silently."""
     mixed = first * 0x2545F4914F6CDD1D
@@ -64,15 +48,15 @@ class HashTable:
     def __len__(self) -> int:
         return int(self._size[0]) - 1
 
-    def __getitem__(self, name: str) -> Rows:
+    def __getitem__(self, name: str) -> Array:
         """A view, which the next `add` may leave behind."""
         return self._arrays[name][: self._size[0]]
 
     @property
-    def rows(self) -> Rows:
+    def rows(self) -> Array:
         return self["rows"]
 
-    def opened(self, room: int = 0) -> tuple[Index, Rows]:
+    def opened(self, room: int = 0) -> tuple[Index, Array]:
         """For a kernel that adds at most so many rows. Room that stays unused takes no memory."""
         size = len(self) + 1
         if size + room > len(self._arrays["rows"]):
@@ -87,7 +71,7 @@ class HashTable:
         places: Ints = _look_up(self._index, np.ascontiguousarray(keys), np.empty(len(keys), np.int64), False)
         return places
 
-    def get(self, keys: Ints) -> Rows:
+    def get(self, keys: Ints) -> Array:
         return self.rows.take(self.find(keys))
 
     def add(self, keys: Ints) -> Ints:
@@ -110,7 +94,7 @@ class HashTable:
         self._arrays[name] = np.zeros(self._arrays[name].shape, self._arrays[name].dtype)
 
     def state(self) -> State:
-        def copied(array: Rows) -> Any:
+        def copied(array: Array) -> Any:
             names = array.dtype.names
             return {name: array[name].copy() for name in names} if names else array.copy()
 
@@ -124,8 +108,8 @@ class HashTable:
             _look_up(self._index, keys[1:size].copy(), np.empty(size - 1, np.int64), True)
 
 
-@kernel
-def _probe(places: Rows, keys: Ints, key: int) -> int:
+@inlined
+def _probe(places: Array, keys: Ints, key: int) -> int:
     """Linear probing, up to the key or an empty place."""
     at = (key * 0x2545F4914F6CDD1D >> 32) & (len(places) - 1)
     while places[at] and keys[places[at]] != key:
@@ -133,13 +117,13 @@ def _probe(places: Rows, keys: Ints, key: int) -> int:
     return at
 
 
-@kernel
+@inlined
 def find(index: Index, key: int) -> Any:
     places, keys, _ = index
     return places[_probe(places, keys, key)]
 
 
-@kernel
+@inlined
 def add(index: Index, key: int) -> Any:
     places, keys, size = index
     at = _probe(places, keys, key)
@@ -149,7 +133,7 @@ def add(index: Index, key: int) -> Any:
     return places[at]
 
 
-@kernel
+@row_kernel
 def _look_up(index: Index, keys: Ints, places: Ints, is_adding: bool) -> Ints:
     for at in range(len(keys)):
         places[at] = add(index, keys[at]) if is_adding else find(index, keys[at])

@@ -49,4 +49,4 @@ class Counters:
             self._last[series] = [float(time), *readings] if has_grown else [last_time, *before]
             return unknown
         self._last[series] = [float(time), *(old if math.isnan(new) else new for old, new in pairs)]
-        return [new - old if new >= old else math.nan for old, new in pairs]
+        return [new - old if 0 <= new - old < math.inf else math.nan for old, new in pairs]

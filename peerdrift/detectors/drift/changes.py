@@ -62,7 +62,7 @@ class Changes:
         compared, labels = [], dictionary.labels
         for value in highest(surprise * is_gained, LISTED):
             named = {labels[value]: int(counts[value])}
-            if dictionary.is_pool[value] and not dictionary.is_range[value]:  # the tree still has their names
+            if dictionary.is_pool[value]:  # the tree still has their names
                 names = usage.tree.unknown[codes[columns == value] - usage.tree.known]
                 named = _commonest(f"{dictionary.field_names[value]}=" + names, shard)
             for label, count in named.items():

@@ -151,3 +151,16 @@ def test_a_holiday_keeps_the_history():
     verdicts = stream.verdicts(away=dict.fromkeys([0, 1], range(4, 22)))
     assert drifters(verdicts) == [name(1)]
     assert verdicts[22].reasons[0] == why.ORDINARY
+
+
+def test_a_range_that_only_the_drifter_has_reached_is_named_and_finds_its_events():
+    stream = Stream(records=30, unevenness=0, numbers=("errors",), moves={0: (5, 2, 1)})
+    detector = stream.detector()
+    for index in range(6):
+        events = stream.events(index)
+        is_failing = (events.entities.firsts() == name(0)) & (index == 5) & (events.row % 5 > 0)
+        events.numbers[:, 0] = 7 * is_failing
+        verdict = judge(detector, events, index)
+    [alert] = verdict.alerts
+    assert {"value": "errors=over 0", "records": is_failing.sum()} in alert.evidence["values_gained"]
+    assert (detector.weigh(alert, events)[is_failing] >= 0).all()

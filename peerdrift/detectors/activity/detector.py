@@ -9,7 +9,7 @@ from peerdrift.core.findings import Assessment
 from peerdrift.core.risk import risk_of
 from peerdrift.core.windows import Window
 from peerdrift.detectors.activity.baseline import Baseline, declared_by
-from peerdrift.detectors.activity.judge import Judge
+from peerdrift.detectors.activity.judge import ActivityJudge
 from peerdrift.detectors.activity.parameters import Parameters
 from peerdrift.detectors.activity.reporting import Reporter, weigh
 from peerdrift.detectors.activity.tally import Tally
@@ -24,7 +24,7 @@ class ActivityDetector(Detector):
     def __init__(self, scope: Scope, state: State | None = None, parameters: Parameters = DEFAULTS) -> None:
         self._scope, self._parameters, self._declared = scope, parameters, declared_by(scope)
         self._baseline = Baseline(scope, parameters, state and state["baseline"])
-        self._judge = Judge(scope, self._baseline, parameters, state and state["judge"])
+        self._judge = ActivityJudge(scope, self._baseline, parameters, state and state["judge"])
         # The entities that will be missed if they send nothing. Of all others, no name is kept.
         self._watched: tuple[Ints, Strings] = np.empty(0, np.int64), np.empty(0, object)
         if state:
@@ -43,14 +43,14 @@ class ActivityDetector(Detector):
         self._baseline.recall(tally, None if self._declared else moment.peers)
         reporter = Reporter(self._scope, self._baseline, tally, moment, self._parameters)
         if not moment.is_final:
-            judgement = self._judge.look(tally, moment.time)
-            return Assessment(reporter.report(judgement) if judgement else [])
+            scoring = self._judge.look(tally, moment.time)
+            return Assessment(reporter.report(scoring) if scoring else [])
         if not (closing := self._judge.close(tally)):
             return Assessment()
         is_present = tally.now["count"] > 0
         risks = risk_of(tally.now["total"][is_present].astype(float) / self._parameters.limit)
         names = tally.entities["names"][is_present]
-        return Assessment(reporter.report(closing.judgement), names, risks, learned=closing)
+        return Assessment(reporter.report(closing.scoring), names, risks, learned=closing)
 
     def commit(self, assessment: Assessment) -> None:
         tally, self._tally, baseline, closing = self._tally, None, self._baseline, assessment.learned

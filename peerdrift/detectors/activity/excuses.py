@@ -20,7 +20,7 @@ CROWD_LAGS = [1, 2, 7, 7, 14, 14]  # one weekend is enough, and excuses no Wedne
 LONG_WEEKEND = 4 * DAY
 
 
-class Judgement(NamedTuple):
+class Scoring(NamedTuple):
     """It has a row for each entity that is odd enough to matter."""
 
     slots: Ints
@@ -51,7 +51,7 @@ class Excuses:
         self._crowds = Schedule(WHOLE, CROWD_LAGS, state and state["crowds"])  # their owner is 0
         self._began: int | None = state["began"] if state else None
 
-    def judge(self, slots: Ints, alone: Array, excused: Array, tally: Tally) -> Judgement:
+    def judge(self, slots: Ints, alone: Array, excused: Array, tally: Tally) -> Scoring:
         parameters, scores, shared = self._parameters, excused.copy(), self._shared(alone, excused)
         age = 0 if self._began is None else tally.window.start - self._began
         high, signals = (scores > parameters.limit / 2).nonzero()
@@ -68,20 +68,20 @@ class Excuses:
         if age + tally.length <= 7 * DAY:
             news[self._count_low] = 0  # it may be the first night or weekend
         is_odd = self._calibration.combine(alone) >= self._limit
-        return Judgement(slots, alone, excused, scores, total, is_odd, is_found, shared, news)
+        return Scoring(slots, alone, excused, scores, total, is_odd, is_found, shared, news)
 
-    def learn(self, judgement: Judgement, tally: Tally, pace: float) -> int:
+    def learn(self, scoring: Scoring, tally: Tally, pace: float) -> int:
         """Every entity must be in the roster. It gives this shard's part of what `trim` takes."""
         parameters, now, past, told = self._parameters, tally.now, self._roster.rows, self._roster["told"]
         is_ordinary = (now["count"] > 0) & (now["total"] < self._limit / 2)
         told[now["place"][is_ordinary & (past["found"][now["place"]] > 0)]] = 0
-        if len(found := now["place"][judgement.slots[judgement.is_found]]):
-            told[found] = np.fmax(told[found], judgement.scores[judgement.is_found].clip(0, 255))
+        if len(found := now["place"][scoring.slots[scoring.is_found]]):
+            told[found] = np.fmax(told[found], scoring.scores[scoring.is_found].clip(0, 255))
             past["found"][found] = self._roster.windows + 1
 
-        high, signals = (judgement.alone > parameters.limit / 2).nonzero()
-        self._entities.note(now["key"][judgement.slots[high]], signals, judgement.alone[high, signals], tally)
-        shared = judgement.shared * (judgement.shared > min(parameters.limit, self._limit) / 2)
+        high, signals = (scoring.alone > parameters.limit / 2).nonzero()
+        self._entities.note(now["key"][scoring.slots[high]], signals, scoring.alone[high, signals], tally)
+        shared = scoring.shared * (scoring.shared > min(parameters.limit, self._limit) / 2)
         if pace < 0.5:  # however few were left to show it as a crowd
             shared[self._count_low] = max(shared[self._count_low], -parameters.limit * np.log(pace))
         signals = shared.nonzero()[0]

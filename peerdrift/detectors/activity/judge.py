@@ -8,7 +8,7 @@ from peerdrift.core.arrays import Ints, State
 from peerdrift.detectors.activity.baseline import Baseline, Lesson
 from peerdrift.detectors.activity.calibration import Calibration
 from peerdrift.detectors.activity.crowds import Crowding, crowding
-from peerdrift.detectors.activity.excuses import Excuses, Judgement
+from peerdrift.detectors.activity.excuses import Excuses, Scoring
 from peerdrift.detectors.activity.parameters import Parameters
 from peerdrift.detectors.activity.signals import Family
 from peerdrift.detectors.activity.tally import Tally
@@ -17,12 +17,12 @@ from peerdrift.detectors.kernels import Array
 
 
 class Closing(NamedTuple):
-    judgement: Judgement
+    scoring: Scoring
     lesson: Lesson
     histogram: Array  # of the surprises
 
 
-class Judge:
+class ActivityJudge:
     def __init__(self, scope: Scope, baseline: Baseline, parameters: Parameters, state: State | None) -> None:
         self._shard, self._baseline, self._parameters = scope.shard, baseline, parameters
         self._limit = parameters.limit / scope.settings.sensitivity
@@ -34,7 +34,7 @@ class Judge:
         names = [signal.name for signal in baseline.signals]
         self._silence, self._is_mix = names.index("silence"), np.array(names) == "mix"
 
-    def look(self, tally: Tally, time: int) -> Judgement | None:
+    def look(self, tally: Tally, time: int) -> Scoring | None:
         """One that shows nothing takes one round. For that, a silence is first taken to last until `time`."""
         baseline, calibration, parameters = self._baseline, self._calibration, self._parameters
         self._refresh(tally)
@@ -73,24 +73,24 @@ class Judge:
 
         pace, crowds = baseline.excuse(measured, tally, survey), self._crowding(tally, is_final=True)
         factors = crowds.factors[crowds.cohorts[rows]]
-        judgement = self._excuses.judge(1 + rows, alone, calibration.scores(surprise[rows]) / factors, tally)
+        scoring = self._excuses.judge(1 + rows, alone, calibration.scores(surprise[rows]) / factors, tally)
         now["total"][1:] = calibration.totals(surprise, crowds.factors, crowds.cohorts)
-        now["total"][judgement.slots], now["scored"] = judgement.total, 0
+        now["total"][scoring.slots], now["scored"] = scoring.total, 0
         histogram = calibration.histogram(surprise, crowds.factors, crowds.cohorts)
         tally.entities.clear("surprise")  # learning needs the memory
 
         # What a crowd does is to be learned, even from its leaders. A schedule is not, or any hour would do.
-        oddity, (total, mix) = judgement.excused / factors.max(axis=1)[:, None], np.zeros((2, len(now)), "f4")
+        oddity, (total, mix) = scoring.excused / factors.max(axis=1)[:, None], np.zeros((2, len(now)), "f4")
         total[1 + rows] = calibration.combine(oddity)
         mix[1 + rows] = np.fmax.reduce(oddity[:, self._is_mix], axis=1, initial=0)
         is_odd = (total >= parameters.limit) | (mix >= parameters.suspect_mix)
         lesson = Lesson(survey, measured.sums, is_whole, pace, is_odd, total >= parameters.suspect)
-        return Closing(judgement, lesson, histogram)
+        return Closing(scoring, lesson, histogram)
 
     def learn(self, closing: Closing, tally: Tally) -> State:
         """This shard's part of what `absorb` takes. Every entity must be in the roster."""
         pace = closing.lesson.pace if closing.lesson.is_whole else 0.1  # a window that ends early is quiet
-        precedents = self._excuses.learn(closing.judgement, tally, pace)
+        precedents = self._excuses.learn(closing.scoring, tally, pace)
         return {"histogram": closing.histogram, "size": len(tally.entities), "precedents": precedents}
 
     def absorb(self, total: State, known: int, tally: Tally) -> None:

@@ -12,7 +12,7 @@ from peerdrift.core.findings import Finding
 from peerdrift.core.risk import risk_of
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.activity.baseline import Baseline, declared_by
-from peerdrift.detectors.activity.excuses import Judgement
+from peerdrift.detectors.activity.excuses import Scoring
 from peerdrift.detectors.activity.parameters import Parameters
 from peerdrift.detectors.activity.peers import ask_peers
 from peerdrift.detectors.activity.signals import Family, Figures, Signal
@@ -36,15 +36,15 @@ class Reporter:
         self._limit = parameters.limit / scope.settings.sensitivity
         self._is_learned = not declared_by(scope)
 
-    def report(self, judgement: Judgement) -> list[Finding]:
-        findings = self._findings(judgement) + self._notices(judgement)
+    def report(self, scoring: Scoring) -> list[Finding]:
+        findings = self._findings(scoring) + self._notices(scoring)
         return sorted(findings, key=lambda finding: (-finding.alert.score, finding.alert.entity or ""))
 
-    def _findings(self, judgement: Judgement) -> list[Finding]:
-        tally, signals, rows = self._tally, self._baseline.signals, judgement.is_found.nonzero()[0]
-        found, findings = tally.now[judgement.slots[rows]], []
-        told = [self._explain(judgement.slots[row], self._strongest(judgement.scores[row])) for row in rows]
-        groups, odd = found["group"].tolist(), judgement.slots[judgement.is_odd]
+    def _findings(self, scoring: Scoring) -> list[Finding]:
+        tally, signals, rows = self._tally, self._baseline.signals, scoring.is_found.nonzero()[0]
+        found, findings = tally.now[scoring.slots[rows]], []
+        told = [self._explain(scoring.slots[row], self._strongest(scoring.scores[row])) for row in rows]
+        groups, odd = found["group"].tolist(), scoring.slots[scoring.is_odd]
         asked = [(group, at, own[at].value) for group, own in zip(groups, told, strict=True) for at in own]
         answers = ask_peers(self._shard, self._baseline, tally, asked, odd)
         for row, group, place, own in zip(rows, groups, found["place"], told, strict=True):
@@ -52,32 +52,32 @@ class Reporter:
             seen = [
                 (signals[at], own[at]._replace(peers=most)) for at, most in zip(own, extremes, strict=True)
             ]
-            name = tally.entities["names"][judgement.slots[row]]
+            name = tally.entities["names"][scoring.slots[row]]
             causes = dict(
                 _cause(score, *each)
-                for score, each in zip(judgement.scores[row, list(own)], seen, strict=True)
+                for score, each in zip(scoring.scores[row, list(own)], seen, strict=True)
                 if each is seen[0] or score >= self._limit
             )
             evidence = {"signals": [_plain(*each) for each in seen], "peers": sizes[0]}
             summary = sentence(name, seen, tally.length, self._zone, sizes[0], is_new=not place)
-            findings.append(Finding(self._alert(name, judgement.total[row], summary, evidence), causes))
+            findings.append(Finding(self._alert(name, scoring.total[row], summary, evidence), causes))
         return findings
 
-    def _notices(self, judgement: Judgement) -> list[Finding]:
+    def _notices(self, scoring: Scoring) -> list[Finding]:
         """At most one, which every shard makes alike. The crowd's median entity serves as the example."""
-        news, parameters, tally = judgement.news, self._parameters, self._tally
+        news, parameters, tally = scoring.news, self._parameters, self._tally
         if not news.any():
             return []
         signals = np.argsort(-news, kind="stable")[: np.count_nonzero(news)]
-        rows = (judgement.alone[:, signals[0]] >= self._limit / 2).nonzero()[0]
-        members, names = tally.now[judgement.slots[rows]], tally.entities["names"]
-        scores, keys = self._shard.join(judgement.alone[rows, signals[0]], members["key"])
+        rows = (scoring.alone[:, signals[0]] >= self._limit / 2).nonzero()[0]
+        members, names = tally.now[scoring.slots[rows]], tally.entities["names"]
+        scores, keys = self._shard.join(scoring.alone[rows, signals[0]], members["key"])
         keys, examples = keys[np.lexsort((keys, -scores))], []
         for row in rows[members["key"] == keys[len(keys) // 2]]:
-            shown = signals[judgement.alone[row, signals] >= self._limit / 2]
-            own = self._explain(judgement.slots[row], shown)
+            shown = signals[scoring.alone[row, signals] >= self._limit / 2]
+            own = self._explain(scoring.slots[row], shown)
             seen = [(self._baseline.signals[at], figures) for at, figures in own.items()]
-            summary = sentence(names[judgement.slots[row]], seen, tally.length, self._zone, 0)
+            summary = sentence(names[scoring.slots[row]], seen, tally.length, self._zone, 0)
             examples.append([summary, [_plain(*each) for each in seen]])
         slots, groups = tally.entities.find(keys[:MOST_NAMED]), np.unique(members["group"]).tolist()
         ranked = [[rank, names[slots[rank]]] for rank in slots.nonzero()[0].tolist()]

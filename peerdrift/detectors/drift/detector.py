@@ -13,10 +13,10 @@ from peerdrift.core.windows import Window
 from peerdrift.detectors.contract import Detector, Moment, PeerGroups, Scope
 from peerdrift.detectors.drift import outcome as why
 from peerdrift.detectors.drift.changes import values_held
+from peerdrift.detectors.drift.coded_window import Census, CodedWindow
 from peerdrift.detectors.drift.explanations import explain
 from peerdrift.detectors.drift.model import DriftModel
 from peerdrift.detectors.drift.naming import describe_groups, top_values
-from peerdrift.detectors.drift.open_window import Census, OpenWindow
 from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.drift.totals import GroupTotals
 
@@ -52,7 +52,7 @@ class DriftDetector(Detector):
         return self._model.table.groups_of
 
     def _begin(self, model: DriftModel) -> None:
-        self._model, self._window = model, OpenWindow(model.table, model.dictionary)
+        self._model, self._window = model, CodedWindow(model.table, model.dictionary)
 
     def _look(self, moment: Moment, census: Census) -> Assessment:
         model = self._model

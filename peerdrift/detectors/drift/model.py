@@ -9,10 +9,10 @@ import numpy as np
 
 from peerdrift.core.events import Floats, State
 from peerdrift.detectors.contract import Scope
+from peerdrift.detectors.drift.coded_window import Census, CodedWindow
 from peerdrift.detectors.drift.dictionary import Dictionary
 from peerdrift.detectors.drift.entity_table import EntityTable
 from peerdrift.detectors.drift.graded import GradedRule
-from peerdrift.detectors.drift.open_window import Census, OpenWindow
 from peerdrift.detectors.drift.outcome import Outcome
 from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.drift.samples import lots
@@ -73,7 +73,7 @@ class DriftModel:
         """An open window is worth a look at a share of the usual records, and at each doubling of that."""
         return (records // ceil(self.tuning.first_look * self.usual_extent[1])).bit_length()
 
-    def read(self, window: OpenWindow, census: Census, *, is_whole: bool) -> Usage:
+    def read(self, window: CodedWindow, census: Census, *, is_whole: bool) -> Usage:
         """Only a whole window changes the dictionary."""
         shard, tuning, dictionary, now = self.shard, self.tuning, self.dictionary, self.now + 1
         (past, owners), numbers = window.entities(), window.numbers()

@@ -11,9 +11,9 @@ from peerdrift.config.settings import Settings
 from peerdrift.core.events import Events, Texts
 from peerdrift.core.windows import DAY, Window
 from peerdrift.detectors.contract import Moment, Scope
+from peerdrift.detectors.drift.coded_window import CodedWindow
 from peerdrift.detectors.drift.detector import DriftDetector
 from peerdrift.detectors.drift.model import DriftModel
-from peerdrift.detectors.drift.open_window import OpenWindow
 from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.shards import WHOLE
 from peerdrift.state.codec import decode, encode
@@ -146,7 +146,7 @@ def judge(detector, events, index):
 def read(fields, batches, state=None):
     """The model, and the usage of a whole window."""
     model = DriftModel.of(scope_of(fields), DriftParameters(), state)
-    events = OpenWindow(model.table, model.dictionary)
+    events = CodedWindow(model.table, model.dictionary)
     for batch in batches:
         events.add(batch)
     return model, model.read(events, events.census(WHOLE, 0), is_whole=True)

@@ -57,7 +57,7 @@ class Layer:
         return names, codes
 
 
-class OpenWindow:
+class CodedWindow:
     """Rows with one record id are one record. It goes by its first row, and has each number's greatest.
 
     How the rows are cut into batches leaves no trace in any result, and nor do earlier looks.

@@ -76,7 +76,10 @@ class Scaling:
         low = float(positive[int(LANDMARKS[0] * len(positive))])
         # The further the least value keeps from 0, the lower the knee, and the more a fall to 0 counts.
         nearness = (1 - max(float(ordered[0]), 0) / low) ** 4
-        return max(low * max(nearness, parameters.least_change), 1 / LARGEST)
+        # A count or a rounded number moves in steps. The fewer lie below its least value, the nearer 0 is.
+        gaps = np.diff(positive, prepend=0)
+        step = float(gaps[gaps > 0].min())
+        return max(low * max(nearness, parameters.least_change), step**2 / gaps[0], 1 / LARGEST)
 
     def _fit_side(self, offsets: Floats, is_amount: bool) -> Side | None:
         parameters, count = self._parameters, len(offsets)

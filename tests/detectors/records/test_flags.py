@@ -184,6 +184,14 @@ def test_a_fall_to_zero_counts_and_a_tiny_change_does_not(usual):
     assert run(numbers).flags == [2500]
 
 
+@pytest.mark.parametrize(("step", "least"), [(1, 1), (0.01, 1), (1, 40)])
+def test_zero_is_odd_only_if_it_is_many_steps_below_the_least_value(step, least):
+    numbers = step * np.ceil(least * np.exp(1.5 + 1.1 * gaussian(3000, 1)).clip(1))
+    zeros = list(range(400, 3000, 300))
+    numbers[zeros], numbers[2950] = 0, 1e6
+    assert run(numbers, users(3000)).flags == [*(zeros if least > 1 else []), 2950]
+
+
 def test_what_is_ordinary_every_morning_is_known_after_a_busy_night():
     """A day has 12,000 records, and for a quarter of it each site does the other's work."""
     random, count = np.random.default_rng(0), 40_000

@@ -177,7 +177,7 @@ class RecordDetector(Detector):
                     assignment.excused.append(first + row)
             if suspect.is_normal(habits):  # only then may it join the reference set
                 piece.sizes[row] = min(piece.sizes[row], NORMAL)
-            if kind := suspect.teach(habits, policy.reference.enough):
+            if kind := suspect.teach(habits, policy.reference.enough, policy.gap):
                 alert = notice("recurring", generation, piece[row : row + 1], kind.records, kind.since)
                 assignment.notices.append((first + row, alert))
 

@@ -80,7 +80,9 @@ class Habits:
         added = [] if alike else [Habit(size, size * new.slack, new.time)]
         _remember(self._own, (new.entity, cause), habits + added)
 
-    def learn_shared(self, cause: str, size: float, new: Sighting, enough: int) -> Recurrence | None:
+    def learn_shared(
+        self, cause: str, size: float, new: Sighting, enough: int, gap: float
+    ) -> Recurrence | None:
         """If this record makes its kind normal, by the turns of `enough` entities, the kind is returned."""
         key, kind = self._kind(cause, size, new.time)
         _remember(self._shared, key, kind)
@@ -90,7 +92,7 @@ class Habits:
             return None
         kind.reach, wanted, recent = max(kind.reach, size * new.slack), kind.wanted, self._parameters.recent
         bursts = kind.bursts = kind.bursts if 4 * pause <= recent else []
-        if not bursts or (_is_turn(bursts, new, enough) and self._is_apart(bursts[-1], new)):
+        if not bursts or (_is_turn(bursts, new, enough) and self._is_apart(bursts, new, gap)):
             first, *_ = kind.bursts = [*bursts, new][-wanted:]
             is_frequent = (kind.records - first.records) * recent >= wanted * (new.ordinal - first.ordinal)
             kind.is_normal = len(kind.bursts) == wanted and is_frequent
@@ -122,11 +124,16 @@ class Habits:
                 return key, kind if abs(time - kind.time) <= self._memory else Recurrence(wanted, time, time)
         return (cause, level), Recurrence(self._parameters.recurrences, time, time)
 
-    def _is_apart(self, last: Sighting, new: Sighting) -> bool:
-        """So far that all the sightings together last at least as long as a lasting flood."""
-        records, wanted = new.ordinal - last.ordinal, self._parameters.recurrences
-        has_lasted = abs(new.time - last.time) * wanted >= self._parameters.lasting_time
-        return records >= CALM and (has_lasted or records * wanted >= LONGEST)
+    def _is_apart(self, seen: list[Sighting], new: Sighting, gap: float) -> bool:
+        """So far that all the sightings together last at least as long as a lasting flood.
+
+        Where many entities take turns, a `gap` of so many records is far enough.
+        """
+        last, parameters = seen[-1], self._parameters
+        records, wanted = new.ordinal - last.ordinal, parameters.recurrences
+        has_lasted = abs(new.time - last.time) * wanted >= parameters.lasting_time
+        is_far = records >= CALM or (records >= gap and _is_turn(seen, new, parameters.many))
+        return is_far and (has_lasted or records * wanted >= LONGEST)
 
 
 def _is_turn(seen: list[Sighting], new: Sighting, enough: int) -> bool:

@@ -37,13 +37,17 @@ class Quarantine:
     def needs_ranking(self) -> bool:
         return self.is_total and self.records >= self._parameters.ranked_flood
 
-    @property
-    def has_lasted(self) -> bool:
-        """Where hardly anything is flagged, less is at stake, and half as many records are enough."""
-        if self.records * (1 if self.is_noticed else 2) < self._parameters.lasting_flood:
+    def has_lasted(self, known: int) -> bool:
+        """Where hardly anything is flagged, less is at stake, and half as many records are enough.
+
+        So are as many as the `known` records, all that a young generation has seen, if many entities agree.
+        """
+        parameters = self._parameters
+        is_long = self.records * (1 if self.is_noticed else 2) >= parameters.lasting_flood
+        if not (is_long or (self.records >= known and len(np.unique(self.held.entities)) >= parameters.many)):
             return False
         time = self._blocks[-1].time[-1] - self.since
-        return bool(abs(time) >= self._parameters.lasting_time or self.records >= LONGEST)
+        return bool(abs(time) >= parameters.lasting_time or self.records >= LONGEST)
 
     def sift(self, sample: RecordSample, enough: int) -> RecordSample:
         """Hold the blocks in which half of the entities are strange, and return the ordinary others."""

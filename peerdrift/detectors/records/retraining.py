@@ -12,7 +12,7 @@ from peerdrift.detectors.records.change import ChangeDetector
 from peerdrift.detectors.records.generation import Generation
 from peerdrift.detectors.records.notices import notice
 from peerdrift.detectors.records.parameters import RecordParameters
-from peerdrift.detectors.records.quarantine import BLOCK, Quarantine
+from peerdrift.detectors.records.quarantine import BLOCK, CALM, Quarantine
 from peerdrift.detectors.records.reference import ReferenceSet
 from peerdrift.detectors.records.sample import NORMAL, RecordSample
 
@@ -40,6 +40,15 @@ class RetrainPolicy:
             return stretch * STRIDE
         return min(STRIDE, 1 << len(self.generation.scorer.recent).bit_length())
 
+    @property
+    def gap(self) -> float:
+        """How many records set two sightings of a kind apart, if many entities show it.
+
+        A young generation has yet to meet much that is ordinary, so a kind need only last about as long
+        as the stream before it. A flood is left to the quarantine, which gives one notice for all its kinds.
+        """
+        return CALM if self._quarantine.records else self._parameters.young_share * self._before
+
     def review(self, arrived: RecordSample, outliers: Events, *, retrain: bool) -> list[Alert]:
         """Take in the next records, and return any notice. `retrain` asks for a new generation."""
         quarantine, generation, notices = self._quarantine, self.generation, []
@@ -47,7 +56,7 @@ class RetrainPolicy:
         self._age, self._unlearned = self._age + len(arrived), self._unlearned + len(admitted)
         span = abs(int(arrived.time[-1] - arrived.time[0])) + 1
         self._stretch = min(max(PROMPT * len(arrived) // (span * STRIDE), 1), MOST_STRETCH)
-        if quarantine.has_lasted:
+        if quarantine.has_lasted(self._before):
             notices, retrain = self._accept_flood(), True
         if retrain or (not quarantine.records and self._is_stale(admitted)):
             self.generation = generation.next(*self.reference.cleaned(), outliers)

@@ -31,11 +31,11 @@ class Suspect(NamedTuple):
     def is_new_occasion(self, habits: Habits) -> bool:
         return habits.is_new_occasion(self.grave[0][0], self.sighting)
 
-    def teach(self, habits: Habits, enough: int) -> Recurrence | None:
+    def teach(self, habits: Habits, enough: int, gap: float) -> Recurrence | None:
         """Returns the kind that this record makes normal, if any."""
         for cause in self.causes:  # of two columns that rise together, either may be the main one next time
             habits.learn_own(*cause, self.sighting)
-        kinds = [habits.learn_shared(*cause, self.sighting, enough) for cause in self.grave]
+        kinds = [habits.learn_shared(*cause, self.sighting, enough, gap) for cause in self.grave]
         return next(filter(None, kinds), None)
 
 

@@ -84,6 +84,24 @@ def test_a_kind_that_many_keep_showing_becomes_normal_with_one_notice(has_entiti
     assert 9000 < place < 10_000
 
 
+def test_a_young_stream_soon_learns_a_kind_that_many_show():
+    places = np.arange(600, 4000, 20)
+    numbers, names = repeated(places, np.arange(len(places)), 4000)
+    numbers[3010, 0] = 100
+    result = run(numbers, names, 15 * SECOND)
+    [place] = result.notices
+    assert place < 1300
+    assert result.flags == [*places[places <= place], 3010]
+
+
+@pytest.mark.parametrize(("last", "entities"), [(700, 100), (2000, 5)])
+def test_a_young_stream_learns_neither_a_short_burst_nor_a_few_entities(last, entities):
+    places = np.arange(600, last, 4)
+    result = run(*repeated([*places, 3000], [*(OWNER + places // 4 % entities), 7], 4000), 15 * SECOND)
+    assert result.flagged[3000]
+    assert not result.notices
+
+
 def test_a_daily_pair_of_ever_other_entities_is_normal_after_twelve_days():
     services, names = np.random.default_rng(0).choice(["a", "b"], 26_000), users(26_000)
     methods, places = np.char.upper(services), np.arange(2000, 26_000, DAILY)

@@ -50,6 +50,17 @@ def test_a_lasting_change_is_followed_and_reported_once():
     assert (median["field"], round(median["before"]), round(median["now"])) == ("x1", 0, 20)
 
 
+def test_a_morning_is_normal_once_it_outnumbers_the_first_night():
+    numbers, names = gaussian(3000), users(3000, 50)
+    numbers[500:, :2], names[:500] = np.exp(3 + numbers[500:, :2]), names[:500] % 2
+    numbers[2000, 2] = 15
+    result = run(numbers, names, 15 * SECOND)
+    [(place, notice)] = result.notices.items()
+    assert notice.evidence["change"] == "lasting"
+    assert 1000 < place < 1100
+    assert [flag for flag in result.flags if flag >= place] == [2000]
+
+
 def test_the_pattern_before_a_change_is_known_when_it_comes_back():
     numbers = gaussian(11_000)
     numbers[5000:9000, 1] += 20

@@ -20,6 +20,6 @@ class CollectStep:
         for (_, key, emit), *_ in self._order.add(message.number, message):
             population, reports, learned = self._judgements[key].popleft().result()
             yield Routed("alerts", "", Judged(emit.sequence, population, reports, emit.is_muted))
-            yield from (Routed("state", *part) for part in learned)
+            yield from (Routed("state", *part) for part in learned.items())
 
     def save(self) -> None: ...

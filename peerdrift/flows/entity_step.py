@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
+from itertools import zip_longest
 from typing import Any
 
 from peerdrift.detectors.ensemble import Ensemble
@@ -11,8 +12,7 @@ from peerdrift.flows.context import Context
 from peerdrift.flows.hub import HubClient
 from peerdrift.flows.messages import Abandon, Begun, Emit, Judge, Judgement, Start, Turn, Update
 from peerdrift.flows.resequencer import Resequencer, SequenceNumber
-from peerdrift.flows.state_step import in_parts
-from peerdrift.state.codec import decode
+from peerdrift.state import shard_parts
 
 
 @cache
@@ -53,7 +53,10 @@ class EntityStep:
         shard, job = WHOLE, self._context.job
         if start.invitation:
             shard = Shard(start.shard, start.shards, HubClient(start.invitation, start.shards).gather)
-        self._ensemble = Ensemble(job.settings, job.only, decode(start.state) if start.state else None, shard)
+        self._ensemble = Ensemble(
+            job.settings, job.only, shard_parts.join(start.parts) if start.parts else None, shard
+        )
+        self._parts = len(start.parts)
 
     def _update(self, update: Update) -> None:
         for events in update.events:
@@ -65,5 +68,12 @@ class EntityStep:
     def _judge(self, judge: Judge) -> Judgement:
         reports = self._ensemble.judge(judge.window, judge.time, self._population)
         is_stored = judge.time == judge.window.end and self._context.job.is_durable
-        learned = in_parts(self._population, self._number, self._ensemble.state()) if is_stored else ()
-        return Judgement(self._population, reports, list(learned))
+        return Judgement(self._population, reports, self._learned() if is_stored else {})
+
+    def _learned(self) -> dict[str, bytes | None]:
+        """None drops a part that a larger state has left."""
+        parts = shard_parts.cut(self._ensemble.state(), self._population, self._number)
+        numbers, self._parts = range(max(len(parts), self._parts)), len(parts)
+        return dict(
+            zip_longest((shard_parts.key_of(self._population, self._number, n) for n in numbers), parts)
+        )

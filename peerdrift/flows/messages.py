@@ -45,7 +45,7 @@ class Start(NamedTuple):
     shard: int
     shards: int
     invitation: Invitation | None  # if there are several
-    state: bytes | None
+    parts: list[bytes]  # of its stored state, or of its parent's
 
 
 class Update(NamedTuple):
@@ -100,7 +100,7 @@ class Judgement(NamedTuple):
 
     population: str
     reports: list[WindowReport]
-    learned: list[tuple[str, bytes]]  # for the state step, each after its key
+    learned: dict[str, bytes | None]  # for the state step, by key
 
 
 # To the alert step.

@@ -31,9 +31,9 @@ class Sharding:
         """A shard begins with its parent's state, and its detectors drop the entities of its siblings."""
         keys, parents = self.keys(population), self.stored.pop(population, None)
         for number, key in enumerate(keys):
-            state = parents[number % len(parents)] if parents else None
+            parts = parents[number % len(parents)] if parents else []
             invitation = self.invitations[number] if self.invitations else None
-            yield key, Start(population, number, len(keys), invitation, state)
+            yield key, Start(population, number, len(keys), invitation, parts)
 
     def split(self, events: Events) -> list[Events]:
         """For each shard. The rows of one record id may have several entities, so all get those."""

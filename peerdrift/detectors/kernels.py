@@ -15,13 +15,12 @@ Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Counting references would take most of a look-up's time. Numba describes `_nrt` under `register_jitable`.
-ON_ROWS = {"forceinline": True, "_nrt": False}
+ON_ROWS: dict[str, Any] = {"forceinline": True, "_nrt": False}
 
 
 def kernel(function: Function, **options: Any) -> Function:
     """It is cached on disk, lets other threads run, and divides by 0 as numpy does."""
-    compiler = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
-    return cast(Function, compiler(function))
+    return cast(Function, njit(cache=True, nogil=True, error_model="numpy", **options)(function))
 
 
 def kernel_with(**options: Any) -> Callable[[Function], Function]:
@@ -40,4 +39,4 @@ def row_kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A part of row kernels, which compiles faster than one. Python runs it uncompiled."""
-    return cast(Function, register_jitable(error_model="numpy", **ON_ROWS)(function))
+    return register_jitable(error_model="numpy", **ON_ROWS)(function)

@@ -13,7 +13,7 @@ from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.hash_table import HashTable, row_type
 from peerdrift.detectors.shards import Shard
 
-KEY_BITS = 40  # of a key, those that choose among entities that have been absent equally long
+KEY_BITS = 40  # of a key, the low ones; among entities that were absent equally long, the lowest is kept
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,8 @@ class EntityTable:
 
     def seen_last(self, among: Bools | slice, most: int, shard: Shard) -> Bools:
         """Whether each of these is one of the `most` in all shards that were seen last."""
-        lots = -(self.keys[among] % 2**KEY_BITS) << 63 - KEY_BITS
-        return shard.is_among_best(most, self.last_seen[among], lots)
+        low_bits = self.keys[among] % 2**KEY_BITS
+        return shard.is_among_best(most, self.last_seen[among], -low_bits << (63 - KEY_BITS))
 
     def after(self, records: Ints, movers: Ints, is_shifted: Bools, now: int) -> Self:
         """With a window's records counted. `is_shifted` marks those whose group shifted in it."""

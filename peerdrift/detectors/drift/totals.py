@@ -69,7 +69,7 @@ def _added_by_group(shard: Shard, ids: Ints, tables: list[Array]) -> tuple[Ints,
     ids = np.unique(np.concatenate([part["ids"] for part in parts]))
     sums = [np.zeros((len(ids), table.shape[1]), table.dtype) for table in tables]
     for part in parts:
-        places = ids.searchsorted(part["ids"])
+        places = np.flatnonzero(np.isin(ids, part["ids"]))
         for whole, (at, numbers) in zip(sums, part["cells"], strict=True):
             rows, columns = np.divmod(at, whole.shape[1])
             whole[places[rows], columns] += numbers

@@ -34,7 +34,7 @@ class Alerter:
         at_once = max(int(AT_ONCE_SHARE * span_length(windows.size)), AT_ONCE_LEAST)
         # Feedback is kept in the history, and given again after a restart.
         self.labels, self._silences = Labels(), silences
-        self._incidents = Incidents(windows, at_once, state)
+        self._incidents = Incidents(windows, state)
         self._floods = Floods(at_once, state)
         self._stories = Stories(at_once, state)
         # The highest of each entity, under `window start/entity field`.

@@ -1,4 +1,4 @@
-"""An incident is one entity's run of like findings. It is told once, and again only if it gets much worse."""
+"""An incident is one entity's run of like findings. It is told once, and again only if it gets worse."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,8 @@ from peerdrift.core.windows import Windows, from_iso, span_length
 
 QUIET_RECORDS = 200  # without an entity to tell two incidents apart, this many ordinary records do
 MOST_OPEN = 50_000  # causes that are remembered; past it the oldest may be told again
-MUCH_GRAVER = 2  # steps of severity, such as from low to high
+RISK_STEP = 10  # each severity begins at a multiple of it
+CLEAR_RISE = 5  # a risk that only slips over a step, as from 79 to 81, is no news
 
 Subject = tuple[str, str, str | None, str | None, bool]  # detector, type, entity field, entity, and if muted
 
@@ -26,14 +27,14 @@ class Incident(NamedTuple):
 class Incidents:
     """A muted incident is kept apart, so that it takes in nothing of which somebody should hear."""
 
-    def __init__(self, windows: Windows, at_once: int, state: State) -> None:
-        self._windows, self._at_once = windows, at_once
+    def __init__(self, windows: Windows, state: State) -> None:
+        self._windows = windows
         self._open: dict[tuple[Subject, str], list[Incident]] = {
             (tuple(who), cause): [Incident(*each) for each in own]
             for (who, cause), own in state.get("incidents", ())
         }
-        # The window, the severity and the time of the latest alert.
-        self._told: dict[Subject, tuple[str, int, int]] = {
+        # The window and the risk of the latest alert.
+        self._told: dict[Subject, tuple[str, float]] = {
             tuple(who): tuple(told) for who, told in state.get("told", ())
         }
 
@@ -46,8 +47,16 @@ class Incidents:
         subject: Subject = finding.detector, alert.type, alert.entity_field, alert.entity, is_muted
         fresh = Incident(0, since, until, finding.row)
         known = {cause: self._find(subject, cause, finding) or fresh for cause in finding.causes}
-        is_news = any(size > MUCH_WORSE * known[cause].size for cause, size in finding.causes.items())
-        is_news = is_news and self._may_follow(subject, alert)
+        has_grown = any(size > MUCH_WORSE * known[cause].size for cause, size in finding.causes.items())
+        (window, told), risk = self._told.get(subject, ("", 0)), alert.risk or 0
+        # Each look at a window sees an entity's same events again, with causes that come and go.
+        is_of_window = alert.entity is not None and alert.type != AlertType.RECORD_OUTLIER
+        is_seen_again = is_of_window and alert.window_start == window
+        # A sink with a `min_risk` may have been spared all that was told so far.
+        is_graver = risk // RISK_STEP > told // RISK_STEP and risk >= told + CLEAR_RISE
+        is_news = is_graver or (has_grown and not is_seen_again)
+        if is_news:
+            self._told[subject] = alert.window_start, risk
         for cause, old in known.items():
             size = max(finding.causes[cause], old.size) if is_news or old is fresh else old.size
             others = [other for other in self._open.pop((subject, cause), ()) if other is not old]
@@ -71,26 +80,6 @@ class Incidents:
             if incident.since <= time <= incident.until and not is_over:
                 return incident
         return None
-
-    def _may_follow(self, subject: Subject, alert: Alert) -> bool:
-        """Each look at a window sees the same events again, so a second alert needs a reason.
-
-        It must be graver and rest on later events, or a look must find it much graver. An early alert
-        then cannot hide the attack of which it saw only the first steps.
-        """
-        if alert.type == AlertType.RECORD_OUTLIER or alert.entity is None:
-            return True
-        window, told_severity, told_at = self._told.get(subject, ("", 0, 0))
-        time, rise = from_iso(alert.time), alert.severity_rank - told_severity
-        if window == alert.window_start:
-            telling = alert.evidence.get("events", ())[:1]
-            is_later = any(from_iso(event["time"]) > told_at + self._at_once for event in telling)
-            is_look = time < self._windows.around(from_iso(window)).end
-            has_reason = (rise > 0 and is_later) or (rise >= MUCH_GRAVER and is_look)
-            if alert.type == AlertType.ENTITY_DRIFTED or not has_reason:
-                return False
-        self._told[subject] = alert.window_start, alert.severity_rank, time
-        return True
 
     def _reach(self, alert: Alert) -> tuple[int, int]:
         """An incident is over once a whole window has passed without it."""

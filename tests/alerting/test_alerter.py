@@ -123,7 +123,7 @@ def test_the_close_of_a_window_does_not_repeat_an_early_alert_nor_does_the_next_
     looks = [finding("a", minute, size=minute, kind=UNUSUAL) for minute in (10, 50, 60)]
     assert len(heard([*looks, finding("a", 120, size=20, kind=UNUSUAL)])) == 1
     assert len(heard([*looks, finding("a", 240, size=20, kind=UNUSUAL)])) == 2
-    moves = [finding("a", 20, cause="to x=y", kind=DRIFTED), finding("a", 60, 1, "to group 2", DRIFTED, 90)]
+    moves = [finding("a", 20, cause="to x=y", kind=DRIFTED), finding("a", 60, 1, "to group 2", DRIFTED, 59)]
     assert len(heard(moves)) == 1
 
 
@@ -206,11 +206,31 @@ def with_events(found, *events):
     return found._replace(alert=replace(found.alert, evidence=found.alert.evidence | {"events": events}))
 
 
-@pytest.mark.parametrize(("minute", "alerts"), [(12, 1), (45, 2)])
-def test_a_graver_finding_in_the_same_window_is_told_only_if_it_rests_on_later_events(minute, alerts):
-    early = with_events(finding("a", 10, kind=UNUSUAL), (9, {}))
-    graver = with_events(finding("a", 60, cause="spread", kind=UNUSUAL, risk=90), (minute, {}))
-    assert len(heard([early, graver])) == alerts
+@pytest.mark.parametrize("kind", [RECORD, UNUSUAL, DRIFTED])
+def test_an_incident_that_creeps_up_is_told_once_for_every_ten_points_of_risk(kind):
+    risks = [57, 59.9, 61, 58, 64, 69.8, 73, 69, 79, 88, 91, 93, 99]
+    looks = [finding("a", 10 * look, kind=kind, risk=risk) for look, risk in enumerate(risks, 1)]
+    assert [alert.risk for alert in heard(looks)] == [57, 64, 73, 88, 93]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_sink_hears_of_an_incident_once_it_has_clearly_passed_its_least_risk(seed):
+    random = Random(seed)
+    causes = ["bytes high", "absence"]
+    looks = [
+        finding("a", 10 * look, cause=random.choice(causes), kind=UNUSUAL, risk=random.uniform(50, 55 + look))
+        for look in range(1, 40)
+    ]
+    alerts = heard(looks)
+    assert len(alerts) < 10
+    for look in (each.alert for each in looks):
+        least = (look.risk - 5) // 10 * 10
+        assert any(told.time <= look.time and told.risk >= least for told in alerts)
+
+
+def test_a_grave_incident_that_is_over_does_not_hide_the_rise_of_the_next():
+    risks = {10: 90, 300: 55, 310: 65}
+    assert len(heard([finding("a", minute, kind=UNUSUAL, risk=risk) for minute, risk in risks.items()])) == 3
 
 
 def test_an_early_alert_that_is_labelled_false_does_not_come_back_at_a_later_look():
@@ -233,7 +253,7 @@ def test_a_second_activity_alert_stays_in_its_story():
     assert [alert.story for alert in alerts] == [early.alert.id] * 3
 
 
-@pytest.mark.parametrize(("risk", "told"), [(65, [55]), (85, [55, 85])])
+@pytest.mark.parametrize(("risk", "told"), [(59, [55]), (65, [55, 65]), (85, [55, 85])])
 @pytest.mark.parametrize("growth", [{"cause": "sum high"}, {"size": 3000}])
 def test_an_alert_for_the_first_steps_of_an_attack_does_not_hide_the_rest(growth, risk, told):
     first_steps = with_events(finding("a", 10, kind=UNUSUAL), (9, {}))

@@ -19,6 +19,7 @@ from tests.pipeline import (
     append,
     at,
     configure,
+    drifters,
     facts,
     logged,
     peerdrift,
@@ -145,9 +146,7 @@ def test_kafka_with_an_empty_partition_an_outage_metrics_and_json_logs(tmp_path)
             metrics = get("/metrics").text
         assert cluster.committed("peerdrift", topic, 1) == len(EVENTS) // len(used)
 
-    assert [a["entity"] for a in read(tmp_path / "alerts.jsonl") if a["type"] == "entity.drifted"] == [
-        DRIFTER
-    ]
+    assert drifters(read(tmp_path / "alerts.jsonl")) == [DRIFTER]
     assert facts(tmp_path / "state")["rows"]["late"] == 0
     assert 'peerdrift_alerts_total{type="entity.drifted"} 1.0' in metrics
     assert {line["level"] for line in read(config.with_suffix(".log"))} >= {"info"}

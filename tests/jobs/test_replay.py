@@ -17,6 +17,7 @@ from tests.pipeline import (
     append,
     at,
     configure,
+    drifters,
     facts,
     logged,
     peerdrift,
@@ -71,7 +72,7 @@ def live(tmp_path_factory):
 
 def test_a_silenced_alert_is_stored_and_not_sent(live):
     stored = [json.loads(line) for line in logged(live / "state").splitlines()]
-    assert [alert["entity"] for alert in stored if alert["type"] == "entity.drifted"] == [DRIFTER]
+    assert drifters(stored) == [DRIFTER]
     assert DRIFTER not in {alert["entity"] for alert in read(live / "alerts.jsonl") if alert["time"] > at(4)}
 
 

@@ -27,6 +27,21 @@ def extended(drop=(), **columns):
     ]
 
 
+@pytest.mark.parametrize(
+    "form", ["10.0.0.{}", "10.0.0.{}:5432", "10.0.0.{}(5432)", "fe80::{}", "[fe80::{}]:22"]
+)
+def test_an_address_that_is_not_judged_is_kept_for_the_evidence_and_a_secret_is_not(tmp_path, form):
+    numbers = {user: number for number, user in enumerate(sorted({row["user"] for row in MANY}))}
+    rows = extended(
+        remote=lambda row, i, draw: form.format(numbers[row["user"]]) if i % 10 else f"pc-{row['user']}",
+        token=lambda row, i, draw: f"secret-of-{row['user']}",
+        note=lambda row, i, draw: f"request {i} from 10.0.0.1",
+    )
+    assert chosen(tmp_path, as_csv(rows), entity="user").fields.keep == ("remote",)
+    for given in ("keep", "attributes"):
+        assert chosen(tmp_path, as_csv(rows), entity="user", **{given: ()}).fields.keep == ()
+
+
 @pytest.mark.parametrize("write", [as_csv, as_json_lines])
 def test_ids_labels_and_parts_of_the_time_are_left_out_with_a_reason(tmp_path, write):
     rows = extended(

@@ -1,4 +1,4 @@
-"""Which fields are judged, as attributes or as numbers."""
+"""Which fields are judged, as attributes or as numbers, and which are only shown."""
 
 import math
 from collections import Counter
@@ -56,6 +56,16 @@ def choose_measures(draft: Draft) -> None:
         if unfit:
             why += f"; left out: {listed(f'{p.name} ({reason})' for p, reason in unfit.items())}"
         draft.choose(key, tuple(profile.name for profile in (*known[key], *chosen)), why)
+
+
+def choose_kept(draft: Draft) -> None:
+    """Whoever looks into an alert wants its addresses. Any other unused field might hold a secret."""
+    if draft.given.isdisjoint(("keep", "attributes")):
+        unused = (p for p in draft.free() if p.name not in draft.constants)
+        if kept := [p.name for p in unused if p.holds_addresses and p.is_readable][:FEW_ATTRIBUTES]:
+            draft.choose(
+                "keep", tuple(kept), "addresses, which are not judged but shown with an alert's events"
+            )
 
 
 def _why_not(draft: Draft, profile: Profile, entities: Sequence[Profile]) -> str:

@@ -80,6 +80,7 @@ def _settled(draft: Draft) -> Draft:
     entities.choose_record_id(draft)
     entities.choose_entities(draft)
     attributes.choose_measures(draft)
+    attributes.choose_kept(draft)
     _choose_lists(draft)
     _choose_decimal(draft)
     counters.choose_counters(draft)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
+from ipaddress import ip_address
 from itertools import chain, pairwise
 from typing import Any
 
@@ -24,6 +25,7 @@ FEWEST_COUNTED = 20  # values; fewer may well rise by chance
 CLOCK_ONLY = re.compile(r"\s*\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([AaPp][Mm]|Z|[+-][\d:]+)?\s*")
 DIGIT_CLOCK = re.compile(r"([01]?\d|2[0-4])?[0-5]?\d(?<![6-9]\d)")
 FEWEST_CLOCKS = 100  # different values
+WITH_PORT = re.compile(r"([\d.]+)[:(]\d+\)?|\[(.+)\]:\d+")
 ZERO_LED = re.compile(r"\s*0\d+\s*")
 
 
@@ -81,6 +83,11 @@ class Profile:
     @cached_property
     def holds_clocks(self) -> bool:
         return self._mostly(lambda value: isinstance(value, str) and CLOCK_ONLY.fullmatch(value))
+
+    @property
+    def holds_addresses(self) -> bool:
+        """IP addresses. Such a field often has words too, such as `localhost`."""
+        return 2 * sum(map(_is_address, self._probe)) > len(self._probe)
 
     @property
     def holds_digit_clocks(self) -> bool:
@@ -159,3 +166,10 @@ class Profile:
     def is_twin_of(self, other: "Profile") -> bool:
         """Whether the two say the same, as a code and its name do."""
         return min(self.determines(other), other.determines(self)) >= MOST
+
+
+def _is_address(value: Any) -> bool:
+    try:
+        return isinstance(value, str) and bool(ip_address(WITH_PORT.sub(r"\1\2", value.strip())))
+    except ValueError:
+        return False

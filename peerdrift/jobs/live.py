@@ -54,6 +54,7 @@ def run(
             refuse_misfit(settings.source, decoder)
         state.drop_unfinished_warm_up()
         mend(state)
+        state.secure_upgrade()
         job = Job(
             settings,
             Live(),

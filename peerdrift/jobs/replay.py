@@ -106,6 +106,12 @@ def _task(settings: Settings, span: Window, history: Path, recovery: Recovery) -
             "no checkpoint before the range holds what --warm-from taught, "
             "so alerts may differ from the live run's"
         )
+    if (upgrade := live.upgraded_at) is not None and (checkpoint is None or checkpoint < upgrade):
+        log.warning(
+            "an earlier release judged the events up to %s, and no checkpoint lies between then and the "
+            "range, so this release judges them anew and its alerts may differ from the live run's",
+            to_iso(upgrade),
+        )
     with Journal(history) as journal:
         journal.copy(live.history)  # after the checkpoint, so that it reaches at least as far
         if checkpoint is not None or journal.is_whole():

@@ -135,6 +135,19 @@ class StateFolder:
         if is_due or "rejects_since" not in facts:
             self.set_facts(rejects_since=now)
 
+    @property
+    def upgraded_at(self) -> int | None:
+        """The event clock up to which an earlier release has judged, if one has."""
+        is_old = self.has_begun and self.found.get("snapshot_format", 0) < codec.VERSION
+        clock = self.found.get("clock" if is_old else "upgraded_at")
+        return from_iso(clock) if clock else None
+
+    def secure_upgrade(self) -> None:
+        """A replay cannot learn again what an earlier release has learned, so that gets a checkpoint."""
+        if self.upgraded_at is not None and self.found.get("snapshot_format", 0) < codec.VERSION:
+            self.take_checkpoint()
+            self.set_facts(upgraded_at=self.found["clock"])
+
     def take_checkpoint(self) -> None:
         """The clock is read after the copy, so that the copy cannot be ahead of its name."""
         if self.settings.state.checkpoints and self.facts().get("clock"):

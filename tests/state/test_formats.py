@@ -27,7 +27,7 @@ from peerdrift.state import codec
 from peerdrift.state.history import History
 from peerdrift.state.migrations.history import STEPS
 from peerdrift.state.store import open_store
-from tests.pipeline import DRIFTER, FIELDS, append, configure, facts, logged, peerdrift, read, stream
+from tests.pipeline import DRIFTER, FIELDS, append, at, configure, facts, logged, peerdrift, read, stream
 from tests.state import shop
 
 FORMATS = Path(__file__).with_name("formats")
@@ -60,6 +60,23 @@ def test_a_stored_state_opens_whole_and_resumes(archive, tmp_path):
     assert [a["entity"] for a in read(tmp_path / "alerts.jsonl") if a["type"] == "entity.drifted"] == [
         DRIFTER
     ]
+
+
+@pytest.mark.parametrize("name", ["state-1-history-1.tar.xz", "state-2-history-1.tar.xz"])
+def test_a_replay_is_exact_after_an_upgrade_and_says_that_it_is_not_before(name, tmp_path):
+    def replay(start):
+        return peerdrift(
+            "replay", config, "--from", at(start), "--to", at(7), "--out", tmp_path / "out"
+        ).stderr
+
+    config = unpack(FORMATS / name, tmp_path)
+    append(tmp_path / "logs/a.jsonl", EVENTS[STORED:])
+    assert "an earlier release judged" in replay(5)
+    peerdrift("run", config)
+    assert "an earlier release judged" in replay(4)
+    assert "may differ" not in replay(5)
+    live = [alert for alert in read(tmp_path / "alerts.jsonl") if at(5) <= alert["window_start"] < at(7)]
+    assert read(tmp_path / "out/alerts.jsonl") == live != []
 
 
 @pytest.mark.parametrize("name", ["snapshot", "history.db"])

@@ -19,7 +19,7 @@ from peerdrift.web.answers import Answers
 
 ODDEST_SHOWN = 3
 HIGHEST_SHOWN = 15  # stories, of all types together
-OTHERS_SHOWN = 5  # notices about the pipeline, and gained or lost alerts
+OTHERS_SHOWN = 5  # notices about the pipeline, and gained or lost alerts of each type
 
 
 def print_choices(reasons: list[Reason]) -> None:
@@ -46,7 +46,11 @@ def print_findings(figures: Summary, out: Path) -> None:
         labels = counted(figures["labels"], "label")
         lines.append(f"{labels} applied: a false one keeps its entity's like findings from alerting.")
     with reading(out) as db:
-        lines += _alerts(Answers(db), figures["alerts_by_type"])
+        answers = Answers(db)
+        lines += _alerts(answers, figures["alerts_by_type"])
+        if comparison := overview.comparison(db):
+            lines += _comparison(answers, comparison)
+            lines.append(f"All gained and lost alerts: {out / 'comparison.json'}")
     lines += [
         "",
         f"Report: {out / 'report.html'}",
@@ -73,8 +77,6 @@ def _alerts(answers: Answers, counts: dict[str, int]) -> Iterator[str]:
     if AlertType.RECORD_OUTLIER not in counts and (oddest := alerts.oddest_records(answers.db)):
         yield from ("", "No record raised an alert. The oddest:")
         yield from (f"  row {record['row']}  {record['summary']}" for record in oddest[:ODDEST_SHOWN])
-    if comparison := overview.comparison(answers.db):
-        yield from _comparison(answers, comparison)
 
 
 def _counts(figures: dict[str, Any]) -> str:
@@ -104,7 +106,12 @@ def _comparison(answers: Answers, comparison: dict[str, Any]) -> list[str]:
         ),
     ]
     for sign, side in (("+", gained), ("-", lost)):
-        lines += (sign + alert_line(answers, alert)[1:] for alert in side["rows"][:OTHERS_SHOWN])
+        # The many alerts of one type must not hide the few of another.
+        by_type = ([alert for alert in side["rows"] if alert["type"] == kind] for kind in KINDS)
+        shown = [alert for rows in by_type for alert in rows[:OTHERS_SHOWN]]
+        lines += (sign + alert_line(answers, alert)[1:] for alert in side["rows"] if alert in shown)
+        if more := side["total"] - len(shown):
+            lines.append(f"{sign} and {more:,} more")
     for name, counts in zip(("these settings", other), comparison["precision"].values(), strict=True):
         labelled = counts["true"] + counts["false"]
         share = (

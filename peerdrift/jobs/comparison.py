@@ -63,29 +63,43 @@ def _is_within(alert: Alert, span: Window) -> bool:
 def _renamed(
     theirs: dict[str, Alert], their_windows: Windows, ours: dict[str, Alert], our_windows: Windows
 ) -> dict[str, Alert]:
-    """Other settings may give the same finding another id, so it takes that of its twin."""
-    unmatched = defaultdict(list)
+    """Other settings may give the same finding another id, so it takes that of its twin.
+
+    They may also tell of one incident by another of its records, which is neither a gain nor a loss.
+    """
+    renamed, unmatched = dict(theirs), defaultdict(list)
     for key, alert in ours.items():
         if key not in theirs:
-            unmatched[_subject(alert)].append((key, _period(alert, our_windows)))
-    renamed = {}
-    for key, alert in theirs.items():
-        (start, end), alike = _period(alert, their_windows), [] if key in ours else unmatched[_subject(alert)]
-        twin = next(
-            (n for n, (_, period) in enumerate(alike) if period.start < end and start < period.end), None
-        )
-        renamed[key if twin is None else alike.pop(twin)[0]] = alert
+            unmatched[_subject(alert)].append(alert)
+    for are_twins in (_are_one_finding, _are_one_incident):
+        for alert in [alert for key, alert in renamed.items() if key not in ours]:
+            alike, (start, end) = unmatched[_subject(alert)], _window(alert, their_windows)
+            for other in alike:
+                window = _window(other, our_windows)
+                if window.start < end and start < window.end and are_twins(alert, other):
+                    renamed[other.id] = renamed.pop(alert.id)
+                    alike.remove(other)
+                    break
     return renamed
 
 
 def _subject(alert: Alert) -> tuple[object, ...]:
-    return alert.type, alert.population, alert.entity_field, alert.entity, alert.evidence.get("record_id")
+    return alert.type, alert.population, alert.entity_field, alert.entity
 
 
-def _period(alert: Alert, windows: Windows) -> Window:
-    time = from_iso(alert.time)
-    is_record = alert.type == AlertType.RECORD_OUTLIER
-    return Window(time, time + 1) if is_record else windows.around(from_iso(alert.window_start))
+def _window(alert: Alert, windows: Windows) -> Window:
+    return windows.around(from_iso(alert.window_start))
+
+
+def _are_one_finding(a: Alert, b: Alert) -> bool:
+    is_one_record = a.time == b.time and a.evidence.get("record_id") == b.evidence.get("record_id")
+    return is_one_record or a.type != AlertType.RECORD_OUTLIER
+
+
+def _are_one_incident(a: Alert, b: Alert) -> bool:
+    return a.entity is not None and any(
+        c in b.evidence.get("causes", ()) for c in a.evidence.get("causes", ())
+    )
 
 
 def _differences(ours: Settings, theirs: Settings) -> list[dict[str, Any]]:

@@ -1,8 +1,9 @@
 import json
 from contextlib import closing
+from dataclasses import replace
 
 from peerdrift.config.settings import Settings
-from peerdrift.core.windows import Window
+from peerdrift.core.windows import SECOND, Window, to_iso
 from peerdrift.flows.job import Job, Replay
 from peerdrift.jobs.comparison import compare
 from peerdrift.state.alert_log import AlertLog
@@ -32,3 +33,16 @@ def test_another_window_size_neither_gains_what_is_out_of_range_nor_loses_the_sa
     ]
     assert found["range"] == ["2025-01-07T00:00:00Z", "2025-01-09T00:00:00Z"]
     assert found["settings"] == [{"key": "[window] size", "this": "1d", "other": "1w"}]
+
+
+def test_an_incident_that_is_told_by_another_of_its_records_is_neither_gained_nor_lost(tmp_path):
+    def record(name, hour, cause):
+        time = to_iso(window(1).start + hour * 3600 * SECOND)
+        return replace(odd_record(name, hour), time=time, evidence={"causes": {cause: 1}})
+
+    ours = [record("ann", 1, "bytes high"), record("bob", 1, "bytes high")]
+    theirs = [record("ann", 2, "bytes high"), record("bob", 2, "app rare")]
+    job = replayed(tmp_path / "this", "1d", [1], ours)
+    compare(job, replayed(tmp_path / "other", "1d", [1], theirs), "other.toml")
+    found = json.loads((job.folder / "comparison.json").read_text())
+    assert (found["kept"], [alert["entity"] for alert in found["lost"] + found["gained"]]) == (1, ["bob"] * 2)

@@ -31,6 +31,9 @@ def events(folder: Folder, alert_id: AlertId) -> None:
     with reading(folder) as db:
         evidence = require_alert(db, alert_id)["evidence"]
     if "events" not in evidence:
-        raise UsageError(f"No events are stored with {alert_id}. `peerdrift explain` shows its evidence.")
+        raise UsageError(
+            f"No events are stored with {alert_id}. Alerts that were raised before version 0.3.0 have none, "
+            "nor do those about the pipeline. `peerdrift explain` shows its other evidence."
+        )
     for event in evidence["events"]:
         print(json.dumps(event))  # in ASCII, so that no value can command the terminal

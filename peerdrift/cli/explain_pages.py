@@ -84,7 +84,7 @@ def _entity(answers: Answers, known: Row, start: str | None) -> Iterator[str]:
         yield from _verdict(answers, name, key, row, rows[: rows.index(row)][-1:])
     else:
         yield f"{name}, in the window of {when(start, answers.zone)}:" if start else f"{name}:"
-        yield why_no_verdict(answers.run, start, has_window=overview.has_window(answers.db, start or ""))
+        yield why_no_verdict(answers.run, start, is_closed=overview.is_closed(answers.db, start or ""))
     if rows:
         yield from block_lines([_windows(answers, rows, row or rows[-1])])
     yield from _alerts(answers, "Its alerts", sort="risk", **key)

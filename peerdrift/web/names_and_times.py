@@ -47,9 +47,12 @@ def read_time(text: str, zone: str = "UTC") -> int:
 
 
 def advice_on_name(db: Reader, unknown: str) -> str:
-    advice = "Check the name; an entity appears once its first window has closed."
+    if not db.entity_fields:
+        return "It has no entity field, so only records were judged."
+    fields = " and ".join(db.entity_fields)
+    advice = f"Only the values of {fields} are entities, and each appears once its first window has closed."
     if alike := names_like(db, unknown):
-        advice = f"Names like it: {', '.join(alike)}."
+        advice = f"Names like it: {', '.join(alike)}. Only the values of {fields} are entities."
     return " ".join([advice, *what_has_expired(status(db))])
 
 

@@ -140,7 +140,7 @@ def test_an_odd_record_without_an_alert_leads_only_to_the_labels_that_reach_it(a
     with closing(History(tmp_path / "history.db")) as history:
         odd = FlaggedRecord("user56", "", "user", 99, "2025-01-04T00:00:00.5Z", 9.0, {"bytes": 1})
         history.add_records([odd], [])
-    assert "2025-01-04?\nFlagged: odd record.\nA finding raises no alert if" in ask("user56")
+    assert "2025-01-04?\nOdd, but no new alert.\nA finding raises no alert if" in ask("user56")
     first, second, third = (alert.id for alert in ODD_RECORDS[:3])
     label(tmp_path, first, Truth.FALSE)
     label(tmp_path, second, Truth.FALSE, everybody=True)
@@ -178,7 +178,10 @@ def test_the_events_of_an_alert_are_printed_as_json_lines(tmp_path, capsys):
     add_alerts(write_history(tmp_path), alert := unusual("user56"))
     events(tmp_path, alert.id)
     assert list(map(json.loads, capsys.readouterr().out.splitlines())) == alert.evidence["events"]
-    for id, reason in {DRIFTS[0].id: "No events are stored", "nothing": "No alert has the id"}.items():
+    for id, reason in {
+        DRIFTS[0].id: "before version 0.3.0 have none",
+        "nothing": "No alert has the id",
+    }.items():
         with pytest.raises(UsageError, match=reason):
             events(tmp_path, id)
 
@@ -215,6 +218,16 @@ def test_a_name_is_explained_in_each_field_that_holds_it(tmp_path, capsys):
 def test_a_name_cannot_command_the_terminal(ask):
     text = ask("\x1b[2Jwipe")
     assert "\x1b" not in text and r"\x1b[2Jwipe left" in text
+
+
+def test_a_closed_window_without_its_records_is_called_silent(ask, tmp_path):
+    add_alerts(tmp_path, unusual("quiet", day=1))
+    assert ask("quiet", window="2025-01-03").splitlines()[1].startswith("Silent: it has no records")
+
+
+def test_a_value_of_another_field_is_told_which_fields_hold_entities(ask):
+    with pytest.raises(UsageError, match="Only the values of user are entities"):
+        ask("198.51.100.23")
 
 
 def test_an_unknown_name_gets_names_like_it(ask):

@@ -90,7 +90,10 @@ def test_a_replay_takes_no_feedback_since_no_run_would_read_it(tmp_path):
     ("parts", "doubt"),
     [
         ({"entity": "user07", "group": 1, "population": "north"}, ""),
-        ({"entity": "user07x"}, "no entity 'user07x'. Names like it: user07."),
+        (
+            {"entity": "user07x"},
+            "no entity 'user07x'. Names like it: user07. Only the values of user are entities.",
+        ),
         ({"group": 99, "population": "north"}, "no group 99 in population 'north'. Check its number."),
         ({"population": "nort"}, "no entity in population 'nort'. Check its name."),
     ],

@@ -59,11 +59,11 @@ class WindowOutcome:
         >>> WindowOutcome((), False, "new entity", False, False).words
         'Not flagged. Not judged for drift: new entity'
         """
-        if self.flagged:
+        if self.alerts:
             return f"Flagged: {', '.join(KINDS[kind].title.lower() for kind in self.flagged)}"
         if self.reason == MARKED_FALSE:
             return f"No alert: {self.reason}"
-        if self.is_risky:
+        if self.flagged or self.is_risky:
             return "Odd, but no new alert"
         if self.has_score:
             return f"Not flagged: {self.reason}"
@@ -163,12 +163,17 @@ def _notes(outcome: WindowOutcome, lowest: float | None) -> Iterator[str]:
         yield f"{'Its verdict on' if outcome.has_score else 'Not judged for'} drift: {outcome.reason}."
 
 
-def why_no_verdict(run: Row, start: str | None = None, *, has_window: bool = True) -> str:
-    """For the window at `start`, or for an entity that is in no window at all."""
+def why_no_verdict(run: Row, start: str | None = None, *, is_closed: bool | None = None) -> str:
+    """For the window at `start`, which may be unknown, or for an entity that is in no window at all."""
     if start and start < run.get("kept_since", ""):
         return "Its verdict is no longer known. A replay may tell."
-    if run.get("mode") == "replay" and start and not has_window:
+    if run.get("mode") == "replay" and start and is_closed is None:
         return "This replay does not hold that window."
     if run.get("only") == "records":
         return "Not judged: this scan looked only at records."
+    if is_closed and run.get("only") != "drift":
+        return (
+            "Silent: it has no records in that window. An unusual silence alerts when it is found, "
+            "and again only as its risk rises, so its alerts may lie in an earlier window."
+        )
     return f"Not judged: it has no records in a closed window{' at that time' if start else ''}."

@@ -69,8 +69,10 @@ def has_population(db: Reader, population: str) -> bool:
     return bool(db.value("select 1 from entities where population = :name", name=population))
 
 
-def has_window(db: Reader, start: str) -> bool:
-    return bool(db.value("select 1 from windows where window_start = :start", start=start))
+def is_closed(db: Reader, start: str) -> bool | None:
+    """None if the history has no such window."""
+    closed = db.value("select closed from windows where window_start = :start", start=start)
+    return None if closed is None else bool(closed)
 
 
 def given_labels(db: Reader) -> list[Row]:

@@ -78,8 +78,10 @@ class FieldFit:
         habit, peers = forecast.before / np.maximum(past_mass, 1e-9, dtype=float), forecast.peers
         # Every entity with a past in the field has one vote.
         votes = used.data / forecast.mass.take(cells) * (past_mass > 0)
-        share = _peer_shares(votes, habit / peers, fields, count)
-        likelihoods = np.zeros((count, len(CONCENTRATIONS)))
+        share, likelihoods = np.full(count, 1 / 2), np.zeros((count, len(CONCENTRATIONS)))
+        odds, voters = habit / peers, np.bincount(fields, votes, count)
+        for _ in range(EM_ROUNDS):
+            share = (_from_peers(votes, odds, fields, 1 / share - 1, np.zeros(count)) + 1 / 2) / (voters + 1)
         uses = np.maximum(np.exp2(used.data, dtype=float) - 1, 1)
         sums = np.bincount(cells, uses)
         _add_likelihoods(uses, habit + share[fields] * (peers - habit), fields, sums, likelihoods)
@@ -87,12 +89,12 @@ class FieldFit:
         return cls(share, concentration / (concentration + usage.tuning.bursty))
 
 
-def _peer_shares(votes: Array, odds: Floats, fields: Ints, count: int) -> Floats:
-    """By expectation maximisation. `odds` are each entry's habit over its share among the peers."""
-    share, voters = np.full(count, 1 / 2), np.bincount(fields, votes, count) + 1
-    for _ in range(EM_ROUNDS):
-        share = (np.bincount(fields, votes / (1 + (1 / share - 1)[fields] * odds), count) + 1 / 2) / voters
-    return share
+@kernel
+def _from_peers(votes: Array, odds: Floats, fields: Ints, prior: Floats, sums: Floats) -> Floats:
+    """Each field's votes that the peers explain. The odds are those for an entry's habit against them."""
+    for entry in range(len(votes)):
+        sums[fields[entry]] += votes[entry] / (1 + prior[fields[entry]] * odds[entry])
+    return sums
 
 
 @kernel

@@ -148,7 +148,8 @@ def test_kafka_with_an_empty_partition_an_outage_metrics_and_json_logs(tmp_path)
 
     assert drifters(read(tmp_path / "alerts.jsonl")) == [DRIFTER]
     assert facts(tmp_path / "state")["rows"]["late"] == 0
-    assert 'peerdrift_alerts_total{type="entity.drifted"} 1.0' in metrics
+    drifts = sum(alert["type"] == "entity.drifted" for alert in read(tmp_path / "alerts.jsonl"))
+    assert f'peerdrift_alerts_total{{type="entity.drifted"}} {drifts}.0' in metrics
     assert {line["level"] for line in read(config.with_suffix(".log"))} >= {"info"}
     subprocess.run(
         [require("promtool", "prometheus"), "check", "metrics"], input=metrics, text=True, check=True

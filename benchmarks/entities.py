@@ -23,7 +23,8 @@ from sklearn.metrics import average_precision_score
 from peerdrift.config.entities import EntitySettings
 from peerdrift.config.fields import Fields
 from peerdrift.config.settings import Settings
-from peerdrift.core.events import Events, Texts
+from peerdrift.core.events import Events
+from peerdrift.core.texts import Texts
 from peerdrift.core.windows import Window, Windows, to_stamp
 from peerdrift.detectors.contract import Moment, Scope
 from peerdrift.detectors.drift.detector import DriftDetector

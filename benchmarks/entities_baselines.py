@@ -12,7 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Events, Texts
+from peerdrift.core.events import Events
+from peerdrift.core.texts import Texts
 from peerdrift.core.windows import Window
 from peerdrift.detectors.drift import ranges
 from peerdrift.detectors.drift.itemsets import link_matrix

@@ -12,7 +12,8 @@ import numpy as np
 
 from peerdrift.config.fields import Fields
 from peerdrift.config.settings import Settings
-from peerdrift.core.events import Events, Texts
+from peerdrift.core.events import Events
+from peerdrift.core.texts import Texts
 from peerdrift.core.windows import DAY, Window
 from peerdrift.detectors.contract import Moment, Scope
 from peerdrift.detectors.drift.detector import DriftDetector

@@ -20,7 +20,7 @@ from playwright.sync_api import sync_playwright
 from peerdrift.config.fields import Fields
 from peerdrift.config.runtime import WebSettings
 from peerdrift.core.alerts import Alert, AlertType
-from peerdrift.core.events import Texts
+from peerdrift.core.texts import Texts
 from peerdrift.core.verdicts import NO_GROUP, Group, Verdict
 from peerdrift.core.windows import DAY, Window
 from peerdrift.state.alert_log import AlertLog

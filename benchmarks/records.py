@@ -21,7 +21,9 @@ from benchmarks.records_peers import PEERS
 from peerdrift.alerting.alerter import Alerter
 from peerdrift.config.fields import Fields
 from peerdrift.config.settings import Settings
-from peerdrift.core.events import Bools, Events, Floats, Texts
+from peerdrift.core.arrays import Bools, Floats
+from peerdrift.core.events import Events
+from peerdrift.core.texts import Texts
 from peerdrift.detectors.contract import Scope
 from peerdrift.detectors.records.detector import RecordDetector
 from peerdrift.detectors.records.parameters import RecordParameters

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from peerdrift.core.events import Floats
+from peerdrift.core.arrays import Floats
 
 FIRST_FIT, REFIT, WINDOW = 500, 1000, 2048  # records
 

@@ -11,7 +11,7 @@ from peerdrift.alerting.incidents import Incidents
 from peerdrift.alerting.labels import Labels
 from peerdrift.alerting.stories import Stories
 from peerdrift.core.alerts import Alert, AlertType
-from peerdrift.core.events import State
+from peerdrift.core.arrays import State
 from peerdrift.core.feedback import Silence
 from peerdrift.core.findings import Finding, WindowReport
 from peerdrift.core.verdicts import MARKED_FALSE

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from peerdrift.core.alerts import Alert, AlertType
-from peerdrift.core.events import State
+from peerdrift.core.arrays import State
 from peerdrift.core.evidence import MOST_EVENTS
 from peerdrift.core.findings import MUCH_WORSE, Finding
 from peerdrift.core.windows import from_iso

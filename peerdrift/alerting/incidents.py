@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from peerdrift.core.alerts import Alert, AlertType
-from peerdrift.core.events import State
+from peerdrift.core.arrays import State
 from peerdrift.core.findings import MUCH_WORSE, Finding
 from peerdrift.core.windows import Windows, from_iso, span_length
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from peerdrift.core.alerts import Alert, AlertType
-from peerdrift.core.events import State
+from peerdrift.core.arrays import State
 from peerdrift.core.windows import from_iso
 
 

@@ -6,16 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from peerdrift.core.arrays import Bools as Bools
-from peerdrift.core.arrays import Floats as Floats
-from peerdrift.core.arrays import Ints as Ints
-from peerdrift.core.arrays import State as State
-from peerdrift.core.arrays import Strings as Strings
-from peerdrift.core.rejects import BadCell as BadCell
-from peerdrift.core.rejects import Reject as Reject
-from peerdrift.core.texts import Texts as Texts
-from peerdrift.core.texts import factorise as factorise
-from peerdrift.core.texts import keys_of as keys_of
+from peerdrift.core.arrays import Bools, Floats, Ints, State
+from peerdrift.core.texts import Texts
 
 if TYPE_CHECKING:
     from peerdrift.config.fields import Fields

@@ -9,7 +9,8 @@ import numpy as np
 import orjson
 
 from peerdrift.core.alerts import Alert
-from peerdrift.core.events import WHOLE_ROW, Events, Floats
+from peerdrift.core.arrays import Floats
+from peerdrift.core.events import WHOLE_ROW, Events
 from peerdrift.core.windows import to_iso
 
 MOST_EVENTS = 20

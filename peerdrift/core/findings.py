@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from peerdrift.core.alerts import Alert
-from peerdrift.core.events import Bools, Floats, Strings
+from peerdrift.core.arrays import Bools, Floats, Strings
 from peerdrift.core.verdicts import Verdict
 
 Causes = dict[str, float]

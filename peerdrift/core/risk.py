@@ -7,7 +7,7 @@ gives that as an *excess*: a multiple of the surprise from which it alerts by de
 from bisect import bisect_right
 from typing import TypeVar
 
-from peerdrift.core.events import Floats
+from peerdrift.core.arrays import Floats
 
 SEVERITIES = ("low", "medium", "high", "critical")
 SEVERITY_STEPS = (60, 70, 80)  # the risks of 1.5, 2.3 and 4 times the limit

@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from peerdrift.core.events import Floats, Ints, Strings, Texts
+from peerdrift.core.arrays import Floats, Ints, Strings
+from peerdrift.core.texts import Texts
 from peerdrift.core.windows import Window
 
 NO_GROUP = -1

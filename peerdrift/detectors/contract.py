@@ -9,7 +9,8 @@ import numpy as np
 from peerdrift.config.fields import Fields
 from peerdrift.config.settings import Settings
 from peerdrift.core.alerts import Alert
-from peerdrift.core.events import Events, Floats, Ints, State
+from peerdrift.core.arrays import Floats, Ints, State
+from peerdrift.core.events import Events
 from peerdrift.core.findings import Assessment
 from peerdrift.core.windows import Window
 from peerdrift.detectors.shards import WHOLE, Shard

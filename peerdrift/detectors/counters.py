@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Events, State
+from peerdrift.core.arrays import State
+from peerdrift.core.events import Events
 
 MOST_SERIES = 250_000  # past it, the entity that has been silent longest starts again
 

@@ -6,7 +6,8 @@ from itertools import count, repeat
 import numpy as np
 
 from peerdrift.config.settings import Settings
-from peerdrift.core.events import Events, Floats, State, Strings
+from peerdrift.core.arrays import Floats, State, Strings
+from peerdrift.core.events import Events
 from peerdrift.core.evidence import with_events
 from peerdrift.core.findings import Assessment, Finding, WindowReport
 from peerdrift.core.windows import Window

@@ -6,8 +6,9 @@ from itertools import compress
 
 import numpy as np
 
-from peerdrift.core.events import Events, keys_of
+from peerdrift.core.events import Events
 from peerdrift.core.findings import Finding
+from peerdrift.core.texts import keys_of
 from peerdrift.detectors.contract import Scope
 
 MEMBERS, LATEST_OF_EACH = 10, 400  # whose events are searched for a finding about no single entity

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from backports import zstd
 
-from peerdrift.core.events import Events, State
+from peerdrift.core.arrays import State
+from peerdrift.core.events import Events
 from peerdrift.flows.context import Context
 from peerdrift.flows.messages import Discard, Turn, Update
 from peerdrift.state.codec import decode, encode

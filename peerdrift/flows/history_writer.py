@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
-from peerdrift.core.events import BadCell, Reject, State
+from peerdrift.core.arrays import State
 from peerdrift.core.findings import WindowReport
+from peerdrift.core.rejects import BadCell, Reject
 from peerdrift.core.windows import Window, to_iso
 from peerdrift.flows.context import Context
 from peerdrift.flows.job import Live, Status, retained_since

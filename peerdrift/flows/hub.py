@@ -7,7 +7,7 @@ from multiprocessing.connection import Connection
 from threading import Thread
 from typing import NamedTuple
 
-from peerdrift.core.events import State
+from peerdrift.core.arrays import State
 from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.state.codec import decode, encode
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from peerdrift.config.settings import Settings
-from peerdrift.core.events import State
+from peerdrift.core.arrays import State
 from peerdrift.core.windows import EARLIEST, LATEST, Window, span_length, wall_clock
 from peerdrift.sources.spool import Spool
 from peerdrift.state.recovery import Recovery

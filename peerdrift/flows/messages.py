@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from peerdrift.core.events import BadCell, Events, Ints, Reject
+from peerdrift.core.arrays import Ints
+from peerdrift.core.events import Events
 from peerdrift.core.findings import Finding, WindowReport
+from peerdrift.core.rejects import BadCell, Reject
 from peerdrift.core.windows import Window
 from peerdrift.detectors.records.assessment import Assignment
 from peerdrift.flows.hub import Invitation

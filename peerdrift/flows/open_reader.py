@@ -1,6 +1,6 @@
 """Opening the input that a job's task calls for."""
 
-from peerdrift.core.events import State
+from peerdrift.core.arrays import State
 from peerdrift.flows.job import Job, Live, Replay, Scan, WarmUp
 from peerdrift.flows.pool import Pool
 from peerdrift.ordering.journalled_reader import JournalledReader, ReadMode

@@ -9,9 +9,9 @@ import numpy as np
 from peerdrift.alerting.alerter import Alerter, Raised
 from peerdrift.config.settings import Settings
 from peerdrift.core.alerts import Alert
-from peerdrift.core.events import BadCell, Reject
 from peerdrift.core.evidence import to_record
 from peerdrift.core.findings import WindowReport
+from peerdrift.core.rejects import BadCell, Reject
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.core.windows import LATEST, Window, to_iso
 from peerdrift.detectors.contract import Scope

@@ -17,7 +17,7 @@ from bytewax.dataflow import Stream, operator
 from peerdrift.config.settings import Settings, validate
 from peerdrift.config.spans import span_text
 from peerdrift.core.alerts import Alert
-from peerdrift.core.events import BadCell, Reject
+from peerdrift.core.rejects import BadCell, Reject
 from peerdrift.errors import UsageError
 from peerdrift.flows.job import Only
 from peerdrift.flows.operator_logic import DetectLogic

@@ -4,7 +4,8 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator
 
-from peerdrift.core.events import BadCell, Reject, State
+from peerdrift.core.arrays import State
+from peerdrift.core.rejects import BadCell, Reject
 from peerdrift.flows.context import Context
 from peerdrift.flows.job import Live, Scan, Status
 from peerdrift.flows.messages import ReadProgress

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from peerdrift.core.events import Events, Ints
+from peerdrift.core.arrays import Ints
+from peerdrift.core.events import Events
 from peerdrift.core.feedback import Label
 from peerdrift.detectors.contract import Scope
 from peerdrift.detectors.records.assessment import Assignment

@@ -6,8 +6,10 @@ from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
-from peerdrift.core.events import Events, Ints, State, factorise
+from peerdrift.core.arrays import Ints, State
+from peerdrift.core.events import Events
 from peerdrift.core.feedback import Label
+from peerdrift.core.texts import factorise
 from peerdrift.core.windows import LATEST, Window
 from peerdrift.detectors.counters import Counters
 from peerdrift.flows.job import Job, WarmUp

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from peerdrift.core.events import Events, Ints
+from peerdrift.core.arrays import Ints
+from peerdrift.core.events import Events
 from peerdrift.core.evidence import to_record, with_events
 from peerdrift.core.findings import Finding, RecordScores
 from peerdrift.core.windows import Window, to_iso

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from peerdrift.config.settings import Settings
-from peerdrift.core.events import Ints
+from peerdrift.core.arrays import Ints
 from peerdrift.core.windows import span_length
 from peerdrift.jobs.preflight import check_store, refuse_loops
 from peerdrift.jobs.repair import check_state

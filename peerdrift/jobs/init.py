@@ -15,7 +15,8 @@ import numpy as np
 from peerdrift.config.fields import Fields
 from peerdrift.config.runtime import WindowSettings
 from peerdrift.config.settings import Settings, validate
-from peerdrift.core.events import Events, Ints
+from peerdrift.core.arrays import Ints
+from peerdrift.core.events import Events
 from peerdrift.core.windows import DAY, LONGEST_SPAN, span_length
 from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.jobs.check import source_stamps

@@ -13,7 +13,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from peerdrift.core.events import Floats
+from peerdrift.core.arrays import Floats
 from peerdrift.core.spreadsheet import as_text
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.flows.job import Job, Scan

@@ -4,7 +4,8 @@ import numpy as np
 import orjson
 from xxhash import xxh3_64_intdigest
 
-from peerdrift.core.events import Bools, Events, State
+from peerdrift.core.arrays import Bools, State
+from peerdrift.core.events import Events
 
 # Rows are remembered in two sets of this size, and the older is dropped when the newer is full.
 REMEMBERED = 250_000

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from peerdrift.core.alerts import Alert, AlertType
-from peerdrift.core.events import Bools
+from peerdrift.core.arrays import Bools
 from peerdrift.core.windows import Windows, to_iso
 
 STRETCH = 1000  # rows are counted in stretches of this length

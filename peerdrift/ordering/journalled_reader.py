@@ -9,7 +9,7 @@ from pathlib import Path
 
 from peerdrift.config.runtime import WindowSettings
 from peerdrift.core.alerts import Alert
-from peerdrift.core.events import State
+from peerdrift.core.arrays import State
 from peerdrift.core.windows import EARLIEST, LATEST, SECOND, span_length, wall_clock
 from peerdrift.ordering.catch_up import CatchUp
 from peerdrift.ordering.health import silence_alert

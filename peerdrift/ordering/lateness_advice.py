@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from peerdrift.core.events import Ints
+from peerdrift.core.arrays import Ints
 from peerdrift.core.windows import LATEST, Windows, span_length
 from peerdrift.ordering.watermark import NEVER, PartitionWatermark, Tolerances
 

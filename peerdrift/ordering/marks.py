@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from peerdrift.core.alerts import Alert
-from peerdrift.core.events import BadCell, Events, Reject
+from peerdrift.core.events import Events
 from peerdrift.core.feedback import Feedback
+from peerdrift.core.rejects import BadCell, Reject
 from peerdrift.core.windows import Window
 
 

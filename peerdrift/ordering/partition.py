@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Reject, State
+from peerdrift.core.arrays import Bools, State
+from peerdrift.core.rejects import Reject
 from peerdrift.core.windows import EARLIEST, Windows, to_iso
 from peerdrift.ordering.health import LossMonitor, rejects_alert
 from peerdrift.ordering.reorder_buffer import Scheduled

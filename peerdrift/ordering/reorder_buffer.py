@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Events, Ints, State
+from peerdrift.core.arrays import Bools, Ints, State
+from peerdrift.core.events import Events
 from peerdrift.state.codec import decode, encode
 
 LONG_RUN = 8192  # runs stop merging here, so that a snapshot encodes few rows anew

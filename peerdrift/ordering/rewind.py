@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Ints
+from peerdrift.core.arrays import Bools, Ints
 from peerdrift.core.windows import wall_clock
 from peerdrift.ordering.idleness import FEW
 from peerdrift.ordering.sequencer import Sequencer

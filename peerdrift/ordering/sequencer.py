@@ -10,7 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from peerdrift.core.alerts import Alert
-from peerdrift.core.events import Reject, State
+from peerdrift.core.arrays import State
+from peerdrift.core.rejects import Reject
 from peerdrift.core.windows import EARLIEST, LATEST, SECOND, Windows, span_length
 from peerdrift.ordering.dedup import Dedup
 from peerdrift.ordering.marks import Mark

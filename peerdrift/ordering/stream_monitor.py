@@ -7,7 +7,8 @@ from dataclasses import asdict
 import numpy as np
 
 from peerdrift.core.alerts import Alert, AlertType
-from peerdrift.core.events import UNNAMED, Bools, State
+from peerdrift.core.arrays import Bools, State
+from peerdrift.core.events import UNNAMED
 from peerdrift.core.windows import DAY, Windows
 from peerdrift.ordering.health import LossMonitor, stragglers_alert
 from peerdrift.ordering.reorder_buffer import Scheduled

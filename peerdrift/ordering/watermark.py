@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from peerdrift.core.events import Bools, Ints, State
+from peerdrift.core.arrays import Bools, Ints, State
 from peerdrift.core.windows import DAY, EARLIEST, SECOND, Windows, span_length
 
 NEVER = -(2**62)  # before every stamp, with room to subtract from

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Events, State
+from peerdrift.core.arrays import Bools, State
+from peerdrift.core.events import Events
 from peerdrift.core.windows import LATEST, SECOND, Window, Windows
 from peerdrift.ordering.marks import Block, Close, Due, Look, Mark, Pause, Withdraw
 from peerdrift.ordering.reorder_buffer import Scheduled

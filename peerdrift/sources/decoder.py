@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import WHOLE_ROW, BadCell, Events, Ints, Reject, Texts, keys_of
+from peerdrift.core.arrays import Ints
+from peerdrift.core.events import WHOLE_ROW, Events
+from peerdrift.core.rejects import BadCell, Reject
+from peerdrift.core.texts import Texts, keys_of
 from peerdrift.errors import UsageError
 from peerdrift.sources.expressions.derived import Expressions
 from peerdrift.sources.formats.batch import Batch

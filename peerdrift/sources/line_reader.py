@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Ints
+from peerdrift.core.arrays import Ints
 from peerdrift.sources.compression import Fetch
 from peerdrift.sources.formats.batch import Batch, Format
 from peerdrift.sources.formats.detection import format_of_growing, named_format

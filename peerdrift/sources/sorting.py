@@ -8,7 +8,8 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from peerdrift.core.events import Events, Texts
+from peerdrift.core.events import Events
+from peerdrift.core.texts import Texts
 from peerdrift.errors import PeerdriftError
 from peerdrift.sources.formats.batch import rows_at_once
 from peerdrift.sources.values.arrow import ArrowColumn

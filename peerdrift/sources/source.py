@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
-from peerdrift.core.events import BadCell, Bools, Events, Reject, State
+from peerdrift.core.arrays import Bools, State
+from peerdrift.core.events import Events
+from peerdrift.core.rejects import BadCell, Reject
 
 
 @dataclass(frozen=True, slots=True)

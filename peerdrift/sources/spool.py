@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import BadCell, Events, Reject
+from peerdrift.core.events import Events
+from peerdrift.core.rejects import BadCell, Reject
 from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.sources.decoder import decoder_of
 from peerdrift.sources.formats.batch import Batch

@@ -9,7 +9,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from xxhash import xxh3_64
 
-from peerdrift.core.events import State
+from peerdrift.core.arrays import State
 from peerdrift.errors import UsageError, refuse_newer
 from peerdrift.state.migrations import snapshots
 

@@ -11,7 +11,8 @@ import orjson
 from backports import zstd
 from numpy.typing import NDArray
 
-from peerdrift.core.events import Floats, Texts
+from peerdrift.core.arrays import Floats
+from peerdrift.core.texts import Texts
 
 FIGURES = np.dtype(
     [("records", "<u4"), ("score", "<f8"), ("risk", "<f8"), ("former", "<i4"), ("group", "<i4")]

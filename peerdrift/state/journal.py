@@ -10,7 +10,7 @@ from pathlib import Path
 
 import orjson
 
-from peerdrift.core.events import State
+from peerdrift.core.arrays import State
 from peerdrift.core.windows import LATEST, Window
 from peerdrift.state.codec import decode, encode
 from peerdrift.state.database import HistoryConnection, reading_uri, up_to_date

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import orjson
 
-from peerdrift.core.events import BadCell, Reject
+from peerdrift.core.rejects import BadCell, Reject
 
 
 class RejectFile:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from peerdrift.core.events import Ints
+from peerdrift.core.arrays import Ints
 
 SCORE = np.dtype([("row", np.int64), ("score", np.float64), ("flagged", np.bool_)])
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from backports import zstd
 from xxhash import xxh3_128_hexdigest
 
-from peerdrift.core.events import State
+from peerdrift.core.arrays import State
 from peerdrift.state.codec import decode, encode
 
 PART = 32_000_000  # bytes; a state of several parts is compressed, since it is copied so often on its way

@@ -4,7 +4,9 @@ from collections import Counter
 
 import numpy as np
 
-from peerdrift.core.events import Events, Reject, Texts
+from peerdrift.core.events import Events
+from peerdrift.core.rejects import Reject
+from peerdrift.core.texts import Texts
 from peerdrift.core.windows import SECOND, Windows
 from peerdrift.ordering.marks import Block, Close, Withdraw
 from peerdrift.ordering.sequencer import Sequencer

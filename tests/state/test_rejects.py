@@ -1,4 +1,4 @@
-from peerdrift.core.events import Reject
+from peerdrift.core.rejects import Reject
 from peerdrift.state.rejects import RejectFile, count_causes
 
 

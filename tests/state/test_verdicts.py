@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from peerdrift.core.events import Texts
 from peerdrift.core.findings import WindowReport
+from peerdrift.core.texts import Texts
 from peerdrift.core.verdicts import Verdict
 from peerdrift.core.windows import to_iso
 from peerdrift.state import verdict_rows

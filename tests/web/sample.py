@@ -7,9 +7,9 @@ import numpy as np
 
 from peerdrift.config.fields import Fields
 from peerdrift.core.alerts import Alert, AlertType
-from peerdrift.core.events import Texts
 from peerdrift.core.findings import WindowReport
 from peerdrift.core.risk import risk_of
+from peerdrift.core.texts import Texts
 from peerdrift.core.verdicts import NO_GROUP, Group, Verdict
 from peerdrift.core.windows import DAY, Window
 from peerdrift.state.alert_log import AlertLog

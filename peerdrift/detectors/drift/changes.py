@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from peerdrift.core.events import Events, Floats, Ints, Strings
+from peerdrift.core.arrays import Floats, Ints, Strings
+from peerdrift.core.events import Events
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift import ranges
 from peerdrift.detectors.drift.naming import LISTED, highest

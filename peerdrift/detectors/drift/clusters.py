@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from peerdrift.core.events import Floats, Ints, State
+from peerdrift.core.arrays import Floats, Ints, State
 from peerdrift.detectors.drift.dictionary import Dictionary
 from peerdrift.detectors.drift.matrices import Rows, by_value
 from peerdrift.detectors.drift.samples import lots

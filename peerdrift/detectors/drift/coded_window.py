@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from peerdrift.core.events import Events, Floats, Texts
+from peerdrift.core.arrays import Floats
+from peerdrift.core.events import Events
+from peerdrift.core.texts import Texts
 from peerdrift.core.windows import EARLIEST
 from peerdrift.detectors.drift import ranges
 from peerdrift.detectors.drift.dictionary import Dictionary

@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from peerdrift.core.alerts import Alert
-from peerdrift.core.events import Events, Floats, State, Texts
+from peerdrift.core.arrays import Floats, State
+from peerdrift.core.events import Events
 from peerdrift.core.findings import Assessment
 from peerdrift.core.risk import risk_of
+from peerdrift.core.texts import Texts
 from peerdrift.core.verdicts import NO_GROUP, Verdict
 from peerdrift.core.windows import Window
 from peerdrift.detectors.contract import Detector, Moment, PeerGroups, Scope

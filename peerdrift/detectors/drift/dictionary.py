@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Bools, Floats, Ints, State, Strings, keys_of
+from peerdrift.core.arrays import Bools, Floats, Ints, State, Strings
+from peerdrift.core.texts import keys_of
 from peerdrift.detectors.drift import ranges
 from peerdrift.detectors.drift.matrices import Rows
 from peerdrift.detectors.drift.parameters import DriftParameters

@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Ints, State, Strings, keys_of
+from peerdrift.core.arrays import Bools, Ints, State, Strings
+from peerdrift.core.texts import keys_of
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift.matrices import STEPS, Rows, starts_of
 from peerdrift.detectors.drift.parameters import DriftParameters

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Floats, Ints, State
+from peerdrift.core.arrays import Bools, Floats, Ints, State
 from peerdrift.detectors.drift.matrices import Rows, blocks
 from peerdrift.detectors.drift.profiles import GroupProfiles
 from peerdrift.detectors.drift.samples import pooled

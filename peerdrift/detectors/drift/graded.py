@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from peerdrift.config.settings import Settings
-from peerdrift.core.events import Bools, Floats, Ints, State, Strings
+from peerdrift.core.arrays import Bools, Floats, Ints, State, Strings
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift import outcome as why
 from peerdrift.detectors.drift.forecast import FieldFit, forecasts

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from peerdrift.core.events import Floats, Ints, State
+from peerdrift.core.arrays import Floats, Ints, State
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift.clusters import Clusters, profile
 from peerdrift.detectors.drift.matrices import Rows, blocks, by_value

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from peerdrift.core.events import Floats
+from peerdrift.core.arrays import Floats
 from peerdrift.detectors.drift.parameters import DriftParameters
 
 MOST_SCORES = 20_000  # of earlier windows

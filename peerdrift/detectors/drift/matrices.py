@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from peerdrift.core.events import Floats, Ints
+from peerdrift.core.arrays import Floats, Ints
 from peerdrift.detectors.kernels import Array, kernel, vector_kernel
 
 BLOCK = 2048  # entities worked on at a time: temporaries stay in the cache, however many there are

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from peerdrift.core.events import Floats, State
+from peerdrift.core.arrays import Floats, State
 from peerdrift.detectors.contract import Scope
 from peerdrift.detectors.drift.coded_window import Census, CodedWindow
 from peerdrift.detectors.drift.dictionary import Dictionary

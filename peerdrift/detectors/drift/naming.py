@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from peerdrift.core.events import Ints, Texts
+from peerdrift.core.arrays import Ints
+from peerdrift.core.texts import Texts
 from peerdrift.core.verdicts import Group
 from peerdrift.detectors.drift.dictionary import Dictionary
 from peerdrift.detectors.drift.matrices import Rows

@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from peerdrift.core.events import Floats, Ints
+from peerdrift.core.arrays import Floats, Ints
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift.forecast import FieldFit, Forecast
 from peerdrift.detectors.drift.profiles import GroupProfiles

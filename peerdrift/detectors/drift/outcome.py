@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Floats, Ints, Strings
+from peerdrift.core.arrays import Bools, Floats, Ints, Strings
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift.entity_table import EntityTable
 from peerdrift.detectors.drift.shifts import Shift

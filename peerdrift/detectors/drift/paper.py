@@ -8,7 +8,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.sparse import csr_array
 
 from peerdrift.config.settings import Settings
-from peerdrift.core.events import Bools, Ints, State
+from peerdrift.core.arrays import Bools, Ints, State
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift import outcome as why
 from peerdrift.detectors.drift.itemsets import ALPHA, ItemSets, link_matrix, scale_rows, unit_rows

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from peerdrift.core.events import Floats, Ints
+from peerdrift.core.arrays import Floats, Ints
 from peerdrift.detectors.drift.dictionary import Dictionary
 from peerdrift.detectors.drift.matrices import Rows, by_value
 from peerdrift.detectors.drift.parameters import DriftParameters

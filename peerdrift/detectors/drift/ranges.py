@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Floats
+from peerdrift.core.arrays import Bools, Floats
 from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.drift.tree import Links
 from peerdrift.detectors.kernels import Array, kernel

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Floats, Ints
+from peerdrift.core.arrays import Bools, Floats, Ints
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift.parameters import DriftParameters
 from peerdrift.detectors.shards import Shard

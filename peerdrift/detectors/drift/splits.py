@@ -4,7 +4,7 @@ from math import log2
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Floats, Ints
+from peerdrift.core.arrays import Bools, Floats, Ints
 from peerdrift.detectors.drift.dictionary import Dictionary
 from peerdrift.detectors.drift.matrices import Rows
 from peerdrift.detectors.drift.parameters import DriftParameters

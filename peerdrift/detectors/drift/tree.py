@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from peerdrift.core.events import Ints, Strings
+from peerdrift.core.arrays import Ints, Strings
 from peerdrift.detectors.drift.matrices import starts_of
 from peerdrift.detectors.kernels import Array, kernel
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Floats, Ints
+from peerdrift.core.arrays import Bools, Floats, Ints
 from peerdrift.core.verdicts import NO_GROUP
 from peerdrift.detectors.drift.naming import LISTED, highest
 from peerdrift.detectors.drift.profiles import GroupProfiles

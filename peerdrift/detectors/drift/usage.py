@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Floats, Ints
+from peerdrift.core.arrays import Bools, Floats, Ints
 from peerdrift.detectors.drift.dictionary import Dictionary
 from peerdrift.detectors.drift.entity_table import EntityTable
 from peerdrift.detectors.drift.matrices import STEPS, Rows

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from peerdrift.core.events import Floats
+from peerdrift.core.arrays import Floats
 from peerdrift.detectors.estimators.graph import GraphLayer, GraphModel, edge_length, largest, reach, smallest
 from peerdrift.detectors.estimators.matrices import Matrix
 

@@ -9,7 +9,7 @@ from math import ceil
 import numpy as np
 from numpy.typing import NDArray
 
-from peerdrift.core.events import Ints
+from peerdrift.core.arrays import Ints
 from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.kernels import kernel, kernel_with
 

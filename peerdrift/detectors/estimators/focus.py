@@ -6,7 +6,7 @@ chance. Weighting the columns first makes the real difference the easiest one to
 
 import numpy as np
 
-from peerdrift.core.events import Ints
+from peerdrift.core.arrays import Ints
 from peerdrift.detectors.estimators.matrices import Matrix, Rows
 
 SKEW_MARGIN = 2  # squares are skewed, and odd rows chosen for them: pure noise reaches up to 1.85

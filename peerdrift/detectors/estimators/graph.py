@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from peerdrift.core.events import Floats
+from peerdrift.core.arrays import Floats
 from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.estimators.model import OutlierModel
 from peerdrift.detectors.estimators.neighbours import Nearest, Neighbours

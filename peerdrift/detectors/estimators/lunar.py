@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from peerdrift.core.events import Floats
+from peerdrift.core.arrays import Floats
 from peerdrift.detectors.estimators import aggregator
 from peerdrift.detectors.estimators.graph import GraphLayer, GraphModel, edge_length
 from peerdrift.detectors.estimators.matrices import Matrix, bounded

@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
-from peerdrift.core.events import Floats, Ints, State
+from peerdrift.core.arrays import Floats, Ints, State
 from peerdrift.detectors.estimators.matrices import Rows
 from peerdrift.detectors.estimators.neighbours import Neighbours
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from peerdrift.core.events import Ints
+from peerdrift.core.arrays import Ints
 from peerdrift.detectors.estimators import product
 from peerdrift.detectors.estimators.exhaustive import LANES, NO_SKIP, least, measure_all, sort_candidates
 from peerdrift.detectors.estimators.matrices import Matrix, bounded

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from peerdrift.core.events import Floats, Ints
+from peerdrift.core.arrays import Floats, Ints
 from peerdrift.detectors.estimators.exhaustive import LANES, MEASURED, least
 from peerdrift.detectors.estimators.matrices import Matrix, bounded
 

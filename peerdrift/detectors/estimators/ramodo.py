@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import InstanceOf, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from scipy.sparse import csr_array, vstack
 
-from peerdrift.core.events import Floats
+from peerdrift.core.arrays import Floats
 from peerdrift.detectors.estimators.focus import column_gains
 from peerdrift.detectors.estimators.matrices import Matrix, Rows, bounded, bounded_sparse
 from peerdrift.detectors.estimators.model import OutlierModel

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 from scipy.sparse import csr_array, issparse
 
-from peerdrift.core.events import Floats
+from peerdrift.core.arrays import Floats
 from peerdrift.detectors.estimators.matrices import Matrix, Rows, bounded_sparse
 from peerdrift.detectors.estimators.model import OutlierModel
 from peerdrift.detectors.estimators.neighbours import Neighbours

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Floats, Ints
+from peerdrift.core.arrays import Bools, Floats, Ints
 from peerdrift.detectors.estimators.matrices import Matrix, Rows
 
 LABELLED_SHARE = 0.5  # of the negatives are known outliers, where there are some, as in the paper

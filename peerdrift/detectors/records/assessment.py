@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from peerdrift.core.alerts import Alert, AlertType
-from peerdrift.core.events import Events, Floats, Ints
+from peerdrift.core.arrays import Floats, Ints
+from peerdrift.core.events import Events
 from peerdrift.core.evidence import to_record
 from peerdrift.core.findings import Assessment, Finding, RecordScores
 from peerdrift.core.risk import risk_of

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from peerdrift.core.events import Floats
+from peerdrift.core.arrays import Floats
 from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.records.sample import RecordSample
 from peerdrift.detectors.records.scorer import NeighbourScorer

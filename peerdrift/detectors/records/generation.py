@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Events, Floats, State
+from peerdrift.core.arrays import Floats, State
+from peerdrift.core.events import Events
 from peerdrift.detectors.records.cohorts import EVERYBODY
 from peerdrift.detectors.records.explanation import Explainer
 from peerdrift.detectors.records.hashed import HashedRecords

@@ -4,7 +4,7 @@ from dataclasses import astuple, dataclass, field
 from math import log
 from typing import Any, NamedTuple
 
-from peerdrift.core.events import State
+from peerdrift.core.arrays import State
 from peerdrift.core.findings import MUCH_WORSE
 from peerdrift.core.windows import DAY
 from peerdrift.detectors.records.parameters import RecordParameters

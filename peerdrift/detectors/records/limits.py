@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Floats, Ints
+from peerdrift.core.arrays import Bools, Floats, Ints
 from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.records.cohorts import EVERYBODY, Cohorts
 from peerdrift.detectors.records.parameters import RecordParameters

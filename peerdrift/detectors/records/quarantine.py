@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from peerdrift.core.events import Bools, State
+from peerdrift.core.arrays import Bools, State
 from peerdrift.detectors.records.parameters import RecordParameters
 from peerdrift.detectors.records.sample import RecordSample
 

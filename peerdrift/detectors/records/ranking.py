@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Events, Floats, State
+from peerdrift.core.arrays import Bools, Floats, State
+from peerdrift.core.events import Events
 from peerdrift.detectors.estimators.dbscan import DBSCANModel
 from peerdrift.detectors.estimators.knn import KNNModel
 from peerdrift.detectors.estimators.lof import LOFModel

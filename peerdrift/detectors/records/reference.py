@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from peerdrift.core.events import Bools, Ints, State
+from peerdrift.core.arrays import Bools, Ints, State
 from peerdrift.detectors.records.hashed import NO_ENTITY, HashedRecords
 from peerdrift.detectors.records.limits import is_shared
 from peerdrift.detectors.records.parameters import RecordParameters

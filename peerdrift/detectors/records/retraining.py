@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from peerdrift.core.alerts import Alert
-from peerdrift.core.events import Events, State
+from peerdrift.core.arrays import State
+from peerdrift.core.events import Events
 from peerdrift.core.windows import SECOND
 from peerdrift.detectors.records.change import ChangeDetector
 from peerdrift.detectors.records.generation import Generation

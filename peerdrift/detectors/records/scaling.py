@@ -4,7 +4,7 @@ from math import asinh, copysign, log, log1p
 
 import numpy as np
 
-from peerdrift.core.events import Floats
+from peerdrift.core.arrays import Floats
 from peerdrift.detectors.estimators.matrices import Matrix
 from peerdrift.detectors.kernels import kernel
 from peerdrift.detectors.records.parameters import DEFAULTS, RecordParameters

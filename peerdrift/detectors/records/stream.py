@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from peerdrift.config.fields import Fields
 from peerdrift.config.records import RecordSettings
 from peerdrift.config.settings import Settings
-from peerdrift.core.events import Events, Floats
+from peerdrift.core.arrays import Floats
+from peerdrift.core.events import Events
 from peerdrift.core.windows import SECOND
 from peerdrift.detectors.contract import Scope
 from peerdrift.detectors.estimators.matrices import Matrix

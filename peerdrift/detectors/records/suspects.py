@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from peerdrift.core.events import Ints
+from peerdrift.core.arrays import Ints
 from peerdrift.core.findings import MUCH_WORSE
 from peerdrift.core.windows import DAY, UNITS
 from peerdrift.detectors.records.causes import blame, causes_of

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Bools, Ints
+from peerdrift.core.arrays import Bools, Ints
 from peerdrift.sources.formats.tables import Table
 from peerdrift.sources.values.column import Column
 

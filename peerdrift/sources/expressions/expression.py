@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Ints
+from peerdrift.core.arrays import Ints
 from peerdrift.errors import UsageError
 from peerdrift.sources.expressions.binding import LIST, NUMBER, TEXT, TIME, WHOLE, Binding, TypedField
 from peerdrift.sources.expressions.engine import connect

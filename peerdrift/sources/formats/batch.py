@@ -9,7 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import WHOLE_ROW, Ints
+from peerdrift.core.arrays import Ints
+from peerdrift.core.events import WHOLE_ROW
 from peerdrift.sources.formats.columns import Columns
 from peerdrift.sources.formats.lines import Lines
 from peerdrift.sources.formats.tables import Objects, Table, Unreadable

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from peerdrift.core.events import Events, Floats, Ints, factorise
+from peerdrift.core.arrays import Floats, Ints
+from peerdrift.core.events import Events
+from peerdrift.core.texts import factorise
 from peerdrift.core.windows import EARLIEST
 from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.inference.draft import HEAD_ROWS, Draft

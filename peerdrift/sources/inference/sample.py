@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from peerdrift.core.events import Floats, Ints
+from peerdrift.core.arrays import Floats, Ints
 from peerdrift.sources.formats.batch import Batch
 from peerdrift.sources.formats.tables import Table, plain_name
 from peerdrift.sources.values.column import Column

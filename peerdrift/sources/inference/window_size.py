@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Events, Ints
+from peerdrift.core.arrays import Ints
+from peerdrift.core.events import Events
 from peerdrift.core.windows import DAY, Windows, span_length
 from peerdrift.sources.inference.sample import lots
 

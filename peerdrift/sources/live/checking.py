@@ -6,7 +6,7 @@ from difflib import get_close_matches
 import numpy as np
 
 from peerdrift.config.source import FileSource, KafkaSource, SourceSettings
-from peerdrift.core.events import Reject
+from peerdrift.core.rejects import Reject
 from peerdrift.core.windows import to_iso
 from peerdrift.core.wording import counted
 from peerdrift.errors import PeerdriftError, UsageError

@@ -4,7 +4,7 @@ from concurrent.futures import Executor
 from pathlib import Path
 
 from peerdrift.config.source import FileSource, KafkaSource, SourceSettings
-from peerdrift.core.events import State
+from peerdrift.core.arrays import State
 from peerdrift.errors import UsageError
 from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.live.files.reader import FileReader

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Ints, State
+from peerdrift.core.arrays import Ints, State
 from peerdrift.sources.decoder import Decoder, decoder_of, origin_in
 from peerdrift.sources.formats.batch import Batch
 from peerdrift.sources.live.rows import RawRows, RowSource

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
-from peerdrift.core.events import Ints, State
+from peerdrift.core.arrays import Ints, State
 from peerdrift.sources.formats.batch import Batch
 from peerdrift.sources.source import Partitioned
 

@@ -8,7 +8,7 @@ from contextlib import closing
 import numpy as np
 
 from peerdrift.config.source import FileSource, KafkaSource, SourceSettings
-from peerdrift.core.events import Ints
+from peerdrift.core.arrays import Ints
 from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.live.files.reader import FileReader
 from peerdrift.sources.live.kafka.reader import KafkaReader

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from peerdrift.config.fields import Fields
 from peerdrift.config.source import StdinSource
-from peerdrift.core.events import State
+from peerdrift.core.arrays import State
 from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.sources.formats.csv import Delimited
 from peerdrift.sources.formats.headers import column_names

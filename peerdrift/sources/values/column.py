@@ -14,7 +14,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from peerdrift.core.events import Floats, Ints, factorise
+from peerdrift.core.arrays import Floats, Ints
+from peerdrift.core.texts import factorise
 from peerdrift.core.windows import EPOCH, MICROSECOND
 
 T = TypeVar("T")

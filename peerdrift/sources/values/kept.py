@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from peerdrift.core.events import Texts
+from peerdrift.core.texts import Texts
 from peerdrift.sources.formats.tables import DEEPEST_LISTED, Table
 from peerdrift.sources.values.column import Column, Faults, storable
 from peerdrift.sources.values.json_text import as_written

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Floats
+from peerdrift.core.arrays import Floats
 from peerdrift.sources.values.column import BadValue, Column, Faults
 from peerdrift.sources.values.units import parts_of
 

@@ -13,7 +13,8 @@ import numpy as np
 import orjson
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Ints, Texts, factorise
+from peerdrift.core.arrays import Ints
+from peerdrift.core.texts import Texts, factorise
 from peerdrift.sources.formats.tables import plain_name
 from peerdrift.sources.limits import MOST_VALUES
 from peerdrift.sources.values.column import BadValue, Column, Faults

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Ints
+from peerdrift.core.arrays import Ints
 from peerdrift.core.windows import EARLIEST, EPOCH, LATEST, MICROSECOND, SECOND
 from peerdrift.sources.formats.tables import Table
 from peerdrift.sources.values.column import BARE_EPOCH, ISO_MARKS, BadValue, Column, Faults, has_meridiem

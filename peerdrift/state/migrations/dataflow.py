@@ -3,7 +3,7 @@
 import numpy as np
 from backports import zstd
 
-from peerdrift.core.events import State
+from peerdrift.core.arrays import State
 from peerdrift.state.migrations.drift import tree_to_events
 from peerdrift.state.migrations.history_blocks import upgrade_portion
 

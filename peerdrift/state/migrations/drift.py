@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from peerdrift.core.events import Events, Ints, State, Texts
+from peerdrift.core.arrays import Ints, State
+from peerdrift.core.events import Events
+from peerdrift.core.texts import Texts
 
 
 def tree_to_events(piece: State) -> State:

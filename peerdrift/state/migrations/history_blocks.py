@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 from backports import zstd
 
-from peerdrift.core.events import Texts
+from peerdrift.core.texts import Texts
 from peerdrift.state.entity_block import StoredBlock
 from peerdrift.state.migrations.history_risk import FIELD
 from peerdrift.state.verdict_rows import ENTITIES_AT_ONCE, Portion

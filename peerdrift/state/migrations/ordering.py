@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from peerdrift.core.events import Events, State
+from peerdrift.core.arrays import State
+from peerdrift.core.events import Events
 
 NEVER = -(2**62)
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from peerdrift.core.events import Events, State
+from peerdrift.core.arrays import State
+from peerdrift.core.events import Events
 
 if TYPE_CHECKING:
     from peerdrift.detectors.records.sample import RecordSample

@@ -6,7 +6,7 @@ it is. Version 1 lacks only optional keys of version 2, and needs no step.
 
 from collections.abc import Callable
 
-from peerdrift.core.events import State
+from peerdrift.core.arrays import State
 from peerdrift.state.migrations import dataflow, drift, ordering, records
 
 STEPS: dict[int, list[Callable[[State], State]]] = {

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Events, Texts
+from peerdrift.core.events import Events
+from peerdrift.core.texts import Texts
 from peerdrift.detectors.drift import itemsets, paper, ranges
 from peerdrift.detectors.drift.forecast import Forecast
 from peerdrift.detectors.drift.itemsets import ItemSets, unit_rows

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from peerdrift.core.alerts import AlertType
-from peerdrift.core.events import Events, Texts, keys_of
+from peerdrift.core.events import Events
+from peerdrift.core.texts import Texts, keys_of
 from peerdrift.core.windows import DAY, from_iso
 from peerdrift.detectors.contract import Moment
 from peerdrift.detectors.drift import dictionary, forecast, grouping, matrices, model, turns

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Events, Texts
+from peerdrift.core.events import Events
+from peerdrift.core.texts import Texts
 from peerdrift.detectors.drift import dictionary
 from peerdrift.detectors.drift import outcome as why
 from peerdrift.detectors.drift.detector import DriftDetector

@@ -7,7 +7,8 @@ import numpy as np
 from peerdrift.alerting.alerter import Alerter
 from peerdrift.config.fields import Fields
 from peerdrift.config.settings import Settings
-from peerdrift.core.events import Events, Texts
+from peerdrift.core.events import Events
+from peerdrift.core.texts import Texts
 from peerdrift.core.windows import SECOND
 from peerdrift.detectors.contract import Scope
 from peerdrift.detectors.records.detector import RecordDetector

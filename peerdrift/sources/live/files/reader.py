@@ -7,7 +7,7 @@ from pathlib import Path
 
 from peerdrift.config.fields import Fields
 from peerdrift.config.source import FileSource
-from peerdrift.core.events import State
+from peerdrift.core.arrays import State
 from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.sources.live.files.disk_file import Quiet
 from peerdrift.sources.live.files.ledger import UNKNOWN, FilePosition, Ledger

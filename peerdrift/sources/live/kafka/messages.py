@@ -10,7 +10,7 @@ import numpy as np
 from confluent_kafka import Message
 
 from peerdrift.config.fields import Fields
-from peerdrift.core.events import Ints
+from peerdrift.core.arrays import Ints
 from peerdrift.errors import UsageError
 from peerdrift.sources.decoder import TOMBSTONE
 from peerdrift.sources.formats.batch import Batch, Format

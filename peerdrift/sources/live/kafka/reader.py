@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 from confluent_kafka import KafkaException
 
 from peerdrift.config.source import KafkaSource
-from peerdrift.core.events import State
+from peerdrift.core.arrays import State
 from peerdrift.core.windows import to_iso
 from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.live.kafka.buffers import Bookmark, PartitionBuffer, PartitionBuffers

@@ -5,7 +5,7 @@ import time
 import numpy as np
 from confluent_kafka import KafkaError, Message, TopicPartition
 
-from peerdrift.core.events import Ints
+from peerdrift.core.arrays import Ints
 from peerdrift.errors import PeerdriftError
 from peerdrift.sources.decoder import Decoder
 from peerdrift.sources.live.kafka.client import KafkaClient, PartitionId, name_of

@@ -127,8 +127,3 @@ def rows_read(folder):
 def logged(folder):
     with up_to_date(folder / "history.db") as path, closing(AlertLog(path)) as log:
         return b"".join(alert.to_json() + b"\n" for alert in log)
-
-
-def drifters(alerts):
-    """The entity of each drift. A graver alert that continues a story is the same drift."""
-    return list({a["story"]: a["entity"] for a in alerts if a["type"] == "entity.drifted"}.values())

@@ -54,7 +54,7 @@ class Incidents:
         is_seen_again = is_of_window and alert.window_start == window
         # A sink with a `min_risk` may have been spared all that was told so far.
         is_graver = risk // RISK_STEP > told // RISK_STEP and risk >= told + CLEAR_RISE
-        is_news = is_graver or (has_grown and not is_seen_again)
+        is_news = (is_graver and self._may_follow(alert)) if is_seen_again else (is_graver or has_grown)
         if is_news:
             self._told[subject] = alert.window_start, risk
         for cause, old in known.items():
@@ -72,6 +72,13 @@ class Incidents:
 
     def state(self) -> State:
         return {"incidents": list(self._open.items()), "told": list(self._told.items())}
+
+    def _may_follow(self, alert: Alert) -> bool:
+        """Within a window a move is told once, and the close tells only of events that no look has seen."""
+        window = self._windows.around(from_iso(alert.window_start))
+        times = [from_iso(event["time"]) for event in alert.evidence.get("events", ())[:1]]
+        is_unseen = any(time >= window.end - window.between_looks for time in times)
+        return alert.type != AlertType.ENTITY_DRIFTED and (from_iso(alert.time) < window.end or is_unseen)
 
     def _find(self, subject: Subject, cause: str, finding: Finding) -> Incident | None:
         time = from_iso(finding.alert.time)

@@ -123,7 +123,7 @@ def test_the_close_of_a_window_does_not_repeat_an_early_alert_nor_does_the_next_
     looks = [finding("a", minute, size=minute, kind=UNUSUAL) for minute in (10, 50, 60)]
     assert len(heard([*looks, finding("a", 120, size=20, kind=UNUSUAL)])) == 1
     assert len(heard([*looks, finding("a", 240, size=20, kind=UNUSUAL)])) == 2
-    moves = [finding("a", 20, cause="to x=y", kind=DRIFTED), finding("a", 60, 1, "to group 2", DRIFTED, 59)]
+    moves = [finding("a", 20, cause="to x=y", kind=DRIFTED), finding("a", 60, 1, "to group 2", DRIFTED, 90)]
     assert len(heard(moves)) == 1
 
 
@@ -206,10 +206,25 @@ def with_events(found, *events):
     return found._replace(alert=replace(found.alert, evidence=found.alert.evidence | {"events": events}))
 
 
-@pytest.mark.parametrize("kind", [RECORD, UNUSUAL, DRIFTED])
+@pytest.mark.parametrize(
+    ("kind", "minute", "telling", "alerts"),
+    [
+        (UNUSUAL, 50, 9, 2),
+        (UNUSUAL, 60, 45, 1),
+        (UNUSUAL, 60, 55, 2),
+        (DRIFTED, 50, 45, 1),
+        (DRIFTED, 60, 55, 1),
+    ],
+)
+def test_neither_a_move_nor_the_close_repeats_an_alert_of_the_same_window(kind, minute, telling, alerts):
+    graver = with_events(finding("a", minute, kind=kind, risk=90), (telling, {}))
+    assert len(heard([finding("a", 10, kind=kind), graver])) == alerts
+
+
+@pytest.mark.parametrize("kind", [RECORD, UNUSUAL])
 def test_an_incident_that_creeps_up_is_told_once_for_every_ten_points_of_risk(kind):
     risks = [57, 59.9, 61, 58, 64, 69.8, 73, 69, 79, 88, 91, 93, 99]
-    looks = [finding("a", 10 * look, kind=kind, risk=risk) for look, risk in enumerate(risks, 1)]
+    looks = [finding("a", 4 * look, kind=kind, risk=risk) for look, risk in enumerate(risks, 1)]
     assert [alert.risk for alert in heard(looks)] == [57, 64, 73, 88, 93]
 
 
@@ -218,7 +233,9 @@ def test_a_sink_hears_of_an_incident_once_it_has_clearly_passed_its_least_risk(s
     random = Random(seed)
     causes = ["bytes high", "absence"]
     looks = [
-        finding("a", 10 * look, cause=random.choice(causes), kind=UNUSUAL, risk=random.uniform(50, 55 + look))
+        finding(
+            "a", 10 * look - 5, cause=random.choice(causes), kind=UNUSUAL, risk=random.uniform(50, 55 + look)
+        )
         for look in range(1, 40)
     ]
     alerts = heard(looks)
@@ -248,7 +265,7 @@ def test_a_record_and_the_busy_host_that_it_stands_out_on_are_one_story():
 
 def test_a_second_activity_alert_stays_in_its_story():
     early = with_events(finding("a", 10, kind=UNUSUAL), (9, {}))
-    graver = with_events(finding("a", 60, cause="spread", kind=UNUSUAL, risk=65), (45, {}))
+    graver = with_events(finding("a", 60, cause="spread", kind=UNUSUAL, risk=65), (55, {}))
     alerts = heard([early, finding("a", 20, kind=DRIFTED), graver])
     assert [alert.story for alert in alerts] == [early.alert.id] * 3
 

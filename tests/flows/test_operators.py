@@ -1,6 +1,5 @@
 import json
 from collections import Counter
-from dataclasses import asdict
 from datetime import timedelta
 from itertools import pairwise
 from operator import itemgetter
@@ -19,7 +18,7 @@ from peerdrift.errors import UsageError
 from peerdrift.flows import detect, detect_drift, score_records
 from peerdrift.flows.operator_logic import DetectLogic
 from tests.flows import released_operators
-from tests.pipeline import DRIFTER, FIELDS, append, configure, drifters, facts, read, stream, unplaced
+from tests.pipeline import DRIFTER, FIELDS, append, configure, facts, read, stream, unplaced
 from tests.pipeline import peerdrift as command
 from tests.state.test_formats import FORMATS, unpack
 
@@ -40,7 +39,7 @@ def flow_over(items, batch_size, fields=FIELDS):
 def test_both_operators_find_what_is_planted_and_hand_back_what_they_cannot_use():
     flow, found = flow_over([*EVENTS, {"user": "no time"}, EVENTS[0]], 500)
     run_main(flow)
-    assert drifters(map(asdict, found["drift", "alerts"])) == [DRIFTER]
+    assert [alert.entity for alert in found["drift", "alerts"]] == [DRIFTER]
     assert len(found["drift", "scores"]) == 8 * 60
     assert sorted(score.row for score in found["records", "scores"]) == [*range(len(EVENTS)), 4801]
     assert {alert.time for alert in found["records", "alerts"]} >= {event["ts"] for event in EVENTS[699::700]}
@@ -97,7 +96,7 @@ def test_the_snapshots_of_released_operators_resume(archive, tmp_path):
     assert found["records", "rejects"] == found["drift", "rejects"] == []
     for key, stored in released_operators.STORED.items():
         of_key = {stream: [item for own, item in items if own == key] for stream, items in found.items()}
-        assert drifters(map(asdict, of_key["drift", "alerts"])) == [DRIFTER]
+        assert [alert.entity for alert in of_key["drift", "alerts"]] == [DRIFTER]
         assert len(of_key["drift", "scores"]) == 30 * (8 - stored // 300)
         rows = [score.row for score in of_key["records", "scores"]]
         assert len(rows) == len(set(rows))

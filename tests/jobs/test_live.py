@@ -19,7 +19,6 @@ from tests.pipeline import (
     append,
     at,
     configure,
-    drifters,
     facts,
     logged,
     peerdrift,
@@ -146,10 +145,11 @@ def test_kafka_with_an_empty_partition_an_outage_metrics_and_json_logs(tmp_path)
             metrics = get("/metrics").text
         assert cluster.committed("peerdrift", topic, 1) == len(EVENTS) // len(used)
 
-    assert drifters(read(tmp_path / "alerts.jsonl")) == [DRIFTER]
+    assert [a["entity"] for a in read(tmp_path / "alerts.jsonl") if a["type"] == "entity.drifted"] == [
+        DRIFTER
+    ]
     assert facts(tmp_path / "state")["rows"]["late"] == 0
-    drifts = sum(alert["type"] == "entity.drifted" for alert in read(tmp_path / "alerts.jsonl"))
-    assert f'peerdrift_alerts_total{{type="entity.drifted"}} {drifts}.0' in metrics
+    assert 'peerdrift_alerts_total{type="entity.drifted"} 1.0' in metrics
     assert {line["level"] for line in read(config.with_suffix(".log"))} >= {"info"}
     subprocess.run(
         [require("promtool", "prometheus"), "check", "metrics"], input=metrics, text=True, check=True

@@ -16,7 +16,7 @@ from peerdrift.jobs.state_folder import StateFolder
 from peerdrift.state.codec import DamagedState, encode
 from peerdrift.state.recovery import Recovery
 from peerdrift.state.store import open_store
-from tests.pipeline import DRIFTER, append, at, configure, drifters, read
+from tests.pipeline import DRIFTER, append, at, configure, read
 from tests.state.test_formats import EVENTS, FORMATS, STORED, files, unpack
 
 PARTITION, BLOBS = "recovery/part-0.sqlite3", "recovery/annex/*/*"
@@ -145,7 +145,7 @@ def test_a_run_rebuilds_its_snapshots_and_its_store_but_refuses_an_older_history
     assert open_store(None, "", tmp_path / "state").current()
     sent = read(tmp_path / "alerts.jsonl")
     assert len({alert["id"] for alert in sent}) == len(sent) > 1
-    assert drifters(sent) == [DRIFTER]
+    assert [alert["entity"] for alert in sent if alert["type"] == "entity.drifted"] == [DRIFTER]
 
     (tmp_path / "state/history.db").write_bytes(older)
     with pytest.raises(UsageError, match=r"history\.db is damaged: it is older than the snapshot"):

@@ -17,7 +17,6 @@ from tests.pipeline import (
     append,
     at,
     configure,
-    drifters,
     facts,
     logged,
     peerdrift,
@@ -72,7 +71,7 @@ def live(tmp_path_factory):
 
 def test_a_silenced_alert_is_stored_and_not_sent(live):
     stored = [json.loads(line) for line in logged(live / "state").splitlines()]
-    assert drifters(stored) == [DRIFTER]
+    assert [alert["entity"] for alert in stored if alert["type"] == "entity.drifted"] == [DRIFTER]
     assert DRIFTER not in {alert["entity"] for alert in read(live / "alerts.jsonl") if alert["time"] > at(4)}
 
 

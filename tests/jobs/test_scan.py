@@ -8,7 +8,7 @@ import pytest
 
 import peerdrift as package
 from peerdrift import story
-from tests.pipeline import DRIFTER, FIELDS, OPTIONS, append, at, drifters, peerdrift, read, stream, unplaced
+from tests.pipeline import DRIFTER, FIELDS, OPTIONS, append, at, peerdrift, read, stream, unplaced
 from tests.servers import free_port
 
 RESULTS = ("alerts.jsonl", "entity_scores.csv", "record_scores.csv")
@@ -51,7 +51,7 @@ def test_the_demo_finds_what_it_planted_and_none_of_its_decoys(tmp_path):
 
 def test_both_detectors_report_and_every_row_is_scored_after_the_warm_up(scanned):
     alerts = read(scanned / "out/alerts.jsonl")
-    assert drifters(alerts) == [DRIFTER]
+    assert [alert["entity"] for alert in alerts if alert["type"] == "entity.drifted"] == [DRIFTER]
     scores = table(scanned / "out/record_scores.csv")
     assert [int(row["row"]) for row in scores] == list(range(len(EVENTS)))
     assert all(row["score"] for row in scores[256:])

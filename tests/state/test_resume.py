@@ -80,7 +80,7 @@ def test_old_alerts_are_kept_and_not_sent_again(resumed):
 def test_both_detectors_go_on_without_a_second_warm_up(resumed):
     assert told(resumed.news, OUTLIER, shop.NEW_OUTLIER) == [at(8)]
     # A version that alerts early has told of this drift before the stop, and must not tell it again.
-    assert set(told(resumed.sent + resumed.news, DRIFT, shop.NEW_DRIFTER)) == {at(8)}
+    assert told(resumed.sent + resumed.news, DRIFT, shop.NEW_DRIFTER) == [at(8)]
     with reading(resumed.state) as db:  # the crowd's past is in the file that the snapshot names
         query = "select sum(entities) from moves where former_group > 0 and population = 'crowd'"
         assert db.value(f"{query} and window_start = :start", start=at(8)) == shop.TENANTS["crowd"][0]

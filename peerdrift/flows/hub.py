@@ -2,9 +2,11 @@
 
 import secrets
 import socket
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from threading import Thread
+from time import sleep
 from typing import NamedTuple
 
 from peerdrift.core.arrays import State
@@ -12,6 +14,7 @@ from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.state.codec import decode, encode
 
 GREETING_SECONDS = 10  # for which a stranger can keep the shards waiting
+ENDING_SECONDS = 10  # between the ends of two workers; a stop may not take so long
 
 
 class Invitation(NamedTuple):
@@ -35,16 +38,28 @@ def open_hub(address: tuple[str, int], shards: int) -> list[Invitation]:
 class HubClient:
     def __init__(self, invitation: Invitation, count: int) -> None:
         self._count = count
-        link = socket.create_connection(invitation.address)
-        link.sendall(invitation.token)
-        self._link = _framed(link)
+        with _reporting_loss():
+            link = socket.create_connection(invitation.address)
+            link.sendall(invitation.token)
+            self._link = _framed(link)
 
     def gather(self, part: State) -> list[State]:
-        try:
+        with _reporting_loss():
             self._link.send_bytes(encode(part))
             return [decode(self._link.recv_bytes()) for _ in range(self._count)]
-        except (EOFError, OSError):
-            raise PeerdriftError("another worker was killed or cannot be reached. Run again.") from None
+
+
+@contextmanager
+def _reporting_loss() -> Iterator[None]:
+    """A stop does not wait for a judgement, and a worker that fails gives its own cause.
+
+    In both cases this worker ends soon too. So a lost link is an error only if it goes on living.
+    """
+    try:
+        yield
+    except (EOFError, OSError):
+        sleep(ENDING_SECONDS)
+        raise PeerdriftError("another worker was killed or cannot be reached. Run again.") from None
 
 
 def _serve(server: socket.socket, tokens: list[bytes]) -> None:

@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 
 from peerdrift.detectors.shards import Shard
+from peerdrift.errors import PeerdriftError
+from peerdrift.flows import hub
 from peerdrift.flows.hub import HubClient, open_hub
+from peerdrift.flows.supervisor import STOP_SECONDS
 
 
 def test_each_shard_gets_every_part_in_order_and_a_stranger_gets_nothing():
@@ -25,3 +28,15 @@ def test_each_shard_gets_every_part_in_order_and_a_stranger_gets_nothing():
         assert stranger.recv(1) == b""
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(invitations[0].address)
+
+
+def test_a_shard_that_is_left_alone_fails_only_after_a_stop_would_have_ended_it(monkeypatch):
+    naps = []
+    monkeypatch.setattr(hub, "sleep", naps.append)
+    first, second = open_hub(("127.0.0.1", 0), 2)
+    HubClient(second, 2)  # nothing holds it, so its link closes
+    staying = HubClient(first, 2)
+    for late in (lambda: staying.gather({}), lambda: HubClient(first, 2)):
+        with pytest.raises(PeerdriftError, match="another worker"):
+            late()
+        assert naps.pop() > STOP_SECONDS

@@ -9,12 +9,13 @@ from threading import Thread
 from time import sleep
 from typing import NamedTuple
 
+from peerdrift.config.runtime import Address
 from peerdrift.core.arrays import State
 from peerdrift.errors import PeerdriftError, UsageError
 from peerdrift.state.codec import decode, encode
 
 GREETING_SECONDS = 10  # for which a stranger can keep the shards waiting
-ENDING_SECONDS = 10  # between the ends of two workers; a stop may not take so long
+ENDING_SECONDS = 10  # longer than the supervisor lets a stop take
 
 
 class Invitation(NamedTuple):
@@ -24,13 +25,17 @@ class Invitation(NamedTuple):
     token: bytes
 
 
+def listen(address: Address) -> socket.socket:
+    try:
+        family = socket.getaddrinfo(*address)[0][0]
+        return socket.create_server(address, family=family, backlog=socket.SOMAXCONN)
+    except OSError as error:
+        raise UsageError(f"cannot listen on {address}: {error.strerror}. Check [cluster] hosts.") from None
+
+
 def open_hub(address: tuple[str, int], shards: int) -> list[Invitation]:
     """It listens until all have come. In each round it then passes every shard's part to every shard."""
-    try:
-        server = socket.create_server(address, family=socket.getaddrinfo(*address)[0][0], backlog=shards + 8)
-    except OSError as error:
-        raise UsageError(f"cannot listen on {address[0]}: {error.strerror}. Check [cluster] hosts.") from None
-    tokens = [secrets.token_bytes() for _ in range(shards)]
+    server, tokens = listen(Address(*address)), [secrets.token_bytes() for _ in range(shards)]
     Thread(target=_serve, args=(server, tokens), name="hub", daemon=True).start()
     return [Invitation((address[0], server.getsockname()[1]), token) for token in tokens]
 

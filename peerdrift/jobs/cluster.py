@@ -14,6 +14,7 @@ from xxhash import xxh3_64_digest
 from peerdrift.config.runtime import Address
 from peerdrift.config.settings import Settings
 from peerdrift.errors import PeerdriftError, UsageError
+from peerdrift.flows.hub import listen
 from peerdrift.flows.job import Place
 
 GO, MISMATCH, STOP, LEAVE = b"g", b"m", b"s", b"p"
@@ -77,13 +78,7 @@ class Cluster:
         self._broadcast(LEAVE)
 
     def _accept_hosts(self, stopping: Event) -> None:
-        try:
-            server = socket.create_server(self._hosts[0], family=socket.getaddrinfo(*self._hosts[0])[0][0])
-        except OSError as error:
-            raise UsageError(
-                f"cannot listen on {self._hosts[0]}: {error.strerror}. Check [cluster] hosts."
-            ) from None
-        with server:
+        with listen(self._hosts[0]) as server:
             while len(self._peers) < len(self._hosts) - 1 and not stopping.is_set():
                 if select.select([server], [], [], WAIT_SECONDS)[0]:
                     peer = self._keep_alive(server.accept()[0])

@@ -32,8 +32,9 @@ def events(folder: Folder, alert_id: AlertId) -> None:
         evidence = require_alert(db, alert_id)["evidence"]
     if "events" not in evidence:
         raise UsageError(
-            f"No events are stored with {alert_id}. Alerts that were raised before version 0.3.0 have none, "
-            "nor do those about the pipeline. `peerdrift explain` shows its other evidence."
+            f"No events are stored with {alert_id}. An alert has none if its entity had no record in the "
+            "window, if it is about the pipeline, or if it was raised before version 0.3.0. "
+            "`peerdrift explain` shows its other evidence."
         )
     for event in evidence["events"]:
         print(json.dumps(event))  # in ASCII, so that no value can command the terminal

@@ -9,11 +9,15 @@ import numpy as np
 from peerdrift.config.fields import Fields
 from peerdrift.config.runtime import Address
 from peerdrift.core.events import Events
+from peerdrift.core.windows import span_length
 from peerdrift.detectors.shards import Shard
 from peerdrift.flows.context import Context
 from peerdrift.flows.hub import Invitation, open_hub
+from peerdrift.flows.job import Job, Scan
 from peerdrift.flows.messages import Start
 from peerdrift.flows.state_step import Stored, recall
+
+FEWEST_ROWS = 40_000  # in a window of a scan; with fewer, the exchange costs more than the workers save
 
 
 @dataclass
@@ -54,7 +58,7 @@ def plan(context: Context) -> Generator[None, None, Sharding]:
     yield from pool.locate()
     stored = yield from recall(context)
     count = len(stored[""]) if "" in stored else 1
-    if job.judges_entities and settings.entities.rule != "paper" and not settings.fields.partition_by:
+    if _is_worth_dividing(job):
         count *= ceil(pool.workers / count)
     if count == 1:
         return Sharding(settings.fields, stored)
@@ -62,3 +66,13 @@ def plan(context: Context) -> Generator[None, None, Sharding]:
     # The supervisors have met on host 0's port by now, so it is free.
     address = Address.parse(settings.cluster.hosts[0]) if job.spans_hosts else ("127.0.0.1", 0)
     return Sharding(settings.fields, stored, keys, open_hub(address, count))
+
+
+def _is_worth_dividing(job: Job) -> bool:
+    """Only a scan knows beforehand how large its windows are."""
+    settings = job.settings
+    if isinstance(job.task, Scan):
+        windows = max(job.task.spool.duration / span_length(settings.window.size), 1)
+        if job.task.spool.rows < FEWEST_ROWS * windows:
+            return False
+    return job.judges_entities and settings.entities.rule != "paper" and not settings.fields.partition_by

@@ -51,6 +51,7 @@ Share = Callable[[Iterator[Callable[[], Decoded]]], Iterable[Decoded]]  # does t
 class Spool:
     rows: int
     paths: list[Path]
+    duration: int  # about as long as from its first event to its last
     unused: tuple[str, ...] = ()  # attributes that are left out in reading
 
     def open(self) -> Source:
@@ -97,14 +98,14 @@ def spool(
         folder.mkdir(parents=True, exist_ok=True)
         parts = list(share(tasks()))
         _refuse_unusable(inputs, rows, parts)
-        paths, edges = [part.path for part in parts], (time for part in parts for time in part.span)
+        paths, edges = [part.path for part in parts], [time for part in parts for time in part.span]
         if sort and not (all(part.is_sorted for part in parts) and all(a <= b for a, b in pairwise(edges))):
             chunks, paths = _sorted(parts, folder), []
             for chunk in chunks:
                 paths.append(_store(chunk, folder / f"sorted-{len(paths)}"))
                 progress(1.0)
         progress(1.0)
-        return Spool(rows, paths)
+        return Spool(rows, paths, max(edges, default=0) - min(edges, default=0))
     except OSError as error:
         raise PeerdriftError(f"Cannot write to {folder}: {error.strerror}. Make room there.") from None
 

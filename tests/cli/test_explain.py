@@ -179,7 +179,7 @@ def test_the_events_of_an_alert_are_printed_as_json_lines(tmp_path, capsys):
     events(tmp_path, alert.id)
     assert list(map(json.loads, capsys.readouterr().out.splitlines())) == alert.evidence["events"]
     for id, reason in {
-        DRIFTS[0].id: "before version 0.3.0 have none",
+        DRIFTS[0].id: "raised before version 0.3.0",
         "nothing": "No alert has the id",
     }.items():
         with pytest.raises(UsageError, match=reason):

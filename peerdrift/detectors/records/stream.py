@@ -103,6 +103,10 @@ class StreamScorer:
             if not self._fields.numbers + self._fields.attributes:
                 self._fields = _inferred(self._fields, rows)
                 self._reader = RecordReader(self._fields)
+            named = (*self._fields.numbers, *self._fields.attributes, *self._fields.entities)
+            absent = [name for name in named if name and name not in rows[0]]
+            if absent and not isinstance(records, Sequence):  # a single record may lack any field
+                raise UsageError(f"the frame has no column {absent[0]!r}; choose from {list(rows[0])}")
             settings = Settings(fields=self._fields, records=self._settings)
             self._detector = RecordDetector(Scope.of(settings))
         self._catch_up(self._detector)

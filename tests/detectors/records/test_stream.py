@@ -127,3 +127,8 @@ def test_a_pickled_scorer_goes_on_as_the_original_does():
         assert copy.score_one(record) == scorer.score_one(record)
         copy.learn_one(record)
         scorer.learn_one(record)
+
+
+def test_a_misspelt_column_of_a_frame_is_named():
+    with pytest.raises(UsageError, match=r"no column 'amout'.*'amount'"):
+        StreamScorer(numbers=["amout"]).learn_many(pd.DataFrame({"amount": [1, 2]}))

@@ -46,7 +46,8 @@ def files(folder):
 
 
 @pytest.mark.parametrize("archive", sorted(FORMATS.glob("state-*")), ids=lambda path: path.name)
-def test_a_stored_state_opens_whole_and_resumes(archive, tmp_path):
+@pytest.mark.parametrize("workers", [1, 3])  # three split its shards
+def test_a_stored_state_opens_whole_and_resumes(archive, workers, tmp_path):
     config, state = unpack(archive, tmp_path), tmp_path / "state"
     before = logged(state)
     assert before
@@ -54,7 +55,7 @@ def test_a_stored_state_opens_whole_and_resumes(archive, tmp_path):
     assert generation.score_one(EVENTS[399]) > generation.score_one(EVENTS[398])
 
     append(tmp_path / "logs/a.jsonl", EVENTS[STORED:])
-    peerdrift("run", config)
+    peerdrift("run", config, "--workers", workers)
     assert facts(state)["rows"]["used"] == len(EVENTS)
     assert logged(state).startswith(before)
     assert [a["entity"] for a in read(tmp_path / "alerts.jsonl") if a["type"] == "entity.drifted"] == [

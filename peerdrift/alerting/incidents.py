@@ -54,6 +54,7 @@ class Incidents:
         is_seen_again = is_of_window and alert.window_start == window
         # A sink with a `min_risk` may have been spared all that was told so far.
         is_graver = risk // RISK_STEP > told // RISK_STEP and risk >= told + CLEAR_RISE
+        is_graver &= alert.type != AlertType.RECORD_OUTLIER  # the highest of a burst rises by chance
         is_news = (is_graver and self._may_follow(alert)) if is_seen_again else (is_graver or has_grown)
         if is_news:
             self._told[subject] = alert.window_start, risk

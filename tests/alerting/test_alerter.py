@@ -221,11 +221,11 @@ def test_neither_a_move_nor_the_close_repeats_an_alert_of_the_same_window(kind, 
     assert len(heard([finding("a", 10, kind=kind), graver])) == alerts
 
 
-@pytest.mark.parametrize("kind", [RECORD, UNUSUAL])
-def test_an_incident_that_creeps_up_is_told_once_for_every_ten_points_of_risk(kind):
+@pytest.mark.parametrize(("kind", "told"), [(UNUSUAL, [57, 64, 73, 88, 93]), (RECORD, [57])])
+def test_activity_that_creeps_up_is_told_once_for_every_ten_points_of_risk(kind, told):
     risks = [57, 59.9, 61, 58, 64, 69.8, 73, 69, 79, 88, 91, 93, 99]
     looks = [finding("a", 4 * look, kind=kind, risk=risk) for look, risk in enumerate(risks, 1)]
-    assert [alert.risk for alert in heard(looks)] == [57, 64, 73, 88, 93]
+    assert [alert.risk for alert in heard(looks)] == told
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -48,16 +48,9 @@ class Incidents:
         fresh = Incident(0, since, until, finding.row)
         known = {cause: self._find(subject, cause, finding) or fresh for cause in finding.causes}
         has_grown = any(size > MUCH_WORSE * known[cause].size for cause, size in finding.causes.items())
-        (window, told), risk = self._told.get(subject, ("", 0)), alert.risk or 0
-        # Each look at a window sees an entity's same events again, with causes that come and go.
-        is_of_window = alert.entity is not None and alert.type != AlertType.RECORD_OUTLIER
-        is_seen_again = is_of_window and alert.window_start == window
-        # A sink with a `min_risk` may have been spared all that was told so far.
-        is_graver = risk // RISK_STEP > told // RISK_STEP and risk >= told + CLEAR_RISE
-        is_graver &= alert.type != AlertType.RECORD_OUTLIER  # the highest of a burst rises by chance
-        is_news = (is_graver and self._may_follow(alert)) if is_seen_again else (is_graver or has_grown)
+        is_news = self._is_worth_telling(subject, alert, has_grown)
         if is_news:
-            self._told[subject] = alert.window_start, risk
+            self._told[subject] = alert.window_start, alert.risk or 0
         for cause, old in known.items():
             size = max(finding.causes[cause], old.size) if is_news or old is fresh else old.size
             others = [other for other in self._open.pop((subject, cause), ()) if other is not old]
@@ -73,6 +66,17 @@ class Incidents:
 
     def state(self) -> State:
         return {"incidents": list(self._open.items()), "told": list(self._told.items())}
+
+    def _is_worth_telling(self, subject: Subject, alert: Alert, has_grown: bool) -> bool:
+        if alert.type == AlertType.RECORD_OUTLIER:  # the highest risk in a burst rises by chance
+            return has_grown
+        (window, told), risk = self._told.get(subject, ("", 0)), alert.risk or 0
+        # A sink with a `min_risk` may have been spared all that was told so far.
+        is_graver = risk // RISK_STEP > told // RISK_STEP and risk >= told + CLEAR_RISE
+        # Each look at a window sees an entity's same events again, with causes that come and go.
+        if alert.entity is not None and alert.window_start == window:
+            return is_graver and self._may_follow(alert)
+        return is_graver or has_grown
 
     def _may_follow(self, alert: Alert) -> bool:
         """Within a window a move is told once, and the close tells only of events that no look has seen."""

@@ -39,7 +39,9 @@ class Ensemble:
         self._events = WindowEvents()
 
     def update(self, events: Events, window: Window) -> None:
-        self._waiting += [events] if len(events) else []
+        if not len(events):
+            return
+        self._waiting.append(events)
         self._waiting_rows += len(events)
         if len(self._waiting) >= MOST_WAITING or self._waiting_rows >= MOST_WAITING_ROWS:
             self._pass_on(window)

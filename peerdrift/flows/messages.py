@@ -74,12 +74,15 @@ class Abandon(NamedTuple):
     """Forget the open window's events."""
 
 
+Instruction = Start | Update | Judge | Emit | Abandon
+
+
 class Turn(NamedTuple):
     """A message with its number among those for that shard."""
 
     number: int
     key: str
-    content: Start | Update | Judge | Emit | Abandon
+    content: Instruction
 
 
 class Discard(NamedTuple):

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from peerdrift.core.feedback import Label
-from peerdrift.flows.messages import Abandon, Control, Emit, Judge, Records, Start, Turn, Update
+from peerdrift.flows.messages import Control, Instruction, Records, Turn
 from peerdrift.flows.resequencer import SequenceNumber
 
 
@@ -30,14 +30,14 @@ class Outbox:
         self._control, self.numbered = None, self.numbered + 1
         return SequenceNumber(self.numbered - 1, parts)
 
-    def next_turn(self, key: str, content: Start | Update | Judge | Emit | Abandon) -> Turn:
+    def next_turn(self, key: str, content: Instruction) -> Turn:
         self._turns[key] += 1
         return Turn(self._turns[key] - 1, key, content)
 
     def to_records(self, key: str, message: Records | Label) -> None:
         self._routed.append(Routed("records", key, message))
 
-    def to_entities(self, key: str, content: Start | Update | Judge | Emit | Abandon) -> None:
+    def to_entities(self, key: str, content: Instruction) -> None:
         self._routed.append(Routed("entities", key, self.next_turn(key, content)))
 
     def to_buffer(self, key: str, message: object) -> None:

@@ -43,13 +43,9 @@ class Pool(Executor):
     def submit(
         self, fn: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Future[Result]:
-        """An error in the call ends the run."""
-        if self.keys:
-            self._turn = (self._turn + 1) % self.workers
-            return self.ask("calls", self.keys[self._turn], partial(fn, *args, **kwargs))
-        done: Future[Result] = Future()
-        done.set_result(fn(*args, **kwargs))
-        return done
+        """For several workers, once they are located. An error in the call ends the run."""
+        self._turn = (self._turn + 1) % self.workers
+        return self.ask("calls", self.keys[self._turn], partial(fn, *args, **kwargs))
 
     def ask(self, step: str, key: str, work: Callable[[], Any] | None = None) -> Future[Any]:
         number = next(self._numbers)

@@ -136,15 +136,18 @@ class StateFolder:
             self.set_facts(rejects_since=now)
 
     @property
+    def _has_older_format(self) -> bool:
+        return int(self.found.get("snapshot_format", 0)) < codec.VERSION
+
+    @property
     def upgraded_at(self) -> int | None:
         """The event clock up to which an earlier release has judged, if one has."""
-        is_old = self.has_begun and self.found.get("snapshot_format", 0) < codec.VERSION
-        clock = self.found.get("clock" if is_old else "upgraded_at")
+        clock = self.found.get("clock" if self.has_begun and self._has_older_format else "upgraded_at")
         return from_iso(clock) if clock else None
 
     def secure_upgrade(self) -> None:
         """A replay cannot learn again what an earlier release has learned, so that gets a checkpoint."""
-        if self.upgraded_at is not None and self.found.get("snapshot_format", 0) < codec.VERSION:
+        if self.upgraded_at is not None and self._has_older_format:
             self.take_checkpoint()
             self.set_facts(upgraded_at=self.found["clock"])
 
